@@ -6,7 +6,14 @@ load(
     _cuda_library = "cuda_library",
     _sureloop_cuda_library = "sureloop_cuda_library",
 )
+load(
+    "//tools/rules:lean.bzl",
+    _lean_library = "lean_library",
+    _sureloop_proof_test = "sureloop_proof_test",
+)
 
 cuda_library = _cuda_library
+lean_library = _lean_library
 sureloop_cc_library = _sureloop_cc_library
 sureloop_cuda_library = _sureloop_cuda_library
+sureloop_proof_test = _sureloop_proof_test

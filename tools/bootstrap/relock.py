@@ -13,8 +13,11 @@ _BAZEL_VERSION = (ROOT / ".bazelversion").read_text().strip()
 _CONDA_LOCKS = {
     "bazel": ([f"bazel =={_BAZEL_VERSION}"], ["linux-64"]),
     "buildifier": (["buildifier"], ["linux-64"]),
+    "lean": (["lean4 ==4.33.0"], ["linux-64"]),
     "python": (["python 3.12.*", "pip"], ["linux-64", "linux-aarch64"]),
 }
+# Lock name: the packages kept of its solution. Lean needs its C compiler only to link programs.
+_KEPT_PACKAGES = {"lean": {"cadical", "gmp", "lean4", "libgcc", "libstdcxx", "libuv"}}
 # The oldest system that the locks serve, whatever machine makes them.
 _OLDEST_SYSTEM = {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"}
 # Lock name: the oldest Python that installs it. `lint` includes `pypi`, so it comes after.
@@ -41,6 +44,8 @@ def lock_conda(name: str, specs: list[str], subdir: str) -> None:
         raise SetupError(f"could not lock {name} for {subdir}: {error}") from error
     lines = []
     for record in records:
+        if name in _KEPT_PACKAGES and record.name.normalized not in _KEPT_PACKAGES[name]:
+            continue
         if record.sha256 is None:
             raise SetupError(f"{record.file_name} has no SHA-256 in the channel's index.")
         package = conda.LockedPackage(

@@ -1,4 +1,4 @@
-"""Fills the Bazel repositories @sureloop_python and @sureloop_pypi, in the working directory.
+"""Fills the Bazel repositories of tools/toolchain/extension.bzl, in the working directory.
 
 Their files are inputs of actions, so none may depend on where or when it was installed.
 """
@@ -41,6 +41,22 @@ def fill_pypi_repository(python: Path) -> None:
     Path("wheels.bzl").write_text(f"WHEELS = {json.dumps(wheels, indent=4)}\n")
 
 
+def fill_lean_repository() -> None:
+    """Keeps only what checks proofs: nothing to link programs, build packages or serve editors."""
+    whole = Path("whole").absolute()
+    conda.install("lean", whole, written_prefix="/opt/sureloop")
+    patterns = ["bin/cadical", "bin/lean", "lib/lean/libleanshared.so"]
+    patterns += [f"lib/lib{name}.so.*" for name in ("cadical", "gcc_s", "gmp", "stdc++", "uv")]
+    for library in ("Init", "Lean", "Std"):
+        patterns += [f"lib/lean/{library}.*", f"lib/lean/{library}/**/*.*"]
+    for file in [file for pattern in patterns for file in whole.glob(pattern)]:
+        if file.suffix not in (".ilean", ".py"):
+            kept = "prefix" / file.relative_to(whole)
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            file.rename(kept)
+    shutil.rmtree(whole)
+
+
 def _precompile(python: Path, folder: Path) -> None:
     """Writes bytecode that holds no timestamp and no absolute path, so it is never rewritten."""
     for cache in list(folder.rglob("__pycache__")):
@@ -75,5 +91,7 @@ if __name__ == "__main__":
                 fill_python_repository()
             case ["pypi", python]:
                 fill_pypi_repository(Path(python))
+            case ["lean"]:
+                fill_lean_repository()
             case _:
-                sys.exit("usage: python | pypi INTERPRETER")
+                sys.exit("usage: python | pypi INTERPRETER | lean")

@@ -1,4 +1,4 @@
-"""The pinned Python interpreter and the hash-locked wheels that run on it."""
+"""The pinned Python interpreter, the hash-locked wheels that run on it, and the pinned Lean."""
 
 _RUN_MODULE = Label("//tools/bootstrap:run_module")
 _SCRIPTS = [
@@ -24,7 +24,7 @@ _locked_repository = repository_rule(
     attrs = {
         "build_file": attr.label(doc = "The repository's BUILD file.", mandatory = True),
         "interpreter": attr.label(doc = "The Python that wheels are installed for."),
-        "kind": attr.string(doc = "What to install.", values = ["pypi", "python"]),
+        "kind": attr.string(doc = "What to install.", values = ["lean", "pypi", "python"]),
         "locks": attr.label_list(doc = "The lock files whose change means a new fetch."),
     },
 )
@@ -51,4 +51,17 @@ def _pinned_python(_module_ctx):
 pinned_python = module_extension(
     implementation = _pinned_python,
     doc = "Declares @sureloop_python and @sureloop_pypi.",
+)
+
+def _pinned_lean(_module_ctx):
+    _locked_repository(
+        name = "sureloop_lean",
+        kind = "lean",
+        build_file = Label(":lean.BUILD.bazel"),
+        locks = [Label("//tools/locks:lean.linux-64.jsonl")],
+    )
+
+pinned_lean = module_extension(
+    implementation = _pinned_lean,
+    doc = "Declares @sureloop_lean. It is large, so only proof targets may refer to it.",
 )

@@ -23,6 +23,12 @@ class Sharding:
         items[:] = items[self.index :: self.count]
 
 
+def use_pinned_lean(program: Path) -> None:
+    os.environ["PATH"] = os.pathsep.join([str(program.absolute().parent), *os.get_exec_path()])
+    if any(Path("proofs").rglob("*.olean")):
+        os.environ["SURELOOP_LEAN_PATH"] = os.path.abspath("proofs")
+
+
 def main() -> int:
     scratch = Path(os.environ["TEST_TMPDIR"])
     os.environ["SURELOOP_CACHE"] = str(scratch / "sureloop-cache")
@@ -30,6 +36,8 @@ def main() -> int:
     # A child Python finds the same packages, and also its script's folder, as outside Bazel.
     os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
     os.environ.pop("PYTHONSAFEPATH", None)
+    if lean := os.environ.get("SURELOOP_TEST_LEAN"):
+        use_pinned_lean(Path(lean))
 
     arguments = ["-p", "no:cacheprovider", f"--basetemp={scratch / 'pytest'}"]
     if report := os.environ.get("XML_OUTPUT_FILE"):

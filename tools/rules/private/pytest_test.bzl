@@ -4,8 +4,18 @@ load("@rules_python//python:py_test.bzl", "py_test")
 
 _MAIN = Label(":pytest_main.py")
 _CONFIG = Label("//:pyproject.toml")
+_LEAN = Label("@sureloop_lean//:lean")
 
-def pytest_test(name, srcs, deps = [], data = [], args = [], env = {}, env_inherit = [], **kwargs):
+def pytest_test(
+        name,
+        srcs,
+        deps = [],
+        data = [],
+        args = [],
+        env = {},
+        env_inherit = [],
+        lean = False,
+        **kwargs):
     """Runs pytest on `srcs`. It honours `shard_count`, and `--test_filter` as pytest's `-k`.
 
     Args:
@@ -16,8 +26,13 @@ def pytest_test(name, srcs, deps = [], data = [], args = [], env = {}, env_inher
       args: More arguments for pytest.
       env: More environment variables.
       env_inherit: Variables to take from the caller, besides PATH, CXX and SURELOOP_TEST_FULL.
+      lean: Whether the pinned `lean` is first on PATH. If `data` also has //proofs, then
+        SURELOOP_LEAN_PATH names those built modules.
       **kwargs: Other attributes of py_test, such as `size` and `tags`.
     """
+    if lean:
+        data = data + [_LEAN, Label("@sureloop_lean//:files")]
+        env = env | {"SURELOOP_TEST_LEAN": "$(rootpath {})".format(_LEAN)}
     py_test(
         name = name,
         srcs = srcs + [_MAIN],
