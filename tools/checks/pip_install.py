@@ -41,6 +41,7 @@ def installs_and_runs_tour(python: Path, url: str) -> bool:
             [scripts / "python", "-m", "sureloop.examples.tour", "--grid", "64"],
             [scripts / "sureloop", "emit", ROOT / "examples" / "tour.py", "--out=.", "--runtime"],
             ["sh", "-c", _BUILD_EMITTED],
+            ["sh", "-c", "test -f venv/lib/python*/site-packages/sureloop/proofs/Audit.lean"],
         ]
         return all(
             subprocess.run(step, cwd=folder, env=environment, check=False).returncode == 0

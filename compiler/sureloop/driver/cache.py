@@ -43,7 +43,7 @@ def fetch(key: str, build: Callable[[Path], None]) -> Path:
     The folder that `build` is given moves afterwards, so nothing may keep its path.
     """
     root = cache_folder()
-    entry = root / hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:40]
+    entry = _entry(key)
     if _is_intact(entry):
         return entry
     workspace = root / _STAGING / os.urandom(12).hex()
@@ -63,10 +63,31 @@ def fetch(key: str, build: Callable[[Path], None]) -> Path:
     return entry
 
 
+def lookup(key: str) -> Path | None:
+    """The folder of the entry for `key`, unless it is missing or damaged. It writes nothing."""
+    entry = _entry(key)
+    return entry if _is_intact(entry) else None
+
+
+@contextlib.contextmanager
+def taking_turns(name: str) -> Iterator[None]:
+    """Waits for others who gave the same name, for builds that are too slow to race."""
+    root = cache_folder()
+    with contextlib.ExitStack() as held:
+        with _explaining_failures(root):
+            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            held.enter_context(_locked(root / f"{name}.{_LOCK}"))
+        yield
+
+
 @functools.cache
 def installation_digest() -> str:
     """A digest of sureloop's own Python sources and headers, wherever they are installed."""
     return _digest_files(Path(__file__).parent.parent, "", suffixes=(".py", ".h"))
+
+
+def _entry(key: str) -> Path:
+    return cache_folder() / hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:40]
 
 
 def _digest_files(folder: Path, seed: str, suffixes: tuple[str, ...] = ("",)) -> str:

@@ -1,0 +1,3 @@
+import Sureloop.Semantics
+
+def Sample.zero : Sureloop.Index := .const 0
