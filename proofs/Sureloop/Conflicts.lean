@@ -54,6 +54,14 @@ theorem Store.load_cases {store : Store} {cell : Cell} (member : cell ∈ store.
 def Store.conflict (a b : Store) (xs ys : List Index) : Cond :=
   .or ((a.at xs).among ys (b.target :: b.others)) ((b.at ys).among xs a.others)
 
+theorem Store.undisturbed {a b : Store} {xs ys : List Index}
+    (none : ¬ ((a.at xs).among ys (b.target :: b.others)).holds input env) :
+    ¬ Step.Disturbs input ⟨a, values input env xs⟩ ⟨b, values input env ys⟩ := by
+  have := @load_cases input (values input env ys) b
+  simp only [Address.holds_among, eval_at] at none
+  simp only [Step.Disturbs, Step.writes, Step.reads, List.mem_map]
+  grind
+
 theorem Store.apart {a b : Store} {xs ys : List Index} (none : ¬ (a.conflict b xs ys).holds input env) :
     ¬ Step.Disturbs input ⟨a, values input env xs⟩ ⟨b, values input env ys⟩ ∧
     ¬ Step.Disturbs input ⟨b, values input env ys⟩ ⟨a, values input env xs⟩ := by

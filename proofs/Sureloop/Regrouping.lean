@@ -35,7 +35,7 @@ def regrouping (c : Comparison) (reorders : List Nat) : List Obligation :=
   c.target.map (fun leaf => ⟨s!"store {leaf.store.id} is not an iteration of the source",
     .and ((c.note leaf.store).isInPlace leaf.store).not leaf.domain⟩) ++
   (c.source.map (fun own => ⟨s!"an iteration of source {own.store.id} is left out",
-    .and (Cond.not <| c.found (c.covers.getD own.store.id []) fun leaf loops =>
+    .and (Cond.not <| c.found (hintFor own.store.id [] c.covers) fun leaf loops =>
       .equal (substAll loops (c.note leaf.store).time) own.time) own.domain⟩) ++
   c.target.flatMap fun a => c.target.map fun b =>
     ⟨s!"store {a.store.id} runs before store {b.store.id}, which does not follow it in the source",

@@ -20,17 +20,24 @@ theorem Cell.inBounds {cell : Cell} : ¬ cell.outside.holds input env → cell.I
   induction indices generalizing shape <;> cases shape <;> simp_all [Cond.outside, Index.eval] <;>
     grind
 
-def Leaf.race (a b : Leaf) (reorders combined : List Nat) (depth : Nat) (context : Cond) : Cond :=
+/-- `a` is in an earlier iteration than `b`. -/
+def Mode.fault (reorders : List Nat) (a b : Store) (xs ys : List Index) : Mode → Cond
+  | .serial => .never
+  | .parallel combined => a.clash b xs ys <|
+    bif combined.elem a.target.buffer.id && combined.elem b.target.buffer.id then reorders else []
+  | .inStep => bif Nat.beq a.id b.id then (a.at xs).among ys (b.target :: b.others)
+    else a.conflict b xs ys
+
+def Leaf.race (a b : Leaf) (mode : Mode) (reorders : List Nat) (depth : Nat) (context : Cond) :=
   let ys := b.beside a depth
-  let isCombined := combined.elem a.store.target.buffer.id && combined.elem b.store.target.buffer.id
-  .and (a.store.clash b.store a.own ys (bif isCombined then reorders else [])) <|
+  Cond.and (mode.fault reorders a.store b.store a.own ys) <|
     .and (.lt (.var depth) (.var a.depth)) <| .and (a.has a.own) <| .and (b.has ys) context
 
 def Mode.races (reorders : List Nat) (depth : Nat) (context : Cond) (leaves : List Leaf) :
     Mode → List Obligation
   | .serial => []
-  | .parallel combined => leaves.flatMap fun a => leaves.map fun b =>
-    ⟨s!"store {a.store.id} races with store {b.store.id}", a.race b reorders combined depth context⟩
+  | mode => leaves.flatMap fun a => leaves.map fun b =>
+    ⟨s!"store {a.store.id} races with store {b.store.id}", a.race b mode reorders depth context⟩
 
 def Stmt.safety (reorders : List Nat) (depth : Nat) (context : Cond) : Stmt → List Obligation
   | .skip => []
@@ -44,46 +51,57 @@ def Stmt.safety (reorders : List Nat) (depth : Nat) (context : Cond) : Stmt → 
     body.safety reorders (depth + 1) inside ++
       mode.races reorders depth context ((Stmt.loop mode start stop body).leaves depth)
 
-/-- They may run at the same time. -/
-def Independent (input : Input) (reorders combined : List Nat) (a b : Step) : Prop :=
-  (a.Disturbs input b → a.store.target.buffer.id ∈ combined) ∧
-  (b.Disturbs input a → b.store.target.buffer.id ∈ combined) ∧
-  ∀ α (scalars : Scalars α), (∀ name ∈ reorders, scalars.Reorders name) → Commute input scalars a b
+def Independent (input : Input) (reorders : List Nat) (mode : Mode) (a b : Step) : Prop :=
+  mode.Allows input a b ∧ ∀ combined, mode = .parallel combined → ∀ α (scalars : Scalars α),
+    (∀ name ∈ reorders, scalars.Reorders name) → Commute input scalars a b
 
-theorem Leaf.independent {a b : Leaf} {combined : List Nat} {context : Cond} {i j : Int} {one two}
-    (never : (a.race b reorders combined env.length context).Impossible input)
+theorem Mode.independent {mode : Mode} {a b : Store} {xs ys : List Index}
+    (none : ¬ (mode.fault reorders a b xs ys).holds input env) :
+    Independent input reorders mode ⟨a, values input env xs⟩ ⟨b, values input env ys⟩ := by
+  cases mode with simp only [fault, cond_eq_ite] at none
+  | serial => exact ⟨trivial, nofun⟩
+  | parallel combined =>
+    split at none
+    · exact ⟨by grind [Allows], fun _ _ _ _ laws => Store.commute laws none⟩
+    · have apart := Store.apart none
+      exact ⟨by grind [Allows], fun _ _ _ _ _ => commute_of_apart apart.1 apart.2⟩
+  | inStep =>
+    refine ⟨?_, nofun⟩
+    split at none
+    · exact ⟨Store.undisturbed none, fun _ => Nat.eq_of_beq_eq_true ‹_›⟩
+    · exact ⟨(Store.apart none).1, (absurd · (Store.apart none).2)⟩
+
+theorem Leaf.independent {a b : Leaf} {mode : Mode} {context : Cond} {i j : Int} {one two}
+    (never : (a.race b mode reorders env.length context).Impossible input)
     (known : Context input context env) (order : i < j)
     (first : a.Has input (env ++ i :: one)) (second : b.Has input (env ++ j :: two)) :
-    Independent input reorders combined ⟨a.store, env ++ i :: one⟩ ⟨b.store, env ++ j :: two⟩ := by
+    Independent input reorders mode ⟨a.store, env ++ i :: one⟩ ⟨b.store, env ++ j :: two⟩ := by
   have left := values_own first (j :: two)
   have right := values_beside first second
   have none := never (env ++ i :: one ++ j :: two)
-  have sooner : (Cond.lt (.var env.length) (.var a.depth)).holds input (env ++ i :: one ++ j :: two) := by
+  have sooner : (Cond.lt (.var env.length) (.var a.depth)).holds input
+      (env ++ i :: one ++ j :: two) := by
     rw [← first.1, Cond.holds_lt, Index.eval, Index.eval, List.getD_eq_getElem?_getD,
       List.getD_eq_getElem?_getD, List.getElem?_append_right (Nat.le_refl _)]
     simpa using order
   have context := List.append_assoc .. ▸ known (i :: one ++ j :: two)
   simp only [race, Cond.holds_and, holds_has, left, right, first, second, sooner, context,
-    and_true, cond_eq_ite] at none
-  split at none
-  · refine ⟨by grind, by grind, fun _ _ laws => ?_⟩
-    simpa only [left, right] using Store.commute laws none
-  · have apart := Store.apart none
-    rw [left, right] at apart
-    exact ⟨(absurd · apart.1), (absurd · apart.2), fun _ _ _ => commute_of_apart apart.1 apart.2⟩
+    and_true] at none
+  simpa only [left, right] using Mode.independent none
 
-theorem Stmt.independent {combined start stop body context}
-    (met : Met input (Mode.races reorders env.length context
-      ((Stmt.loop (.parallel combined) start stop body).leaves env.length) (.parallel combined)))
-    (known : Context input context env) :
+theorem Stmt.independent {mode : Mode} {start stop body context} (known : Context input context env)
+    (met : Met input
+      (mode.races reorders env.length context ((loop mode start stop body).leaves env.length))) :
     ∀ i ∈ range (start.eval input env) (stop.eval input env),
     ∀ j ∈ range (start.eval input env) (stop.eval input env), i < j →
     ∀ a ∈ body.steps input (env ++ [i]), ∀ b ∈ body.steps input (env ++ [j]),
-      Independent input reorders combined a b := by
+      Independent input reorders mode a b := by
   intro i withinI j withinJ order a first b second
+  unfold Mode.races at met; split at met
+  · exact ⟨trivial, nofun⟩
   obtain ⟨a, memberA, one, hasA, rfl⟩ := leaf_of_step first
   obtain ⟨b, memberB, two, hasB, rfl⟩ := leaf_of_step second
-  simp only [Mode.races, leaves, met_flatMap, met_map, List.forall_mem_map] at met
+  simp only [leaves, met_flatMap, met_map, List.forall_mem_map] at met
   simp only [List.length_append, List.length_singleton, List.append_assoc, List.singleton_append,
     mem_range] at *
   have never := met a memberA b memberB
@@ -103,11 +121,9 @@ theorem Stmt.safe {stmt : Stmt} {context : Cond}
   | seq _ _ first second => exact ⟨first met.1 known, second met.2 known⟩
   | when _ _ ih => exact fun passes => ih met (known.when passes)
   | loop _ _ _ _ ih =>
-    refine ⟨fun _ within => ih (by simpa using met.1) (known.loop within), ?_⟩
-    rintro combined rfl i withinI j withinJ differ a first b second
-    obtain order | order := Int.lt_or_gt_of_ne differ
-    · exact (independent met.2 known i withinI j withinJ order a first b second).1
-    · exact (independent met.2 known j withinJ i withinI order b second a first).2.1
+    exact ⟨fun _ within => ih (by simpa using met.1) (known.loop within),
+      fun i withinI j withinJ order a first b second =>
+        (independent known met.2 i withinI j withinJ order a first b second).1⟩
 
 /-- `steps` has only steps of `model`, and the same effect. -/
 def Rearranges (input : Input) (scalars : Scalars α) (steps model : List Step) : Prop :=
@@ -132,7 +148,7 @@ theorem Mode.rearranges {mode : Mode} {iteration : Int → List Step → Prop} {
     have first := each i (.head _) own runsOwn
     have second := ih (fun j member => each j (.tail _ member)) runsRest
     cases mode with
-    | serial => exact joined ▸ first.append second
+    | serial | inStep => exact joined ▸ first.append second
     | parallel combined =>
       have whole := first.append second
       refine ⟨fun step member => whole.1 step (List.mem_append.2 (Shuffle.mem joined step member)),
@@ -159,7 +175,7 @@ theorem Stmt.interleavings {stmt : Stmt} {context : Cond}
     refine Mode.rearranges (fun _ within _ => ih (by simpa using met.1) (known.loop within))
       ((range_rises ..).imp_of_mem ?_) runs
     rintro i j withinI withinJ order combined rfl a first b second
-    exact (independent met.2 known i withinI j withinJ order a first b second).2.2 _ _ laws
+    exact (independent known met.2 i withinI j withinJ order a first b second).2 _ rfl _ _ laws
   | _ => exact (runs : steps = _) ▸ refl _
 
 end Sureloop

@@ -51,9 +51,12 @@ structure Store where
   value : Expr
   guarded : Bool
 
-/-- A parallel loop names the buffers that it updates through partial results or atomics. -/
 inductive Mode where
-  | serial | parallel (combined : List Nat)
+  | serial
+  /-- Threads or lanes. It updates the `combined` buffers through partial results or atomics. -/
+  | parallel (combined : List Nat)
+  /-- Vector lanes, where each store reads for all of them before it writes for any. -/
+  | inStep
 
 inductive Stmt where
   | skip
@@ -181,7 +184,7 @@ def Mode.MayRun (mode : Mode) (iteration : Int → List Step → Prop) : List In
   | [], steps => steps = []
   | index :: later, steps => ∃ own rest, iteration index own ∧ mode.MayRun iteration later rest ∧
     match mode with
-    | .serial => steps = own ++ rest
+    | .serial | .inStep => steps = own ++ rest
     | .parallel _ => Shuffle own rest steps
 
 /-- Every order of the steps that threads, vector lanes or a GPU could produce. -/
@@ -207,7 +210,15 @@ def Cell.InBounds (input : Input) (loops : List Int) (cell : Cell) : Prop :=
 def Step.Disturbs (input : Input) (a b : Step) : Prop :=
   a.writes input = b.writes input ∨ a.writes input ∈ b.reads input
 
-/-- Every access is in bounds, and no iteration of a parallel loop disturbs another. -/
+/-- What must hold of a step `a`, and a step `b` of a later iteration. -/
+def Mode.Allows (input : Input) (a b : Step) : Mode → Prop
+  | .serial => True
+  | .parallel combined =>
+    (a.Disturbs input b → a.store.target.buffer.id ∈ combined) ∧
+    (b.Disturbs input a → b.store.target.buffer.id ∈ combined)
+  | .inStep => ¬ a.Disturbs input b ∧ (b.Disturbs input a → a.store.id = b.store.id)
+
+/-- Every access is in bounds, and no loop has a race. -/
 def Stmt.Safe (input : Input) (loops : List Int) : Stmt → Prop
   | .skip => True
   | .store one => ∀ cell ∈ one.target :: one.value.loads, cell.InBounds input loops
@@ -217,9 +228,9 @@ def Stmt.Safe (input : Input) (loops : List Int) : Stmt → Prop
   | .loop mode start stop body =>
     let indices := range (start.eval input loops) (stop.eval input loops)
     (∀ i ∈ indices, body.Safe input (loops ++ [i])) ∧
-    ∀ combined, mode = .parallel combined → ∀ i ∈ indices, ∀ j ∈ indices, i ≠ j →
+    ∀ i ∈ indices, ∀ j ∈ indices, i < j →
       ∀ a ∈ body.steps input (loops ++ [i]), ∀ b ∈ body.steps input (loops ++ [j]),
-        a.Disturbs input b → a.store.target.buffer.id ∈ combined
+        mode.Allows input a b
 
 structure Kernel where
   /-- The ids of the buffers that the caller sees. -/

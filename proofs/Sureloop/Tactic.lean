@@ -1,4 +1,6 @@
-import Lean
+import Lean.Elab.Deriving.ToExpr
+import Lean.Elab.Tactic.Basic
+import Lean.Meta.Eval
 import Sureloop.Certificate
 import Sureloop.Search.Cases
 

@@ -140,6 +140,22 @@ class Effects:
 
 
 @dataclass(frozen=True)
+class Gap:
+    """A part of a kernel that has no certificate. If it is in the model, Lean did not accept one."""
+
+    position: Position
+    reason: str
+    in_model: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        place = {"file": self.position.shown_file, "line": self.position.line}
+        return place | {
+            "status": "undecided" if self.in_model else "outside",
+            "reason": self.reason,
+        }
+
+
+@dataclass(frozen=True)
 class Entry:
     """One kernel's part of a ledger."""
 
@@ -147,6 +163,7 @@ class Entry:
     facts: tuple[Fact, ...]
     warnings: tuple[str, ...] = ()
     effects: Effects | None = None  # none are known of a kernel that is outside the language
+    gaps: tuple[Gap, ...] | None = None  # only once Lean has been asked
 
     def __str__(self) -> str:
         counts = Counter(fact.status for fact in self.facts)
@@ -155,6 +172,12 @@ class Entry:
         proofs = Counter(f.kind for f in self.facts if f.status == "proved")
         if proofs:
             lines.append("  proved    " + ", ".join(f"{n} {kind}" for kind, n in proofs.items()))
+        if certified := Counter(f.kind for f in self.facts if "lean" in f.checked_by):
+            lines.append("  lean      " + ", ".join(f"{n} {kind}" for kind, n in certified.items()))
+        for gap in self.gaps or ():
+            where = "not certified" if gap.in_model else "outside Lean's model"
+            place = f"{gap.position.shown_file}:{gap.position.line}"
+            lines.append(f"  no lean   {where}, {place}: {gap.reason}")
         for fact in self.facts:
             if fact.status != "proved":
                 place = f"{fact.file}:{fact.line}"
@@ -189,6 +212,7 @@ class Ledger:
                 "warnings": list(k.warnings),
                 "effects": k.effects and {name: list(v) for name, v in vars(k.effects).items()},
             }
+            | ({} if k.gaps is None else {"uncertified": [gap.to_dict() for gap in k.gaps]})
             for k in self.kernels
         ]
         return {"schema": SCHEMA, "kernels": kernels}

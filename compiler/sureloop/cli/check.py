@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sureloop.check.ledger import Ledger, strictly
 from sureloop.cli.kernel_files import RefusedOnImport, load_kernels
-from sureloop.cli.ledgers import distinct_diagnostics, joint_ledger, status_of
+from sureloop.cli.ledgers import joint_ledger, print_ledger, status_of
 from sureloop.cli.status import Status
 
 
@@ -20,10 +20,7 @@ def execute(arguments: argparse.Namespace) -> Status:
     ledger = _ledger(arguments.files)
     if arguments.strict:
         ledger = Ledger(tuple(map(strictly, ledger.kernels)))
-    if arguments.json:
-        print(ledger.to_json())
-    else:
-        print("\n".join(map(str, ledger.kernels)), *distinct_diagnostics(ledger), sep="\n\n")
+    print_ledger(ledger, arguments.json)
     return status_of(ledger)
 
 

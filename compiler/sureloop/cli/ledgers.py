@@ -50,6 +50,13 @@ def distinct_diagnostics(ledger: Ledger) -> list[Diagnostic]:
     return list({str(diagnostic): diagnostic for diagnostic in ledger.diagnostics()}.values())
 
 
+def print_ledger(ledger: Ledger, as_json: bool) -> None:
+    if as_json:
+        print(ledger.to_json())
+    else:
+        print("\n".join(map(str, ledger.kernels)), *distinct_diagnostics(ledger), sep="\n\n")
+
+
 def status_of(ledger: Ledger) -> Status:
     failures = {"refuted": Status.REFUSED, "undecided": Status.UNDECIDED}
     return failures.get(weakest(ledger.facts), Status.HOLDS if ledger.ok else Status.REFUSED)

@@ -7,13 +7,20 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from sureloop.cli import check, emit, explain, run, tune
+from sureloop.cli import check, emit, explain, prove, run, tune
 from sureloop.cli.status import Status, UsageError
 from sureloop.driver.cache import CacheError
 from sureloop.driver.toolchain import ToolchainError
 from sureloop.errors import CompileError, ContractError, GuardError, Refusal
 
-_COMMANDS = {"check": check, "emit": emit, "run": run, "explain": explain, "tune": tune}
+_COMMANDS = {
+    "check": check,
+    "emit": emit,
+    "prove": prove,
+    "run": run,
+    "explain": explain,
+    "tune": tune,
+}
 _STATUSES = "Exit status: 0 it holds, 1 refuted or refused, 2 bad usage, 3 undecided."
 
 

@@ -17,6 +17,8 @@ def declare_instruction_set(parser: argparse.ArgumentParser, defaults: str) -> N
 
 def read_instruction_set(arguments: argparse.Namespace, for_cpu: str, for_cuda: str) -> str:
     is_cuda = arguments.target == "cuda"
+    if arguments.target == "lean":
+        is_cuda = arguments.instruction_set in CUDA_INSTRUCTION_SETS
     chosen: str = arguments.instruction_set or (for_cuda if is_cuda else for_cpu)
     if (chosen in CUDA_INSTRUCTION_SETS) != is_cuda:
         known = ", ".join(CUDA_INSTRUCTION_SETS if is_cuda else ARCHITECTURES)

@@ -57,12 +57,16 @@ def checked(kernel: Snapshot, variant: Variant) -> Checked:
 
 
 def scheduled(
-    kernel: Snapshot, variant: Variant, instruction_set: str, steps: Steps = None
+    kernel: Snapshot,
+    variant: Variant,
+    instruction_set: str,
+    steps: Steps = None,
+    traced: bool = False,
 ) -> passes.Scheduled:
     unit_axes = tuple(axis for _, axis in variant)
     function = checked(kernel, variant).function
     with within_depth(kernel):
-        return passes.schedule(function, MACHINES[instruction_set], unit_axes, steps)
+        return passes.schedule(function, MACHINES[instruction_set], unit_axes, steps, traced)
 
 
 def just_in_time_source(

@@ -10,7 +10,7 @@ Vars, arrays and labels are told apart by identity; their names are only for peo
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from enum import Enum
 from typing import TypeAlias
 
@@ -144,12 +144,25 @@ class Op:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """Which iteration of which source statement this is. Only certificates use it, as a hint.
+
+    `equations` tie the variables in `indices` to those of the loops that schedules have made.
+    """
+
+    number: int
+    indices: tuple[Expr, ...]
+    equations: tuple[tuple[Expr, Expr], ...] = ()
+
+
+@dataclass(frozen=True)
 class Store:
     """A join's store only carries a variable to where paths meet, and is dropped if unread."""
 
     target: Load
     value: Expr
     join: bool = False
+    origin: Origin | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -167,6 +180,7 @@ class Atomic:
     guard: Guard | None = None
     loose: bool = False
     narrow: Type | None = None  # the float whose bits the cell and the operands hold
+    origin: Origin | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -174,6 +188,7 @@ class Check:
     condition: Expr
     guard: Guard
     shown: tuple[tuple[str, Expr], ...] = ()
+    origin: Origin | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -181,6 +196,9 @@ class If:
     condition: Expr
     then: Block
     otherwise: Block = ()
+    _: KW_ONLY
+    origin: Origin | None = field(default=None, compare=False)
+    is_eager: bool = False  # both sides may be computed; see `selects.py`
 
 
 class Mode(Enum):
@@ -273,6 +291,7 @@ class Let:
     var: Var
     value: Expr
     body: Block
+    origin: Origin | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -362,4 +381,5 @@ Stmt: TypeAlias = (
     | Launch
     | Intrinsic
 )
+Traceable: TypeAlias = Store | Atomic | Check | If | Let
 Block: TypeAlias = tuple[Stmt, ...]

@@ -57,7 +57,9 @@ def blocks(statement: Stmt) -> tuple[Block, ...]:
 
 def map_blocks(statement: Stmt, change: Callable[[Block], Block]) -> Stmt:
     if isinstance(statement, ir.If):
-        return ir.If(statement.condition, change(statement.then), change(statement.otherwise))
+        then, otherwise = change(statement.then), change(statement.otherwise)
+        origin, is_eager = statement.origin, statement.is_eager
+        return ir.If(statement.condition, then, otherwise, origin=origin, is_eager=is_eager)
     if isinstance(statement, _HasBody):
         return replace(statement, body=change(statement.body))
     return statement
@@ -124,21 +126,22 @@ def map_expressions(statement: Stmt, change: Callable[[Expr], Expr]) -> Stmt:
         return changed
 
     match statement:
-        case ir.Store(target, value, join):
-            return ir.Store(cell(target), change(value), join)
+        case ir.Store(target, value, join, origin):
+            return ir.Store(cell(target), change(value), join, origin)
         case ir.Atomic(cell=target, operands=operands, old=old):
             operands, old = tuple(map(change, operands)), old and cell(old)
             return replace(statement, cell=cell(target), operands=operands, old=old)
-        case ir.Check(condition, guard, shown):
-            return ir.Check(change(condition), guard, tuple((n, change(e)) for n, e in shown))
-        case ir.If(condition, then, otherwise):
-            return ir.If(change(condition), then, otherwise)
+        case ir.Check(condition, guard, shown, origin):
+            shown = tuple((name, change(value)) for name, value in shown)
+            return ir.Check(change(condition), guard, shown, origin)
+        case ir.If(condition, then, otherwise, origin=origin, is_eager=is_eager):
+            return ir.If(change(condition), then, otherwise, origin=origin, is_eager=is_eager)
         case ir.For(start=start, stop=stop, shown=index, work=work):
             start, stop = change(start), change(stop)
             index, work = index and change(index), work and change(work)
             return replace(statement, start=start, stop=stop, shown=index, work=work)
-        case ir.Let(var, value, body):
-            return ir.Let(var, change(value), body)
+        case ir.Let(var, value, body, origin):
+            return ir.Let(var, change(value), body, origin)
         case ir.Prefetch(target):
             return ir.Prefetch(cell(target))
         case ir.Launch(blocks=(x, y, z), threads=(along, across)):
@@ -170,9 +173,17 @@ def rewrite_block(block: Block, rule: Callable[[Expr], Expr]) -> Block:
             arrays = tuple(reshaped.get(array, array) for array in statement.arrays)
             statement = ir.Local(arrays, statement.body)
         statement = map_expressions(statement, lambda e: rewrite(e, retarget))
+        if isinstance(statement, ir.Traceable) and statement.origin:
+            statement = replace(statement, origin=rewrite_origin(statement.origin, retarget))
         return map_blocks(statement, lambda inner: tuple(map(visit, inner)))
 
     return tuple(map(visit, block))
+
+
+def rewrite_origin(origin: ir.Origin, rule: Callable[[Expr], Expr]) -> ir.Origin:
+    indices = tuple(rewrite(index, rule) for index in origin.indices)
+    equations = tuple((rewrite(a, rule), rewrite(b, rule)) for a, b in origin.equations)
+    return replace(origin, indices=indices, equations=equations)
 
 
 def substitute_block(block: Block, values: Mapping[ir.Var, Expr]) -> Block:

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from sureloop.ir import build, cooperative, domains
+from sureloop.ir import build, cooperative, domains, origins
 from sureloop.ir import nodes as ir
 from sureloop.language.sizes import SIZE_LIMIT
 from sureloop.language.steps import Step
 from sureloop.lower.by_hand import schedule_by_hand
 from sureloop.lower.gpu.contractions_scalars import with_factors_inside
-from sureloop.lower.gpu.passes import lower_for_gpu
+from sureloop.lower.gpu.passes import lower_for_gpu, reshape_for_gpu
 from sureloop.lower.gpu.scatters import scatter_with_atomics
 from sureloop.lower.gpu.tags import bound_to_cpu
 from sureloop.lower.guards import flatten_guards
@@ -21,6 +21,7 @@ from sureloop.lower.multiply_add import fuse_multiply_add
 from sureloop.lower.prefetch import add_prefetches
 from sureloop.lower.privacy import privatise
 from sureloop.lower.regions import Regions
+from sureloop.lower.selects import branches_to_selects
 from sureloop.lower.short_rows import assume_dense_rows
 from sureloop.lower.simplify import simplify
 from sureloop.lower.skimming import skim_searches
@@ -55,6 +56,8 @@ class Scheduled:
     setbacks: tuple[str, ...]
     decisions: tuple[Decision, ...]
     reordered: tuple[ir.Array, ...]  # the float sums whose order a hand-written schedule changes
+    source: ir.Block
+    loops: ir.Block  # the body, before its branches become selects and its searches skim
 
 
 def schedule(
@@ -62,8 +65,12 @@ def schedule(
     machine: Machine,
     unit_axes: tuple[int | None, ...],
     steps: Sequence[Step] | None = None,
+    traced: bool = False,
 ) -> Scheduled:
-    """`unit_axes` has, for each array parameter, the axis whose stride is 1."""
+    """`unit_axes` has, for each array parameter, the axis whose stride is 1.
+
+    A traced schedule is the same one, with an `Origin` on each statement of the source.
+    """
     automatic = [step.arguments for step in steps or () if step.name == "automatic"]
     knobs = {name: value for arguments in automatic for name, value in arguments.items()}
     unit_axes = tuple(map(partial(_moved, 1), function.arrays, unit_axes))
@@ -75,17 +82,34 @@ def schedule(
         known = known.given(build.compare("ge", size, 0))
     source = function.body if on_gpu else cooperative.as_plain_loops(function.body)
     source, reordered = simplify(source), list[ir.Array]()
-    if steps is None or (automatic and len(automatic) == len(steps)):
-        body = privatise(with_factors_inside(source) if on_gpu else source)
+    is_automatic = steps is None or 0 < len(automatic) == len(steps)
+    source = with_factors_inside(source) if on_gpu and is_automatic else source
+    source = origins.traced(source) if traced else source
+    if is_automatic:
+        body = privatise(source)
         # On a GPU the ends of a loop would cost launches of their own.
         body = scatter_with_atomics(body) if on_gpu else split_interiors(body, function.sizes)
-        body = regions.schedule(body, known)
+        loops = regions.schedule(body, known)
+        body = branches_to_selects(loops)
         body = body if on_gpu else skim_searches(body, known, setting)
     else:
         others = regions if automatic else None
-        body, reordered = schedule_by_hand(source, known, steps, setting, others)
+        loops, reordered = schedule_by_hand(source, known, steps or (), setting, others)
+        body = branches_to_selects(loops)
     notes = tuple(regions.setbacks), tuple(regions.decisions), tuple(reordered)
-    return Scheduled(replace(function, body=body), setting, *notes)
+    return Scheduled(replace(function, body=body), setting, *notes, source, loops)
+
+
+def rebuilt_statements(scheduled: Scheduled) -> dict[int, str]:
+    """Of a traced schedule: those that run in other loops than `loops` shows, each with why."""
+    function, setting = scheduled.function, scheduled.setting
+    skimmed = origins.changed(branches_to_selects(scheduled.loops), function.body)
+    found = dict.fromkeys(skimmed, "lowering lets this search skip stretches of its iterations")
+    body = function.body
+    for how, after in reshape_for_gpu(function, setting) if setting.machine.capability else ():
+        found |= dict.fromkeys(origins.changed(body, after) if how else (), f"lowering {how}")
+        body = after
+    return found
 
 
 def _moved(sign: int, array: ir.Array, axis: int | None) -> int | None:

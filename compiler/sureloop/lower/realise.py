@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from sureloop.ir import build, walk
+from sureloop.ir import build, origins, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr
-from sureloop.lower.selects import always_exists, branches_to_selects
+from sureloop.lower.selects import always_exists, mark_eager_branches
 from sureloop.polyhedral import tree
 from sureloop.polyhedral.accesses import cell_variables
 from sureloop.polyhedral.region import Surroundings
@@ -85,12 +85,11 @@ class _Place:
         ):
             where = run.statement.domain & self.outside.facts
             sources = {walk.rewrite(cell, move): cell for cell in walk.cells(run.statement.body)}
-            body = branches_to_selects(
+            body = mark_eager_branches(
                 body, lambda cell: cell in sources and always_exists(sources[cell], where)
             )
-        return walk.substitute_block(
-            walk.clone(body), dict(zip(run.statement.indices, run.indices, strict=True))
-        )
+        indices = dict(zip(run.statement.indices, run.indices, strict=True))
+        return walk.substitute_block(walk.clone(origins.placed(body, indices, run.hints)), indices)
 
 
 def _by_team(copies: tree.Node) -> tree.Node:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from sureloop.check.placement import Invalid
@@ -13,6 +13,7 @@ from sureloop.ir.nodes import Block, Stmt
 from sureloop.language.sizes import SIZE_LIMIT
 from sureloop.lower.flat_arrays import flatten_again, unflatten
 from sureloop.lower.realise import Inner, realise
+from sureloop.lower.selects import branches_to_selects
 from sureloop.lower.terms import has_costly_steps, name_terms
 from sureloop.lower.vectorise import check_vectorisable
 from sureloop.polyhedral import tree
@@ -137,7 +138,8 @@ def descend(statement: Stmt, known: Surroundings, inner: Inner) -> Stmt:
             known = known.ranging({var: intervals.interval(value, known.range_of)})
         case ir.If(condition, then, otherwise):
             then = inner(then, known.given(condition))
-            return ir.If(condition, then, inner(otherwise, known.given(build.negate(condition))))
+            otherwise = inner(otherwise, known.given(build.negate(condition)))
+            return replace(statement, then=then, otherwise=otherwise)
     return walk.map_blocks(statement, lambda block: inner(block, known))
 
 
@@ -152,7 +154,7 @@ def built(root: tree.Node, source: Block, known: Surroundings, inner: Inner) -> 
     known = known.ranging(dict.fromkeys(wide, usual))
     check_arithmetic(root, known)
     block = realise(root, known, inner)
-    check_vectorisable(block)
+    check_vectorisable(branches_to_selects(block))
     if not wide:
         return block
     small = build.all_of(

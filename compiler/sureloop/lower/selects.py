@@ -18,9 +18,14 @@ _COST_LIMIT = 24
 Exists = Callable[[ir.Load], bool]
 
 
-def branches_to_selects(body: Block, exists: Exists) -> Block:
-    """`exists` says which cells may be read whenever the body runs. This respells their indices."""
-    return tuple(new for statement in body for new in _statement(statement, exists))
+def mark_eager_branches(body: Block, exists: Exists) -> Block:
+    """`exists` says which cells may be read whenever the body runs."""
+    return tuple(_marked(statement, exists) for statement in body)
+
+
+def branches_to_selects(block: Block) -> Block:
+    """Of the marked branches."""
+    return walk.rewrite_statements(block, _as_select)
 
 
 def always_exists(cell: ir.Load, where: Points) -> bool:
@@ -28,17 +33,28 @@ def always_exists(cell: ir.Load, where: Points) -> bool:
     return is_scalar(cell.array) or (known and where & cells_of(cell) <= cells_in(cell.array))
 
 
-def _statement(statement: Stmt, exists: Exists) -> Block:
+def _sides(store: ir.Store) -> list[Expr]:
+    return list(walk.subexpressions(*walk.operands(store.value)[1:]))
+
+
+def _marked(statement: Stmt, exists: Exists) -> Stmt:
     if isinstance(statement, ir.If) and (store := _as_store((statement,))):
-        sides = list(walk.subexpressions(*walk.operands(store.value)[1:]))
+        sides = _sides(store)
         is_cheap = sum(map(operation_cost, sides)) <= _COST_LIMIT
         if is_cheap and all(_is_harmless(part, exists) for part in sides):
-            eager = _eager(store.target, walk.rewrite(store.value, wrapping))
-            risks = [_overflows(e) for e in sides if isinstance(e, ir.Op) and _raises(e)]
-            return (ir.If(build.any_of(risks), (statement,), eager),) if risks else eager
+            return replace(statement, is_eager=True)
     if isinstance(statement, ir.Let | ir.Local):
-        return (walk.map_blocks(statement, lambda inner: branches_to_selects(inner, exists)),)
-    return (statement,)
+        return walk.map_blocks(statement, lambda inner: mark_eager_branches(inner, exists))
+    return statement
+
+
+def _as_select(branch: Stmt) -> Block:
+    if not (isinstance(branch, ir.If) and branch.is_eager and (store := _as_store((branch,)))):
+        return (branch,)
+    eager = _eager(replace(store, value=walk.rewrite(store.value, wrapping), origin=branch.origin))
+    risks = [_overflows(e) for e in _sides(store) if isinstance(e, ir.Op) and _raises(e)]
+    plain = replace(branch, is_eager=False)
+    return (ir.If(build.any_of(risks), (plain,), eager),) if risks else eager
 
 
 def _as_store(block: Block) -> ir.Store | None:
@@ -83,7 +99,7 @@ def _overflows(op: ir.Op) -> Expr:
     return ir.Op(f"{op.name}_overflows", tuple(walk.rewrite(a, wrapping) for a in op.args), BOOL)
 
 
-def _eager(target: ir.Load, value: Expr) -> Block:
+def _eager(store: ir.Store) -> Block:
     names: dict[ir.Var, Expr] = {}
 
     def name_sides(expr: Expr) -> Expr:
@@ -94,7 +110,7 @@ def _eager(target: ir.Load, value: Expr) -> Block:
         name = expr.name if expr.type.is_bool else "blend"
         return replace(expr, name=name, args=(expr.args[0], *own))
 
-    block: Block = (ir.Store(target, walk.rewrite(value, name_sides)),)
+    block: Block = (replace(store, value=walk.rewrite(store.value, name_sides)),)
     for var, side in reversed(names.items()):
         block = (ir.Let(var, side, block),)
     return block

@@ -21,14 +21,16 @@ def has_costly_steps(loop: Stmt) -> bool:
 
 
 def name_terms(block: Block) -> Block:
-    return walk.rewrite_statements(block, _named)
+    return walk.rewrite_statements(block, name_term)
 
 
-def _named(store: Stmt) -> Block:
+def name_term(store: Stmt) -> Block:
+    """If the store is traced, its term gets the complement of its number."""
     match store:
         case ir.Store(target, ir.Op(_, (first, ir.Op() as term)) as step) if first == target:
             if step.name not in ("both", "either") and not walk.has_guard(*target.indices):
                 cell = ir.Load(ir.Array("term", term.type))
-                update = ir.Store(target, replace(step, args=(first, cell)))
-                return (ir.Local((cell.array,), (ir.Store(cell, term), update)),)
+                update = replace(store, value=replace(step, args=(first, cell)))
+                origin = store.origin and replace(store.origin, number=~store.origin.number)
+                return (ir.Local((cell.array,), (ir.Store(cell, term, origin=origin), update)),)
     return (store,)

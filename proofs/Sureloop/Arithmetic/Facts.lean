@@ -13,6 +13,10 @@ def Index.meaning (term : Index) : Cond :=
     .or (.le b (.const 0)) <| .and (.and (.le (.const 0) term) (.lt term b)) <|
       .any [.eq term a, .eq term (.sub a b), .eq term (.add a b), .le (.add b b) a,
         .lt (.add a b) (.const 0)]
+  | .mul a b =>
+    .and (.eq term (.mul b a)) <| .or (.lt b (.const 0)) <|
+      .or (.and (.le (.const 1) a) (.le b term)) <|
+        .or (.and (.eq a (.const 0)) (.eq term (.const 0))) (.lt a (.const 0))
   | .min a b => .and (.and (.le term a) (.le term b)) (.or (.le a term) (.le b term))
   | .max a b => .and (.and (.le a term) (.le b term)) (.or (.le term a) (.le term b))
   | .pick x y a b => .or (.and (.le x y) (.eq term a)) (.and (.lt y x) (.eq term b))
@@ -42,6 +46,9 @@ theorem Index.meaning_holds (input env) (term : Index) : term.meaning.holds inpu
     · have := near_zero (a.eval input env) _ positive
       simp [eval, Int.fmod_eq_emod_of_nonneg _ (Int.le_of_lt positive), this]
     · simp [eval]; omega
+  · rename_i a b
+    have := @Int.mul_le_mul_of_nonneg_right 1 (a.eval input env) (b.eval input env)
+    simp [eval]; grind
   all_goals simp [eval] <;> omega
 
 /-- Equal operands give equal results. -/
@@ -56,14 +63,30 @@ theorem Index.congruence_holds (input env) (left right : Index) :
     (left.congruence right).holds input env := by
   simp only [congruence]; split <;> (try split) <;> simp [eval] <;> grind
 
+/-- Rows `a` and `b` of a flat array start at least a row's length apart. -/
+def Index.scaling (a b length : Index) : Cond :=
+  let (first, second) := (Index.mul a length, Index.mul b length)
+  .any [.le (.add b (.const 1)) a, .lt length (.const 0), .and (.eq a b) (.eq first second),
+    .and (.eq (.add a (.const 1)) b) (.eq (.add first length) second),
+    .and (.le (.add a (.const 2)) b) (.le (.add first (.add length length)) second)]
+
+theorem Index.scaling_holds (input env) (a b length : Index) :
+    (a.scaling b length).holds input env := by
+  have := @Int.mul_le_mul_of_nonneg_right (a.eval input env + 2) (b.eval input env)
+    (length.eval input env)
+  simp [scaling, eval]
+  by_cases next : a.eval input env + 1 = b.eval input env <;> grind
+
 inductive Fact where
   | meaning (term : Index)
   | congruence (left right : Index)
+  | scaling (a b length : Index)
   | assumption (number : Nat) (values : List Index)
 
 def Fact.cond (assumes : List Cond) : Fact → Cond
   | .meaning term => term.meaning
   | .congruence left right => left.congruence right
+  | .scaling a b length => a.scaling b length
   | .assumption number values => (assumes.getD number .always).subst values
 
 theorem Fact.holds {assumes : List Cond} {input : Input}
@@ -72,6 +95,7 @@ theorem Fact.holds {assumes : List Cond} {input : Input}
   cases fact with
   | meaning => exact Index.meaning_holds ..
   | congruence => exact Index.congruence_holds ..
+  | scaling => exact Index.scaling_holds ..
   | assumption number =>
     simp only [cond, Cond.holds_subst, List.getD_eq_getElem?_getD]
     cases found : assumes[number]? with

@@ -1,5 +1,5 @@
 import Sureloop.Arithmetic.Refutation
-import Sureloop.Search.Simplex
+import Sureloop.Search.Branching
 
 /-! # Splits a condition into cases until the simplex method refutes each -/
 namespace Sureloop.Search
@@ -31,13 +31,17 @@ structure Node where
   constraints : Array Linear := #[]
   sources : Array Source := #[]
   choices : List (Source × Form × Form) := []
-  cuts : Nat := 0
+  thin : Option (List Linear) := none
 
-def cutLimit := 40
-def nodeLimit := 20000
+def nodeLimit := 3000
 
-/-- The state counts nodes, so the search gives up at the same point on every machine. -/
-abbrev Searching := StateT Nat (Except Failure)
+/-- Nodes are counted, so that the search gives up at the same point on every machine. A form that
+was worth branching on in one case usually is in the next. -/
+structure Progress where
+  nodes : Nat := 0
+  useful : List Linear := []
+
+abbrev Searching := StateT Progress (Except Failure)
 
 private def Node.assume (node : Node) (source : Source) : Form → Except Found Node
   | .always => .ok node
@@ -67,17 +71,6 @@ private def Vertex.satisfies (vertex : Vertex) : Form → Bool
   unless right.frames.testBit frame do return right
   return ⟨join left.tree right.tree, ((left.frames ||| right.frames) ^^^ (1 <<< frame)) ||| uses⟩
 
-private def Linear.negated (form : Linear) : Linear := Linear.addTimes ⟨[], -1⟩ (-1) form
-
-private def Linear.bulk (form : Linear) : Nat := (form.terms.map (·.2.natAbs)).sum
-
-/-- The plainest cut, or a free edge that has to be given a side first. -/
-private def Vertex.bestCut (vertex : Vertex) : Option (Except Nat Linear) :=
-  let cuts := (List.range vertex.numerators.size).filterMap fun unknown =>
-    if vertex.numerators[unknown]! % vertex.denominator == 0 then none else some (vertex.cut unknown)
-  let forms := cuts.filterMap (·.toOption)
-  ((forms.mergeSort (·.bulk ≤ ·.bulk)).head?.map .ok).or cuts.head?
-
 mutual
 
 private partial def enter (node : Node) (vertex : Vertex) (frame : Nat) (form : Form) : Searching Found :=
@@ -86,27 +79,32 @@ private partial def enter (node : Node) (vertex : Vertex) (frame : Nat) (form : 
   | .ok inner => explore inner vertex node.constraints.size (frame + 1)
 
 private partial def explore (node : Node) (vertex : Vertex) (checked frame : Nat) : Searching Found := do
-  if (← getModify (· + 1)) > nodeLimit then throw .tooHard
+  let progress ← getModify fun progress => { progress with nodes := progress.nodes + 1 }
+  if progress.nodes > nodeLimit then throw .tooHard
   match vertex.solve node.constraints checked with
   | .error multipliers =>
     let terms := multipliers.map fun (number, times) => (node.sources[number]!, times)
     return ⟨.sum terms, terms.foldl (fun frames term => frames ||| 1 <<< term.1.frame) 0⟩
   | .ok vertex =>
-    if let some number := node.choices.findIdx? fun (_, a, b) => !vertex.satisfies (.or a b) then
+    let choose (number : Nat) :=
       let (source, a, b) := node.choices[number]!
-      let node := { node with choices := node.choices.eraseIdx number }
-      return ← both frame (1 <<< source.frame) (.cases source frame)
+      let node := { node with choices := node.choices.eraseIdx number, thin := none }
+      both frame (1 <<< source.frame) (.cases source frame)
         (fun _ => enter node vertex frame a) (fun _ => enter node vertex frame b)
-    let some cut := vertex.bestCut | throw (.counterexample vertex.numerators)
-    if node.cuts ≥ cutLimit then throw .tooHard
-    let node := { node with cuts := node.cuts + 1 }
-    let (form, sided) := match cut with
-      | .ok form => (form, vertex)
-      | .error number => (vertex.edges[number]!.slack, { vertex with
-          edges := vertex.edges.modify number ({ · with owner := node.constraints.size }) })
-    both frame 0 (fun otherwise negative => .split form frame negative otherwise)
-      (fun _ => enter node sided frame (.holds form))
-      (fun _ => enter node vertex frame (.holds form.negated))
+    let branch (node : Node) (form : Linear) :=
+      both frame 0 (.split form frame) (fun _ => enter node vertex frame (.holds form.negated))
+        (fun _ => enter node vertex frame (.holds form))
+    if let some form := vertex.neverWhole node.constraints progress.useful then
+      return ← branch node form
+    if let some number := node.choices.findIdx? fun (_, a, b) => !vertex.satisfies (.or a b) then
+      return ← choose number
+    if vertex.denominator == 1 then throw (.counterexample vertex.numerators)
+    let forms := match node.thin with | some forms => forms | none => vertex.thinForms node.constraints
+    if let some form := vertex.neverWhole node.constraints forms then
+      set { ← get with useful := (form :: progress.useful).take 4 }
+      return ← branch node form
+    let form :: _ := vertex.roundedUp forms | throw .tooHard
+    branch { node with thin := forms } form
 
 end
 
@@ -150,7 +148,7 @@ def refute (assumes : List Cond) (cond : Cond) : Except (Failure × Array Index)
   let search : Searching Found := match start >>= (·.assume ⟨facts.size, []⟩ form) with
     | .error found => pure found
     | .ok node => explore node (.origin unknowns.size) 0 (facts.size + 1)
-  let (found, _) ← (search.run 0).mapError (·, unknowns)
+  let (found, _) ← (search.run {}).mapError (·, unknowns)
   let used := numbered.filter (found.frames.testBit ·.2)
   let atoms := unknowns.toList.filter fun | .var _ | .size _ => false | _ => true
   let proof := found.tree.refutation unknowns atoms (used.reverse.map (·.2) ++ [facts.size])

@@ -89,6 +89,9 @@ def factsFor (assumes : List Cond) : Numbering (Array (Fact × Form)) := do
     | _ => false
   for (left, count) in opaqueTerms.zipIdx do
     for right in opaqueTerms.take count do facts ← note facts (.congruence left right)
+    for right in opaqueTerms do
+      if let (.mul a length, .mul b other) := (left, right) then
+        if length.same other && !a.same b then facts ← note facts (.scaling a b length)
   return facts
 
 end Sureloop.Search

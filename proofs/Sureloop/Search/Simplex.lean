@@ -95,15 +95,4 @@ partial def Vertex.solve (vertex : Vertex) (constraints : Array Linear) (checked
   | some (_, along) => (vertex.pivot broken form rates along).solve constraints 0
   | none => .error (vertex.multipliers broken rates)
 
-/-- Gomory's cut: a whole-numbered form that is negative nowhere in the vertex's cone but near the
-vertex itself. Or else a free edge that stands in the way of one. -/
-def Vertex.cut (vertex : Vertex) (unknown : Nat) : Except Nat Linear := do
-  let mut form : Linear := ⟨[(unknown, 1)], -(vertex.numerators[unknown]! / vertex.denominator) - 1⟩
-  for (edge, number) in vertex.edges.zipIdx do
-    let change := edge.direction[unknown]!
-    if change != 0 then
-      if edge.owner.isNone && change % edge.pace != 0 then throw number
-      form := form.addTimes (-change.fdiv edge.pace) edge.slack
-  return form
-
 end Sureloop.Search

@@ -17,10 +17,14 @@ structure Supply where
 /-- Hints. `origins` go by the target's store ids, and `covers`, which say where an iteration of the
 source runs, by the source's. -/
 structure Relocation where
-  origins : List Origin
-  covers : List (List Witness)
+  origins : List (Nat × Origin)
+  covers : List (Nat × List Witness)
   supplies : List Supply
   turns : List (Nat × Turn)
+
+def hintFor {τ : Type} (id : Nat) (otherwise : τ) : List (Nat × τ) → τ
+  | [] => otherwise
+  | (key, hint) :: rest => bif Nat.beq key id then hint else hintFor id otherwise rest
 
 def Turn.broken (a b : Address) : Turn → Cond
   | .own => (a.meets b).not
@@ -45,9 +49,9 @@ namespace Comparison
 
 variable (c : Comparison)
 
-def note (store : Store) : Note := .of c.source (c.origins.getD store.id ⟨⟨0, []⟩, none⟩) store
+def note (store : Store) : Note := .of c.source (hintFor store.id ⟨⟨0, []⟩, none⟩ c.origins) store
 
-def turn (buffer : Nat) : Turn := (c.turns.lookup buffer).getD .own
+def turn (buffer : Nat) : Turn := hintFor buffer .own c.turns
 
 def isArgument (cell : Cell) : Bool := c.arguments.elem cell.buffer.id
 
@@ -65,7 +69,7 @@ def isItself (store : Store) : Cond :=
     (.all <| (note.reads.filter (c.isArgument ·.1)).map fun read => read.2.meets read.1.address)
 
 def uncovered (own : Leaf) : Cond :=
-  let covered := c.found (c.covers.getD own.store.id []) fun leaf loops =>
+  let covered := c.found (hintFor own.store.id [] c.covers) fun leaf loops =>
     .and (.ofBool ((c.note leaf.store).isRun &&
         (!c.isArgument own.store.target || c.isArgument leaf.store.target)))
       (.equal (substAll loops (c.note leaf.store).time) own.time)

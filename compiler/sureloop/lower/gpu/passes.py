@@ -1,8 +1,10 @@
 """The passes between a schedule for a GPU and its printer, in order."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from sureloop.ir import nodes as ir
+from sureloop.ir.nodes import Block
 from sureloop.lower.gpu.boxes import box_nests
 from sureloop.lower.gpu.columns import fold_columns_on_grids
 from sureloop.lower.gpu.contractions import lower_contractions
@@ -24,17 +26,24 @@ from sureloop.lower.threads import merge_all
 from sureloop.schedule.setting import Setting
 
 
+def reshape_for_gpu(function: ir.Function, setting: Setting) -> Iterator[tuple[str, Block]]:
+    """The body after each early pass. One that gives loops a new shape comes with what it does."""
+    body = merge_all(launch_regions(function.body), ir.Mode.TEAM, function.position)
+    yield "", (body := drop_needless_conditions(bound_to_gpu(body)))
+    body = lower_contractions(body, setting, function.fast)
+    yield "makes this contraction a tiled kernel of its own", body
+    yield "gives this sum down columns two launches", (body := fold_columns_on_grids(body))
+    yield "", (body := give_partial_results(body))
+    body = parallelise_scans(replace(function, body=body), setting)
+    yield "makes this loop a parallel scan", body
+    yield "", (body := box_nests(body, function.position))
+    body = share_small_targets(body, setting, function.position)
+    yield "gathers these atomics in shared memory", body
+
+
 def lower_for_gpu(function: ir.Function, setting: Setting) -> Flat:
     """A pass may make a `Launch` of its own early. Later ones flatten it, and change no more."""
-    body = merge_all(launch_regions(function.body), ir.Mode.TEAM, function.position)
-    body = bound_to_gpu(body)
-    body = drop_needless_conditions(body)
-    body = lower_contractions(body, setting, function.fast)
-    body = fold_columns_on_grids(body)
-    body = give_partial_results(body)
-    body = parallelise_scans(replace(function, body=body), setting)
-    body = box_nests(body, function.position)
-    body = share_small_targets(body, setting, function.position)
+    *_, (_, body) = reshape_for_gpu(function, setting)
     body = hoist_temporaries(body, function.position)
     body = fuse_multiply_add(body)
     body = flatten_guards(body)

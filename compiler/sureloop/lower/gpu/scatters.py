@@ -74,7 +74,7 @@ def _with_atomics(block: Block, array: ir.Array) -> Block:
 def _atomic(store: ir.Store) -> Stmt | None:
     cell, value = store.target, store.value
     if isinstance(value, ir.Const):
-        return ir.Atomic("exchange", cell, (value,))
+        return ir.Atomic("exchange", cell, (value,), origin=store.origin)
     if not isinstance(value, ir.Op) or value.name not in _ATOMICS or cell.type.is_bool:
         return None
     skips_nan = cell.type.is_float and value.name in ("min", "max")
@@ -86,7 +86,7 @@ def _atomic(store: ir.Store) -> Stmt | None:
     guard = value.guard if value.guard and value.guard.raises else None
     if value.name == "sub" and not (term := _negated(term, bool(guard))):  # type: ignore[assignment]
         return None
-    atomic = ir.Atomic(_ATOMICS[value.name], cell, (term,), guard=guard)
+    atomic = ir.Atomic(_ATOMICS[value.name], cell, (term,), guard=guard, origin=store.origin)
     if not skips_nan:
         return atomic
     # Python keeps the first of two zeros, so only a loose one may swap. A failing index must fail.

@@ -1,0 +1,1 @@
+"""Writes the Lean certificate of a scheduled kernel. Only its programs are trusted, not its hints."""

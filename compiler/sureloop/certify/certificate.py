@@ -1,0 +1,95 @@
+"""Puts together the two programs of a certificate, its assumptions and its hints."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from sureloop.certify import assumptions, regrouping
+from sureloop.certify import program as model
+from sureloop.certify.assumptions import Assumption
+from sureloop.certify.expressions import Buffers
+from sureloop.certify.indices import feeding_indices, is_table
+from sureloop.certify.lanes import with_lanes_in_step
+from sureloop.certify.program import Buffer, Stmt
+from sureloop.certify.relocation import Relocation, covers_of, links_between, relocate
+from sureloop.certify.stages import Stage, find_stages, unstaged
+from sureloop.certify.statements import read_program
+from sureloop.ir import nodes as ir
+from sureloop.ir import walk
+from sureloop.ir.nodes import Block, Expr
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """`sizes` has the integers that come from outside, each with its value in the example."""
+
+    source: Stmt
+    scheduled: Stmt
+    sizes: dict[ir.Var, int]
+    tables: list[ir.Array]
+    arguments: list[Buffer]
+    assumes: list[Assumption]
+    reorders: list[str]
+    stages: list[Stage]
+    regrouped: tuple[Stmt, Relocation] | None
+    relocation: Relocation
+
+
+def certificate_of(source: Block, scheduled: Block, known: Sequence[Expr]) -> Certificate:
+    """Raises Outside. `known` has conditions that hold wherever the blocks start."""
+    tables = [a for a in dict.fromkeys(c.array for c in walk.cells(source)) if is_table(a)]
+    feeding = feeding_indices(source)
+    buffers = Buffers(tables := [table for table in tables if table in feeding])
+    first, second = read_program(source, buffers, True), read_program(scheduled, buffers, False)
+    second = with_lanes_in_step(second)
+    arguments, stages = list(buffers.arguments.values()), list(find_stages(second))
+    plain = unstaged(second, stages)
+    links, regrouped, original = links_between(first, plain), None, first
+    if regroups := regrouping.regrouped_operations(links):
+        original = regrouping.on_source_cells(plain, links)
+        regrouped = original, Relocation(links, covers_of(links), {}, {})
+        links = regrouping.same_order(original, links)
+    assumes = [*assumptions.from_conditions(known, tables)]
+    assumes += (each for table in tables for each in assumptions.from_table(table))
+    sizes = _free_variables([first, second], assumes)
+    assumes += (each for size in sizes for each in assumptions.from_type(size))
+    return Certificate(
+        first,
+        second,
+        dict(zip(sizes, assumptions.example(assumes, sizes), strict=True)),
+        tables,
+        arguments,
+        assumes,
+        list(dict.fromkeys([*combining_operations(second), *regroups])),
+        stages,
+        regrouped,
+        relocate(original, links, arguments),
+    )
+
+
+def combining_operations(program: Stmt) -> list[str]:
+    loops = (s for s in model.statements(program) if isinstance(s, model.Loop))
+    return list(dict.fromkeys(name for loop in loops for name in loop.operations))
+
+
+def _free_variables(programs: Sequence[Stmt], assumes: Sequence[Assumption]) -> list[ir.Var]:
+    statements = [statement for program in programs for statement in model.statements(program)]
+    bound = {s.index for s in statements if isinstance(s, model.Loop)}
+    bound |= {var for assumption in assumes for var in assumption.variables}
+    exprs = [*(a.test for a in assumes), *(e for s in statements for e in _expressions(s))]
+    return [var for var in walk.variables(*exprs) if var not in bound]
+
+
+def _expressions(node: Stmt | model.Value) -> Iterator[Expr]:
+    match node:
+        case model.Store(target=first, value=second):
+            yield from (*_expressions(first), *_expressions(second))
+        case model.Lookup(cell):
+            yield from _expressions(cell)
+        case model.Cell(buffer, indices):
+            yield from (*indices, *buffer.shape)
+        case model.Apply(operands=operands) | model.Choose(operands):
+            yield from (expr for operand in operands for expr in _expressions(operand))
+        case model.Number(index) | model.When(index):
+            yield index
+        case model.Loop(start=start, stop=stop):
+            yield from (start, stop)

@@ -1,0 +1,108 @@
+"""Prints a certificate as a Lean file: the kernel, the hints, and one theorem."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from sureloop.certify.certificate import Certificate, combining_operations
+from sureloop.certify.lean_programs import Printer, comment, listed
+from sureloop.certify.program import Stmt
+from sureloop.certify.relocation import Offer, Relocation
+from sureloop.certify.stages import Stage
+from sureloop.emit.files import NOTICE
+
+HEADER = f"""-- {NOTICE}
+import Sureloop.Tactic
+
+set_option maxRecDepth 1000000
+set_option maxHeartbeats 0
+"""
+
+
+def as_lean(certificate: Certificate) -> str:
+    """It needs the header, and a namespace within `Sureloop`. Several may share a file."""
+    printer = Printer(list(certificate.sizes), certificate.tables)
+    kernel, hints = list(_kernel(certificate, printer)), list(_hints(certificate, printer))
+    legend = [
+        *(f"size {n} is {size.name}" for n, size in enumerate(certificate.sizes)),
+        *(f"table {n} is {table.name}" for n, table in enumerate(certificate.tables)),
+        *(f"operation {n} is {name}" for name, n in printer.operations.items()),
+    ]
+    proof = "Kernel.correct kernel hints (by refute_all) (by refute_all)"
+    sections = [
+        [*map(comment, legend)],
+        printer.declarations(),
+        kernel,
+        [comment("What follows only guides the proof, and need not be read."), *hints],
+        [f"theorem correct : kernel.Correct :=\n  {proof}"],
+    ]
+    return "".join("\n" + "\n".join(section) + "\n" for section in sections)
+
+
+def _program(name: str, program: Stmt, printer: Printer) -> Iterator[str]:
+    yield f"def {name} : Stmt :="
+    yield from (f"  {line}" for line in printer.lines(program))
+    yield ""
+
+
+def _rows(items: Iterable[str]) -> str:
+    return "[" + ",".join(f"\n    {item}" for item in items) + "]"
+
+
+def _kernel(certificate: Certificate, printer: Printer) -> Iterator[str]:
+    yield from _program("source", certificate.source, printer)
+    yield from _program("scheduled", certificate.scheduled, printer)
+    yield "def kernel : Kernel where"
+    yield f"  arguments := {listed(buffer.id for buffer in certificate.arguments)}"
+    yield f"  assumes := {_rows(printer.index(a.test, a.variables) for a in certificate.assumes)}"
+    yield f"  reorders := {listed(map(printer.operation, certificate.reorders))}"
+    yield "  source := source"
+    yield "  scheduled := scheduled"
+
+
+def _hints(certificate: Certificate, printer: Printer) -> Iterator[str]:
+    if certificate.regrouped:
+        yield from _program("regrouped", certificate.regrouped[0], printer)
+        yield from _relocation("order", certificate.regrouped[1], printer)
+    yield from _relocation("relocation", certificate.relocation, printer)
+    yield "def hints : Hints where"
+    yield f"  sample := ⟨{listed(certificate.sizes.values())}, []⟩"
+    yield f"  combines := {listed(map(printer.operation, combining_operations(certificate.source)))}"
+    yield f"  stages := {_rows(_stage(stage, printer) for stage in certificate.stages)}"
+    yield f"  regrouped := {'some (regrouped, order)' if certificate.regrouped else 'none'}"
+    yield "  relocation := relocation"
+
+
+def _stage(stage: Stage, printer: Printer) -> str:
+    position = (*stage.buffer.loops, *stage.slot)
+    home = f"⟨{stage.home.buffer.id}, {printer.indices(stage.home.position, position)}⟩"
+    copies = (
+        listed(printer.indices(c, position) for c in own) for own in (stage.fills, stage.drains)
+    )
+    path = listed(str(turn).lower() for turn in stage.path)
+    return f"⟨⟨{stage.buffer.id}, {home}⟩, {path}, {', '.join(copies)}⟩"
+
+
+def _relocation(name: str, relocation: Relocation, printer: Printer) -> Iterator[str]:
+    def offered(offer: Offer) -> str:
+        return listed(
+            f"⟨{w.store}, {printer.indices(w.loops, offer.variables)}⟩" for w in offer.witnesses
+        )
+
+    origins = {
+        link.leaf.store.id: f"⟨⟨{link.source.store.id}, "
+        f"{printer.indices(link.indices, link.leaf.indices)}⟩, none⟩"
+        for link in relocation.links
+    }
+    supplies = (
+        f"⟨{store}, {load}, {'none' if writer is None else f'some {writer}'}, {offered(offer)}⟩"
+        for (store, load, writer), offer in relocation.supplies.items()
+    )
+    yield f"def {name} : Relocation where"
+    yield f"  origins := {_by_id(origins)}"
+    yield f"  covers := {_by_id({id: offered(offer) for id, offer in relocation.covers.items()})}"
+    yield f"  supplies := {_rows(supplies)}"
+    yield f"  turns := {listed(f'({b.id}, .{turn})' for b, turn in relocation.turns.items())}"
+    yield ""
+
+
+def _by_id(items: Mapping[int, str]) -> str:
+    return _rows(f"({id}, {item})" for id, item in items.items())

@@ -1,0 +1,149 @@
+"""Splits a kernel into the largest parts that are in the model, and those that are not."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from sureloop.certify.certificate import Certificate, certificate_of
+from sureloop.certify.program import Outside
+from sureloop.ir import build, origins, walk
+from sureloop.ir import nodes as ir
+from sureloop.ir.nodes import Block, Expr, Stmt
+from sureloop.lower.passes import Scheduled, rebuilt_statements
+from sureloop.lower.terms import name_term
+from sureloop.polyhedral.sets import OutOfBudget, budget
+
+# Lean's work grows with the square of the count.
+STATEMENT_LIMIT = 120
+_OPERATIONS_PER_PART = 20_000_000
+
+Known = tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class Part:
+    source: Block
+    outcome: Certificate | Outside
+
+
+def parts_of(scheduled: Scheduled) -> list[Part]:
+    """The schedule must be a traced one."""
+    split = {~number for number in origins.numbers_in(scheduled.loops) if number < 0}
+
+    def with_terms(store: Stmt) -> Block:
+        origin = origins.origin_of(store)
+        return name_term(store) if origin and origin.number in split else (store,)
+
+    source, loops = (
+        walk.rewrite_statements(b, with_terms) for b in (scheduled.source, scheduled.loops)
+    )
+    known = tuple(build.compare("ge", size, 0) for size in scheduled.function.sizes)
+    start = 0
+    for check in source:
+        if not _is_precondition(check) or loops[start : start + 1] != (check,):
+            break
+        known, start = (*known, *_learnt(check)), start + 1
+    return list(
+        _Splitter(rebuilt_statements(scheduled)).parts(source[start:], loops[start:], known)
+    )
+
+
+def _is_precondition(statement: Stmt) -> bool:
+    """One that reads an array stays in the program, so that its bounds are certified."""
+    is_check = isinstance(statement, ir.Check) and statement.guard.kind == "precondition"
+    return is_check and not walk.cells((statement,))
+
+
+def _learnt(*statements: Stmt) -> Known:
+    return tuple(check.condition for check in statements if isinstance(check, ir.Check))
+
+
+@dataclass(frozen=True)
+class _Splitter:
+    rebuilt: Mapping[int, str]
+
+    def attempt(self, source: Block, loops: Block, known: Known) -> Part:
+        numbers = sorted(origins.numbers_in(source))
+        if reasons := [self.rebuilt[number] for number in numbers if number in self.rebuilt]:
+            return Part(source, Outside(reasons[0]))
+        if (
+            sum(isinstance(s, ir.Store | ir.Atomic) for s in walk.statements(loops))
+            > STATEMENT_LIMIT
+        ):
+            return Part(source, Outside(f"it has more than {STATEMENT_LIMIT} statements"))
+        try:
+            with budget(_OPERATIONS_PER_PART):
+                return Part(source, certificate_of(source, loops, known))
+        except OutOfBudget:
+            return Part(source, Outside("it is too intricate to find hints for"))
+        except Outside as reason:
+            return Part(source, reason)
+
+    def parts(self, source: Block, loops: Block, known: Known) -> Iterator[Part]:
+        if not source:
+            return
+        whole, pieces = self.attempt(source, loops, known), list(_aligned(source, loops))
+        if isinstance(whole.outcome, Certificate):
+            yield whole
+        elif len(pieces) == 1:
+            yield from self.inside(whole, loops, known)
+        else:
+            yield from self.in_turn(pieces, known)
+
+    def in_turn(self, pieces: list[tuple[Block, Block]], known: Known) -> Iterator[Part]:
+        tried = []
+        for source, loops in pieces:
+            tried.append((self.attempt(source, loops, known), loops, known))
+            known += _learnt(*source)
+        for is_in_model, group in groupby(tried, lambda t: isinstance(t[0].outcome, Certificate)):
+            run = list(group)
+            if not is_in_model:
+                yield from (inner for each in run for inner in self.inside(*each))
+                continue
+            source = tuple(statement for part, _, _ in run for statement in part.source)
+            joined = self.attempt(source, tuple(s for _, own, _ in run for s in own), run[0][2])
+            yield from [joined] if isinstance(joined.outcome, Certificate) else (t[0] for t in run)
+
+    def inside(self, whole: Part, loops: Block, known: Known) -> list[Part]:
+        """The parts within one statement that scheduling has left as it was, if any has a loop."""
+        if len(whole.source) != 1 or len(loops) != 1:
+            return [whole]
+        head, inner = origins.head_of(whole.source[0]), list[Part]()
+        if head != origins.head_of(loops[0]):
+            return [whole]
+        blocks = zip(walk.blocks(whole.source[0]), walk.blocks(loops[0]), strict=True)
+        for number, (source, scheduled) in enumerate(blocks):
+            inner += self.parts(source, scheduled, (*known, *_within(head, number == 0)))
+        if not any(
+            isinstance(p.outcome, Certificate) and walk.contains_loop(p.source) for p in inner
+        ):
+            return [whole]
+        is_named = any(isinstance(part.outcome, Outside) for part in inner)
+        is_silent = isinstance(head, ir.Local | ir.Labelled) or not walk.cells((head,))
+        return inner if is_named and is_silent else [replace(whole, source=(head,)), *inner]
+
+
+def _within(head: Stmt, is_first_block: bool) -> Known:
+    match head:
+        case ir.For(index, start, stop):
+            return build.compare("le", start, index), build.compare("lt", index, stop)
+        case ir.If(condition):
+            return (condition if is_first_block else build.negate(condition),)
+        case ir.Let(var, value):
+            return (build.compare("eq", var, value),)
+    return ()
+
+
+def _aligned(source: Block, loops: Block) -> Iterator[tuple[Block, Block]]:
+    """Cuts both wherever no statement of the source has a part on each side."""
+    owner = {n: at for at, statement in enumerate(source) for n in origins.numbers_in((statement,))}
+    owners = [[owner[number] for number in origins.numbers_in((s,))] for s in loops]
+    first = start = 0
+    for cut in range(1, len(source)):
+        end = max([start, *(at + 1 for at, own in enumerate(owners) if own and min(own) < cut)])
+        # A statement with no number, such as an exit, goes with the one that it equals.
+        end += loops[end : end + 1] == source[cut - 1 : cut] and not owners[end]
+        if all(number < cut for own in owners[:end] for number in own):
+            yield source[first:cut], loops[start:end]
+            first, start = cut, end
+    yield source[first:], loops[start:]

@@ -1,0 +1,58 @@
+"""Where a schedule changes the order of a reduction's steps, the source in that new order."""
+
+from dataclasses import replace
+from itertools import product
+
+from sureloop.certify import program as model
+from sureloop.certify.overlaps import Pair, shared_loops
+from sureloop.certify.program import Buffer, Cell, Stmt
+from sureloop.certify.relocation import Link
+
+
+def regrouped_operations(links: list[Link]) -> list[str]:
+    """Those of the reductions whose steps run in another order, even on one thread."""
+    steps = [(link, model.combining(link.source.store)) for link in links]
+    steps = [(link, name) for link, name in steps if name and link.source.store.reorderable]
+    found: dict[str, None] = {}
+    for (first, name), (second, other) in product(steps, repeat=2):
+        if name and name == other and name not in found and _overtakes(first, second):
+            found[name] = None
+    return list(found)
+
+
+def _overtakes(first: Link, second: Link) -> bool:
+    a, b = first.source.store, second.source.store
+    if a.target.buffer is not b.target.buffer:
+        return False
+    pair, depth = Pair(first.leaf, second.leaf), len(shared_loops(first.source, second.source))
+    own, other = first.indices[:depth], second.indices[:depth]
+    later = pair.before(own, other, "gt")
+    later = later | pair.equal(own, other) if a.id > b.id else later
+    same_cell = pair.equal(first.meant(a.target), second.meant(b.target))
+    return bool(same_cell & later & pair.both & pair.in_order())
+
+
+def on_source_cells(target: Stmt, links: list[Link]) -> Stmt:
+    """The target's loops. A cell spells its whole position, as its loops are not these."""
+    by_id, plain = {link.leaf.store.id: link for link in links}, dict[Buffer, Buffer]()
+
+    def visit(statement: Stmt) -> Stmt:
+        if not isinstance(statement, model.Store):
+            return model.map_children(statement, visit)
+        link = by_id[statement.id]
+
+        def meant(cell: Cell) -> Cell:
+            bare = replace(cell.buffer, loops=(), shape=()) if cell.buffer.loops else cell.buffer
+            return Cell(plain.setdefault(cell.buffer, bare), link.meant(cell))
+
+        own = link.source.store
+        value = model.with_loads(statement.value, map(meant, model.loads(own.value)))
+        return replace(statement, target=meant(own.target), value=value)
+
+    return visit(target)
+
+
+def same_order(middle: Stmt, links: list[Link]) -> list[Link]:
+    """From the target to the program that `on_source_cells` made of it."""
+    pairs = zip(links, model.leaves(middle), strict=True)
+    return [Link(link.leaf, own, own.indices, spelled=own.indices) for link, own in pairs]

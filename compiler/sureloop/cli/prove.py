@@ -1,0 +1,69 @@
+"""sureloop prove: have Lean check that the scheduled loops compute what the source says."""
+
+import argparse
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from sureloop._native import host_instruction_set
+from sureloop.check.ledger import Ledger
+from sureloop.cli.kernel_files import Kernels, load_kernels
+from sureloop.cli.ledgers import joint_ledger, print_ledger, status_of
+from sureloop.cli.status import Status
+from sureloop.cli.targets import declare_instruction_set, read_instruction_set
+from sureloop.driver.lean import Lean, LeanMissing, find_lean
+from sureloop.driver.variants import contiguous_variants, library_variants
+
+_PROCESS_LIMIT = 4  # each may take 4 GB
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", metavar="FILE", type=Path, nargs="+", help="a Python file")
+    parser.add_argument("--json", action="store_true", help="print the ledger as JSON")
+    parser.add_argument("--target", choices=["cpu", "cuda"], default="cpu")
+    declare_instruction_set(parser, "this processor's, or sm_90")
+    parser.add_argument(
+        "--all-layouts", action="store_true", help="also the schedules for strided arrays"
+    )
+    parser.add_argument(
+        "--strict", action="store_true", help="also fail on a part that is outside Lean's model"
+    )
+
+
+def execute(arguments: argparse.Namespace) -> Status:
+    instruction_set = read_instruction_set(arguments, host_instruction_set(), "sm_90")
+    kernels = load_kernels(arguments.files)
+    try:
+        lean = find_lean()
+        ledger = _certified(kernels, lean, instruction_set, arguments.all_layouts)
+    except LeanMissing as missing:
+        print(f"sureloop: error: {missing}", file=sys.stderr)
+        return Status.UNDECIDED
+    print_ledger(ledger, arguments.json)
+    gaps = [gap for entry in ledger.kernels for gap in entry.gaps or ()]
+    is_open = any(gap.in_model or arguments.strict for gap in gaps)
+    return status_of(ledger) or (Status.UNDECIDED if is_open else Status.HOLDS)
+
+
+def _certified(kernels: Kernels, lean: Lean, instruction_set: str, all_layouts: bool) -> Ledger:
+    """A kernel that is refused has nothing to certify."""
+    from sureloop.driver import proofs  # so that `run` starts without the compiler
+
+    ledger, claims = joint_ledger(kernels), {}
+    variants = library_variants if all_layouts else contiguous_variants
+    for number, (_, kernel) in enumerate(kernels):
+        if Ledger((ledger.kernels[number],)).ok:
+            snapshot, steps = kernel._snapshot, kernel._steps
+            claims[number] = proofs.claims_of(snapshot, variants(snapshot), instruction_set, steps)
+    sources = {c: proofs.lean_source([c]) for own in claims.values() for c in own if c.text}
+    texts = list(dict.fromkeys(sources.values()))
+    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _PROCESS_LIMIT)) as pool:
+        verdicts = dict(zip(texts, pool.map(lean.check, texts), strict=True))
+    entries = list(ledger.kernels)
+    target = f"{instruction_set} and {'any' if all_layouts else 'contiguous'} arrays"
+    for number, own in claims.items():
+        found = {claim: verdicts[sources[claim]] if claim.text else None for claim in own}
+        entries[number] = proofs.with_verdicts(entries[number], found, target)
+    return replace(ledger, kernels=tuple(entries))

@@ -1,0 +1,62 @@
+"""Follows each statement of the source through scheduling, to give a certificate its hints."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+
+from sureloop.ir import nodes as ir
+from sureloop.ir import walk
+from sureloop.ir.nodes import Block, Expr, Stmt
+
+
+def traced(block: Block) -> Block:
+    numbers = count()
+
+    def visit(statement: Stmt, loops: tuple[Expr, ...]) -> Stmt:
+        if isinstance(statement, ir.Traceable):
+            statement = replace(statement, origin=ir.Origin(next(numbers), loops))
+        inner = (*loops, statement.index) if isinstance(statement, ir.For) else loops
+        return walk.map_blocks(statement, lambda body: tuple(visit(s, inner) for s in body))
+
+    return tuple(visit(statement, ()) for statement in block)
+
+
+def origin_of(statement: Stmt) -> ir.Origin | None:
+    return statement.origin if isinstance(statement, ir.Traceable) else None
+
+
+def numbers_in(block: Block) -> set[int]:
+    return {origin.number for origin in map(origin_of, walk.statements(block)) if origin}
+
+
+def placed(
+    block: Block, indices: Mapping[ir.Var, Expr], places: Sequence[tuple[ir.Var, Expr]]
+) -> Block:
+    """Before a schedule replaces these indices. `places` has its loops' indices in terms of them."""
+    kept: dict[Expr, Expr] = {index: replace(index) for index in indices}
+
+    def note(statement: Stmt) -> Block:
+        if not isinstance(statement, ir.Traceable) or not statement.origin:
+            return (statement,)
+        equations = (*statement.origin.equations, *places, *indices.items())
+        origin = replace(statement.origin, equations=equations)
+        origin = walk.rewrite_origin(origin, lambda e: kept.get(e, e))
+        return (replace(statement, origin=origin),)
+
+    return walk.rewrite_statements(block, note) if numbers_in(block) else block
+
+
+def changed(before: Block, after: Block) -> set[int]:
+    """The numbers in the statements that a pass has replaced."""
+    found: set[int] = set()
+    for statement in (statement for statement in before if statement not in after):
+        alike = (other for other in after if head_of(other) == head_of(statement))
+        if twin := next((o for o in alike if numbers_in((o,)) == numbers_in((statement,))), None):
+            found = found.union(*map(changed, walk.blocks(statement), walk.blocks(twin)))
+        else:
+            found |= numbers_in((statement,))
+    return found
+
+
+def head_of(statement: Stmt) -> Stmt:
+    return walk.map_blocks(statement, lambda _: ())
