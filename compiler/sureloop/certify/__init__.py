@@ -1,1 +1,1 @@
-"""Writes the Lean certificate of a scheduled kernel. Only its programs are trusted, not its hints."""
+"""Writes a scheduled kernel's certificate for Lean. Its programs are trusted, its hints not."""

@@ -9,8 +9,9 @@ from sureloop.certify.assumptions import Assumption
 from sureloop.certify.expressions import Buffers
 from sureloop.certify.indices import feeding_indices, is_table
 from sureloop.certify.lanes import with_lanes_in_step
+from sureloop.certify.links import links_between, moves_between
 from sureloop.certify.program import Buffer, Stmt
-from sureloop.certify.relocation import Relocation, covers_of, links_between, relocate
+from sureloop.certify.relocation import Relocation, covers_of, relocate
 from sureloop.certify.stages import Stage, find_stages, unstaged
 from sureloop.certify.statements import read_program
 from sureloop.ir import nodes as ir
@@ -44,7 +45,9 @@ def certificate_of(source: Block, scheduled: Block, known: Sequence[Expr]) -> Ce
     arguments, stages = list(buffers.arguments.values()), list(find_stages(second))
     plain = unstaged(second, stages)
     links, regrouped, original = links_between(first, plain), None, first
-    if regroups := regrouping.regrouped_operations(links):
+    # Tiles, which alone have moves, keep each cell's steps in order.
+    moves = moves_between(first, plain, buffers)
+    if regroups := [] if moves else regrouping.regrouped_operations(links):
         original = regrouping.on_source_cells(plain, links)
         regrouped = original, Relocation(links, covers_of(links), {}, {})
         links = regrouping.same_order(original, links)
@@ -62,7 +65,7 @@ def certificate_of(source: Block, scheduled: Block, known: Sequence[Expr]) -> Ce
         list(dict.fromkeys([*combining_operations(second), *regroups])),
         stages,
         regrouped,
-        relocate(original, links, arguments),
+        relocate(original, links, moves, arguments),
     )
 
 

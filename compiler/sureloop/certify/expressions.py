@@ -1,7 +1,7 @@
 """Reads the expressions of one IR statement as values and stores of the model.
 
 Whatever data decides becomes part of a value: under `if x[i] > 0`, a store chooses between its new
-value and its old one. An index's guard becomes a condition, with a store that fails on its other side.
+value and its old one. An index's guard becomes a condition, and a store that fails otherwise.
 """
 
 from collections.abc import Callable, Collection, Iterator
@@ -30,6 +30,7 @@ class Buffers:
 
     tables: Collection[ir.Array]
     arguments: dict[ir.Array | ir.Var, Buffer] = field(default_factory=dict)
+    declared: dict[ir.Array, Buffer] = field(default_factory=dict)  # as the source has them
     all: list[Buffer] = field(default_factory=list)
 
     def new(self, name: str, loops: tuple[ir.Var, ...], shape: tuple[Expr, ...] = ()) -> Buffer:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from sureloop.certify.certificate import Certificate, combining_operations
 from sureloop.certify.lean_programs import Printer, comment, listed
+from sureloop.certify.links import Link, Move
 from sureloop.certify.program import Stmt
 from sureloop.certify.relocation import Offer, Relocation
 from sureloop.certify.stages import Stage
@@ -15,6 +16,7 @@ import Sureloop.Tactic
 set_option maxRecDepth 1000000
 set_option maxHeartbeats 0
 """
+_NO_STORE = 1_000_000
 
 
 def as_lean(certificate: Certificate) -> str:
@@ -65,7 +67,8 @@ def _hints(certificate: Certificate, printer: Printer) -> Iterator[str]:
     yield from _relocation("relocation", certificate.relocation, printer)
     yield "def hints : Hints where"
     yield f"  sample := ⟨{listed(certificate.sizes.values())}, []⟩"
-    yield f"  combines := {listed(map(printer.operation, combining_operations(certificate.source)))}"
+    combines = map(printer.operation, combining_operations(certificate.source))
+    yield f"  combines := {listed(combines)}"
     yield f"  stages := {_rows(_stage(stage, printer) for stage in certificate.stages)}"
     yield f"  regrouped := {'some (regrouped, order)' if certificate.regrouped else 'none'}"
     yield "  relocation := relocation"
@@ -87,11 +90,7 @@ def _relocation(name: str, relocation: Relocation, printer: Printer) -> Iterator
             f"⟨{w.store}, {printer.indices(w.loops, offer.variables)}⟩" for w in offer.witnesses
         )
 
-    origins = {
-        link.leaf.store.id: f"⟨⟨{link.source.store.id}, "
-        f"{printer.indices(link.indices, link.leaf.indices)}⟩, none⟩"
-        for link in relocation.links
-    }
+    origins = {link.leaf.store.id: _origin(link, printer) for link in relocation.links}
     supplies = (
         f"⟨{store}, {load}, {'none' if writer is None else f'some {writer}'}, {offered(offer)}⟩"
         for (store, load, writer), offer in relocation.supplies.items()
@@ -102,6 +101,14 @@ def _relocation(name: str, relocation: Relocation, printer: Printer) -> Iterator
     yield f"  supplies := {_rows(supplies)}"
     yield f"  turns := {listed(f'({b.id}, .{turn})' for b, turn in relocation.turns.items())}"
     yield ""
+
+
+def _origin(link: Link | Move, printer: Printer) -> str:
+    loops, moves = link.leaf.indices, "none"
+    if isinstance(link, Move):
+        moves = f"some ⟨{link.holds.buffer.id}, {printer.indices(link.holds.position, loops)}⟩"
+    source = link.source.store.id if link.source else _NO_STORE
+    return f"⟨⟨{source}, {printer.indices(link.indices, loops)}⟩, {moves}⟩"
 
 
 def _by_id(items: Mapping[int, str]) -> str:

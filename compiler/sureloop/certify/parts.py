@@ -9,7 +9,8 @@ from sureloop.certify.program import Outside
 from sureloop.ir import build, origins, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
-from sureloop.lower.passes import Scheduled, rebuilt_statements
+from sureloop.lower.passes import Scheduled
+from sureloop.lower.rebuilt import Rebuilt, rebuilt_statements
 from sureloop.lower.terms import name_term
 from sureloop.polyhedral.sets import OutOfBudget, budget
 
@@ -22,8 +23,11 @@ Known = tuple[Expr, ...]
 
 @dataclass(frozen=True)
 class Part:
+    """If it sums only a share of some `totals`, the certificate stops short of their join."""
+
     source: Block
     outcome: Certificate | Outside
+    totals: tuple[ir.Array, ...] = ()
 
 
 def parts_of(scheduled: Scheduled) -> list[Part]:
@@ -43,9 +47,19 @@ def parts_of(scheduled: Scheduled) -> list[Part]:
         if not _is_precondition(check) or loops[start : start + 1] != (check,):
             break
         known, start = (*known, *_learnt(check)), start + 1
-    return list(
-        _Splitter(rebuilt_statements(scheduled)).parts(source[start:], loops[start:], known)
-    )
+    rebuilt = rebuilt_statements(scheduled)
+    parts = _Splitter(rebuilt.reasons).parts(source[start:], loops[start:], known)
+    return [*parts, *_tiles(rebuilt.body, rebuilt, known)]
+
+
+def _tiles(block: Block, rebuilt: Rebuilt, known: Known) -> Iterator[Part]:
+    for statement in block:
+        for tile in rebuilt.tiles.get(statement.index, ()) if isinstance(statement, ir.For) else ():
+            part = _Splitter({}).attempt(tile.source, tile.loops, (*known, *tile.known))
+            yield replace(part, totals=tile.totals)
+        for number, inner in enumerate(walk.blocks(statement)):
+            yield from _tiles(inner, rebuilt, (*known, *_within(statement, number == 0)))
+        known += _learnt(statement)
 
 
 def _is_precondition(statement: Stmt) -> bool:

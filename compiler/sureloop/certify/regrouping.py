@@ -4,9 +4,9 @@ from dataclasses import replace
 from itertools import product
 
 from sureloop.certify import program as model
+from sureloop.certify.links import Link
 from sureloop.certify.overlaps import Pair, shared_loops
 from sureloop.certify.program import Buffer, Cell, Stmt
-from sureloop.certify.relocation import Link
 
 
 def regrouped_operations(links: list[Link]) -> list[str]:

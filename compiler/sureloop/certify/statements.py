@@ -40,7 +40,7 @@ class _Reader:
     is_source: bool
 
     def block(self, block: Block, scope: Scope) -> model.Stmt:
-        done = []
+        done: list[model.Stmt] = []
         for number, statement in enumerate(block):
             own, rest = _begin(statement, scope), block[number + 1 :]
             if isinstance(statement, ir.Check):
@@ -108,6 +108,7 @@ class _Reader:
         for array in local.arrays:
             shape = tuple(own.index(length, f"the shape of {array.name}") for length in array.shape)
             scope = scope.holding(array, scope.buffers.new(array.name, scope.loops, shape))
+            scope.buffers.declared.setdefault(array, scope.buffer(array))
         fill = tuple(takewhile(lambda s: _only_copies(s, local, True), body))
         if self.is_source or not fill:
             return own.around(self.block(body, scope))
@@ -148,7 +149,8 @@ def _begin(statement: Stmt, scope: Scope) -> Statement:
     if origin:
         index = scope.reader().index
         equations = tuple((index(left), index(right)) for left, right in origin.equations)
-        origin = replace(origin, indices=tuple(map(index, origin.indices)), equations=equations)
+        indices, cell = (tuple(map(index, exprs)) for exprs in (origin.indices, origin.cell))
+        origin = replace(origin, indices=indices, equations=equations, cell=cell)
     return Statement(scope, origin, position_of(statement))
 
 

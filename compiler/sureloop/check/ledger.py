@@ -141,7 +141,7 @@ class Effects:
 
 @dataclass(frozen=True)
 class Gap:
-    """A part of a kernel that has no certificate. If it is in the model, Lean did not accept one."""
+    """A part of a kernel with no certificate. If it is in the model, Lean did not accept one."""
 
     position: Position
     reason: str

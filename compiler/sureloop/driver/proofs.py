@@ -74,7 +74,8 @@ def with_verdicts(entry: Entry, verdicts: Mapping[Claim, Verdict | None], target
     """A claim that is outside the model has no verdict. `target` says what was scheduled for."""
     gaps = {claim: gap for claim, verdict in verdicts.items() if (gap := _gap(claim, verdict))}
     missed = {position for claim in gaps for position in _positions(claim.part.source)}
-    certified = {c: c.part.outcome for c in verdicts if c not in gaps and c.position not in missed}
+    whole = (c for c in verdicts if c not in gaps and missed.isdisjoint(_positions(c.part.source)))
+    certified = {claim: claim.part.outcome for claim in whole}
     covered: set[tuple[str, Position]] = set()
     added: dict[tuple[str, str, Position], None] = {}
     for claim, certificate in certified.items():
@@ -83,7 +84,9 @@ def with_verdicts(entry: Entry, verdicts: Mapping[Claim, Verdict | None], target
         covered.update(("race", position) for position in _parallel_loops(certificate.source))
         statement = f"as scheduled for {target}, these statements compute what the source does"
         added["schedule", statement, claim.position] = None
-        added |= {("numerics", s, claim.position): None for s in _laws(certificate.reorders)}
+        splits = (f"add {total.type} {total.type}" for total in claim.part.totals)
+        laws = _laws([*certificate.reorders, *splits])
+        added |= {("numerics", law, claim.position): None for law in laws}
 
     def is_covered(fact: Fact) -> bool:
         if fact.kind == "schedule":

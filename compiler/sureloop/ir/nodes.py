@@ -148,11 +148,15 @@ class Origin:
     """Which iteration of which source statement this is. Only certificates use it, as a hint.
 
     `equations` tie the variables in `indices` to those of the loops that schedules have made.
+    A store that `moves` only carries what that iteration would read at `cell` of that array, or
+    with no `indices` the cell's first value.
     """
 
     number: int
     indices: tuple[Expr, ...]
     equations: tuple[tuple[Expr, Expr], ...] = ()
+    moves: Array | None = None
+    cell: tuple[Expr, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from sureloop.ir import walk
 from sureloop.ir.nodes import Block, Expr, Stmt
 
 
-def traced(block: Block) -> Block:
+def traced(block: Block, around: tuple[Expr, ...] = ()) -> Block:
+    """`around` has the indices of the loops that the block is in."""
     numbers = count()
 
     def visit(statement: Stmt, loops: tuple[Expr, ...]) -> Stmt:
@@ -18,7 +19,7 @@ def traced(block: Block) -> Block:
         inner = (*loops, statement.index) if isinstance(statement, ir.For) else loops
         return walk.map_blocks(statement, lambda body: tuple(visit(s, inner) for s in body))
 
-    return tuple(visit(statement, ()) for statement in block)
+    return tuple(visit(statement, around) for statement in block)
 
 
 def origin_of(statement: Stmt) -> ir.Origin | None:
@@ -29,10 +30,15 @@ def numbers_in(block: Block) -> set[int]:
     return {origin.number for origin in map(origin_of, walk.statements(block)) if origin}
 
 
+def variables_in(block: Block) -> list[ir.Var]:
+    found = filter(None, map(origin_of, walk.statements(block)))
+    return walk.variables(*(index for origin in found for index in (*origin.indices, *origin.cell)))
+
+
 def placed(
     block: Block, indices: Mapping[ir.Var, Expr], places: Sequence[tuple[ir.Var, Expr]]
 ) -> Block:
-    """Before a schedule replaces these indices. `places` has its loops' indices in terms of them."""
+    """Before a schedule replaces the indices. `places` has its own loops' in terms of them."""
     kept: dict[Expr, Expr] = {index: replace(index) for index in indices}
 
     def note(statement: Stmt) -> Block:

@@ -183,7 +183,8 @@ def rewrite_block(block: Block, rule: Callable[[Expr], Expr]) -> Block:
 def rewrite_origin(origin: ir.Origin, rule: Callable[[Expr], Expr]) -> ir.Origin:
     indices = tuple(rewrite(index, rule) for index in origin.indices)
     equations = tuple((rewrite(a, rule), rewrite(b, rule)) for a, b in origin.equations)
-    return replace(origin, indices=indices, equations=equations)
+    cell = tuple(rewrite(index, rule) for index in origin.cell)
+    return replace(origin, indices=indices, equations=equations, cell=cell)
 
 
 def substitute_block(block: Block, values: Mapping[ir.Var, Expr]) -> Block:

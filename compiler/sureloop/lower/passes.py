@@ -10,7 +10,7 @@ from sureloop.language.sizes import SIZE_LIMIT
 from sureloop.language.steps import Step
 from sureloop.lower.by_hand import schedule_by_hand
 from sureloop.lower.gpu.contractions_scalars import with_factors_inside
-from sureloop.lower.gpu.passes import lower_for_gpu, reshape_for_gpu
+from sureloop.lower.gpu.passes import lower_for_gpu
 from sureloop.lower.gpu.scatters import scatter_with_atomics
 from sureloop.lower.gpu.tags import bound_to_cpu
 from sureloop.lower.guards import flatten_guards
@@ -98,18 +98,6 @@ def schedule(
         body = branches_to_selects(loops)
     notes = tuple(regions.setbacks), tuple(regions.decisions), tuple(reordered)
     return Scheduled(replace(function, body=body), setting, *notes, source, loops)
-
-
-def rebuilt_statements(scheduled: Scheduled) -> dict[int, str]:
-    """Of a traced schedule: those that run in other loops than `loops` shows, each with why."""
-    function, setting = scheduled.function, scheduled.setting
-    skimmed = origins.changed(branches_to_selects(scheduled.loops), function.body)
-    found = dict.fromkeys(skimmed, "lowering lets this search skip stretches of its iterations")
-    body = function.body
-    for how, after in reshape_for_gpu(function, setting) if setting.machine.capability else ():
-        found |= dict.fromkeys(origins.changed(body, after) if how else (), f"lowering {how}")
-        body = after
-    return found
 
 
 def _moved(sign: int, array: ir.Array, axis: int | None) -> int | None:

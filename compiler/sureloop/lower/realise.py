@@ -88,8 +88,8 @@ class _Place:
             body = mark_eager_branches(
                 body, lambda cell: cell in sources and always_exists(sources[cell], where)
             )
-        indices = dict(zip(run.statement.indices, run.indices, strict=True))
-        return walk.substitute_block(walk.clone(origins.placed(body, indices, run.hints)), indices)
+        values = dict(zip(run.statement.indices, run.indices, strict=True))
+        return walk.substitute_block(walk.clone(origins.placed(body, values, run.hints)), values)
 
 
 def _by_team(copies: tree.Node) -> tree.Node:

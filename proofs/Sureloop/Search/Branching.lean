@@ -100,4 +100,14 @@ def Vertex.neverWhole (vertex : Vertex) (constraints : Array Linear) (forms : Li
   (vertex.roundedUp forms).find? fun form =>
     [form, form.negated].all fun side => !(vertex.solve (constraints.push side) constraints.size).isOk
 
+/-- A hunch's form that is near zero at the vertex and cannot get as far as 1 on that side. This is
+much cheaper to find than the thinnest direction. -/
+def Vertex.cut (vertex : Vertex) (constraints : Array Linear) (hunches : Array Hunch) :
+    Option Linear :=
+  hunches.findSome? fun ⟨gap, form⟩ =>
+    let value := vertex.value form
+    if value == 0 || value.natAbs ≥ vertex.denominator || vertex.value gap != 0 then none else
+    let far := Linear.addTimes ⟨[], -1⟩ value.sign form
+    if (vertex.solve (constraints.push far) constraints.size).isOk then none else some far
+
 end Sureloop.Search

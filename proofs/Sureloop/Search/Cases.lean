@@ -32,6 +32,7 @@ structure Node where
   sources : Array Source := #[]
   choices : List (Source × Form × Form) := []
   thin : Option (List Linear) := none
+  hunches : Array Hunch
 
 def nodeLimit := 3000
 
@@ -96,6 +97,7 @@ private partial def explore (node : Node) (vertex : Vertex) (checked frame : Nat
         (fun _ => enter node vertex frame (.holds form))
     if let some form := vertex.neverWhole node.constraints progress.useful then
       return ← branch node form
+    if let some form := vertex.cut node.constraints node.hunches then return ← branch node form
     if let some number := node.choices.findIdx? fun (_, a, b) => !vertex.satisfies (.or a b) then
       return ← choose number
     if vertex.denominator == 1 then throw (.counterexample vertex.numerators)
@@ -141,9 +143,10 @@ private def byShape : Cond → Option Refutation
 /-- A failure comes with the terms that a counterexample gives values to. -/
 def refute (assumes : List Cond) (cond : Cond) : Except (Failure × Array Index) Refutation := do
   if let some plain := byShape cond then return plain
-  let ((form, facts), unknowns) := (do return (← Form.of cond, ← factsFor assumes) : Numbering _).run #[]
+  let read : Numbering _ := do return (← Form.of cond, ← factsFor assumes, ← hunches)
+  let ((form, facts, hunches), unknowns) := read.run #[]
   let numbered := facts.toList.zipIdx
-  let start := numbered.foldlM (init := ({} : Node)) fun node ((_, form), frame) =>
+  let start := numbered.foldlM (init := ({ hunches } : Node)) fun node ((_, form), frame) =>
     node.assume ⟨frame, []⟩ form
   let search : Searching Found := match start >>= (·.assume ⟨facts.size, []⟩ form) with
     | .error found => pure found

@@ -43,6 +43,32 @@ def Form.of : Cond → Numbering Form
   | .and a b => return .and (← of a) (← of b)
   | .or a b => return .or (← of a) (← of b)
 
+/-- A form that rounding should make zero, where `gap` is zero. -/
+structure Hunch where
+  gap : Linear
+  form : Linear
+
+/-- The summands that are plainly multiples of `k`, divided by it. -/
+private def wholePart (k : Int) : Index → Index
+  | .add a b => .add (wholePart k a) (wholePart k b)
+  | .sub a b => .sub (wholePart k a) (wholePart k b)
+  | .mul (.const factor) a => if factor % k == 0 then .mul (.const (factor / k)) a else .const 0
+  | _ => .const 0
+
+/-- Equal numbers have equal quotients, and the low digits of a number do not reach its quotient. -/
+def hunches : Numbering (Array Hunch) := do
+  let quotients := (← get).toList.reverse.filterMap fun
+    | term@(.div a (.const k)) => some (term, a, k)
+    | _ => none
+  let difference (a b : Index) := addIndex 1 ⟨[], 0⟩ (.sub a b)
+  let mut found := #[]
+  for ((term, a, k), count) in quotients.zipIdx do
+    let form ← difference term (wholePart k a)
+    if form.terms.length > 1 then found := found.push ⟨⟨[], 0⟩, form⟩
+    for (other, b, l) in quotients.take count do
+      if k == l then found := found.push ⟨← difference a b, ← difference term other⟩
+  return found
+
 private def entriesIn : Index → List Index
   | term@(.entry ..) => [term]
   | .add a b | .sub a b | .mul a b => entriesIn a ++ entriesIn b

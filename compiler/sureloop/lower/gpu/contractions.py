@@ -4,7 +4,7 @@ The host decides at each call. Sizes that tiles do not suit get the nest as it w
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import TypeVar
 
@@ -14,7 +14,7 @@ from sureloop.ir.nodes import Block, Expr, Mode, Stmt
 from sureloop.ir.updates import Update, update_of
 from sureloop.language.types import F64
 from sureloop.lower.gpu import places
-from sureloop.lower.gpu.contractions_nest import read_nest
+from sureloop.lower.gpu.contractions_nest import Nest, read_nest
 from sureloop.lower.gpu.contractions_operands import Contraction, find_operands
 from sureloop.lower.gpu.contractions_parts import (
     loop_by_loop,
@@ -23,7 +23,12 @@ from sureloop.lower.gpu.contractions_parts import (
 )
 from sureloop.lower.gpu.contractions_registers import in_registers
 from sureloop.lower.gpu.contractions_scalars import scoped
-from sureloop.lower.gpu.contractions_shapes import carried_scalars, register_shapes, tensor_shapes
+from sureloop.lower.gpu.contractions_shapes import (
+    RegisterShape,
+    carried_scalars,
+    register_shapes,
+    tensor_shapes,
+)
 from sureloop.lower.gpu.contractions_staging import DIVIDED_DEPTH_LIMIT, Copy, in_memory
 from sureloop.lower.gpu.contractions_sums import with_scalar_sums
 from sureloop.lower.gpu.contractions_tensor import as_product, on_tensor_cores
@@ -38,6 +43,16 @@ _COPIED_CELL_LIMIT = 1 << 30
 _PROCESSORS = {80: 108, 90: 132}
 
 AnyShape = TypeVar("AnyShape", bound=Shape)
+
+
+@dataclass(frozen=True)
+class InRegisters:
+    """The host tests `tests`, fills `copies`, and launches tiles of one of the shapes."""
+
+    contraction: Contraction
+    tests: list[Expr]
+    copies: list[Copy]
+    shapes: list[RegisterShape]
 
 
 def lower_contractions(block: Block, setting: Setting, fast: bool) -> Block:
@@ -69,16 +84,34 @@ def _lowered(grid: ir.For, setting: Setting, fast: bool) -> Block | None:
     )
 
 
-def lower_contraction(loop: ir.For, setting: Setting, fast: bool) -> Block | None:
+def lowered_in_registers(grid: ir.For, setting: Setting, fast: bool) -> InRegisters | None:
+    """If lowering makes the whole grid one contraction of that kind."""
+    match _lowered(grid, setting, fast):
+        case (ir.If(otherwise=(fallback,)),) if fallback is grid:
+            contraction = _contraction(grid)
+            if contraction and not (fast and as_product(contraction, setting)):
+                return _in_registers(contraction, setting)
+    return None
+
+
+def _contraction(loop: ir.For) -> Contraction | None:
     nest = read_nest(loop)
     nest = nest and with_scalar_sums(nest)
-    if not nest or not (contraction := find_operands(nest)):
+    if not nest or (build.constant_of(nest.depth.size) or _LEAST_DEPTH) < _LEAST_DEPTH:
         return None
-    if (build.constant_of(nest.depth.size) or _LEAST_DEPTH) < _LEAST_DEPTH:
-        return None
-    tests = _suits_tiles(contraction)
+    return find_operands(nest)
 
+
+def _in_registers(contraction: Contraction, setting: Setting) -> InRegisters:
+    tests, (contraction, copies) = _suits_tiles(contraction), in_memory(contraction, setting)
+    return InRegisters(contraction, tests, copies, register_shapes(contraction))
+
+
+def lower_contraction(loop: ir.For, setting: Setting, fast: bool) -> Block | None:
+    if not (contraction := _contraction(loop)):
+        return None
     if fast and (product := as_product(contraction, setting)):
+        tests = _suits_tiles(contraction)
         kernel = partial(on_tensor_cores, product=product, setting=setting)
         body = _launches(
             contraction, tensor_shapes(setting.machine.capability), kernel, setting, fast
@@ -88,10 +121,11 @@ def lower_contraction(loop: ir.For, setting: Setting, fast: bool) -> Block | Non
         values = {var: value for m in product.matrices for var, value in m.values.items()}
         body = with_values(values, _with_copies(copies, (*fills, *body)))
     else:
-        contraction, copies = in_memory(contraction, setting)
-        if not (shapes := register_shapes(contraction)):
+        plan, registers = _in_registers(contraction, setting), partial(in_registers, setting=setting)
+        if not plan.shapes:
             return None
-        body = _launches(contraction, shapes, partial(in_registers, setting=setting), setting, fast)
+        tests, copies = plan.tests, plan.copies
+        body = _launches(plan.contraction, plan.shapes, registers, setting, fast)
         body = _with_copies(copies, (*(s for copy in copies for s in copy.fill()), *body))
     tests += [_is_affordable(copy) for copy in copies]
     return (ir.If(build.all_of(dict.fromkeys(tests)), body, (loop,)),)
@@ -158,37 +192,46 @@ def _launches(
         body = with_values(
             {t: estimate("time", s, s.speed) for t, s in zip(times, shapes, strict=True)}, body
         )
-    nest = contraction.nest
-    totals = carried_scalars(nest)
-    if not all(
-        (fast or not total.type.is_float)
-        and update_of(nest.step, ir.Load(total)) == Update("add", True)
-        for total in totals
-    ):
+    splits, shape = ir.Var("splits"), shape_for_splits(contraction.nest, shapes, fast)
+    if not shape:
         return body
-    splits, shape = ir.Var("splits"), shapes[len(shapes) // 2]
     split = _in_splits(contraction, splits, lambda c: kernel(Tile(c, shape, splits), shape))
     choice = ir.If(build.compare("gt", splits, 1), split, body)
-    return (ir.Let(splits, estimate("splits", shape, nest.depth.size), (choice,)),)
+    return (ir.Let(splits, estimate("splits", shape, contraction.nest.depth.size), (choice,)),)
+
+
+def shape_for_splits(nest: Nest, shapes: Sequence[AnyShape], fast: bool) -> AnyShape | None:
+    """If the steps only add, in any order."""
+    is_free = all(
+        (fast or not total.type.is_float)
+        and update_of(nest.step, ir.Load(total)) == Update("add", True)
+        for total in carried_scalars(nest)
+    )
+    return shapes[len(shapes) // 2] if is_free else None
+
+
+def partial_sums(
+    contraction: Contraction, splits: Expr, split: Expr
+) -> tuple[Contraction, dict[ir.Array, ir.Load]]:
+    """One split, which sums from zero, and the cell of a temporary where it leaves each total."""
+    nest, groups = contraction.nest, (contraction.batch, *contraction.sides)
+    shape, place = (splits, *(g.size for g in groups)), (split, *(g.position for g in groups))
+    totals = carried_scalars(nest)
+    parts = {t: ir.Load(ir.Array(f"{t.name}_parts", t.type, shape), place) for t in totals}
+    starts = tuple(ir.Store(ir.Load(total), starting_value(total, "add")) for total in totals)
+    keeps = tuple(ir.Store(part, ir.Load(total)) for total, part in parts.items())
+    return replace(contraction, nest=replace(nest, before=starts, after=keeps)), parts
 
 
 def _in_splits(
     contraction: Contraction, splits: ir.Var, kernel: Callable[[Contraction], Block]
 ) -> Block:
-    """Each split sums from zero into a temporary, and each cell then adds its parts in order."""
-    nest, split = contraction.nest, ir.Var("split")
-    groups = contraction.batch, *contraction.sides
-    shape, place = (splits, *(g.size for g in groups)), tuple(g.position for g in groups)
-    parts = {t: ir.Array(f"{t.name}_parts", t.type, shape) for t in carried_scalars(nest)}
-    starts, keeps, adds = [], [], []
-    for total, array in parts.items():
-        cell = ir.Load(total)
-        starts.append(ir.Store(cell, starting_value(total, "add")))
-        keeps.append(ir.Store(ir.Load(array, (places.block(2), *place)), cell))
-        adds.append(ir.Store(cell, joined("add", cell, ir.Load(array, (split, *place)))))
-    partial_sums = replace(
-        contraction, nest=replace(nest, before=tuple(starts), after=tuple(keeps))
-    )
+    """After the splits, each cell adds its parts in order."""
+    nest, split, adds = contraction.nest, ir.Var("split"), []
+    one_split, parts = partial_sums(contraction, splits, places.block(2))
+    for total, part in parts.items():
+        term = ir.Load(part.array, (split, *part.indices[1:]))
+        adds.append(ir.Store(ir.Load(total), joined("add", ir.Load(total), term)))
     one_cell = *nest.before, ir.For(split, build.ZERO, splits, tuple(adds)), *nest.after
     join = nest.grid.loops((ir.If(nest.wanted, scoped(nest.scalars, one_cell)),))
-    return (ir.Local(tuple(parts.values()), (*kernel(partial_sums), *join)),)
+    return (ir.Local(tuple(part.array for part in parts.values()), (*kernel(one_split), *join)),)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 
-from sureloop.ir import build, walk
+from sureloop.ir import build, origins, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr
 from sureloop.lower.gpu.extents import Extents, mentions
@@ -49,7 +49,7 @@ class Group:
 
     def at(self, position: Expr, body: Block) -> Block:
         """A copy of the block, with each index that it uses bound."""
-        used = walk.free_variables(body)
+        used = {*walk.free_variables(body), *origins.variables_in(body)}
         values = {i: value for i, value in self.indices_at(position).items() if i in used}
         return walk.clone(with_values(values, body))
 

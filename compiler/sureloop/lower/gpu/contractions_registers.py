@@ -27,6 +27,8 @@ from sureloop.schedule.setting import Setting
 
 _PACK_BYTES = 16
 
+Cells = dict[ir.Array, ir.Load]  # where each scalar is kept
+
 
 def in_registers(tile: Tile, shape: RegisterShape, setting: Setting) -> Block:
     return tile.launch(_Kernel(tile, shape, setting).body())
@@ -82,19 +84,39 @@ class _Kernel:
             if scalar in used
         }
 
+    def at_nearest(self, place: Place, body: Block) -> Block:
+        for side, lane in enumerate(place):
+            body = self.tile.at(side, self.tile.nearest(side, lane), body)
+        return body
+
+    def carry(self, to: Cells, source: Cells, is_late: bool = False) -> Block:
+        """For the scalars that both have."""
+        both = [scalar for scalar in to if scalar in source]
+        return tuple(self.tile.carry(to[s], source[s], ir.Load(s), is_late) for s in both)
+
     def start(self) -> Block:
         nest, tile, handed = self.nest, self.tile, self.handed(self.nest.before)
+        scalars = {scalar: ir.Load(scalar) for scalar in self.held}
+
+        def keep(own: Place) -> Block:
+            return self.carry(_cells(self.held, own), scalars)
+
+        def alone(own: Place, place: Place) -> Block:
+            return self.at_nearest(place, scoped(nest.scalars, (*nest.before, *keep(own))))
+
         if nest.starts_alike:
-            keep = self.each_own(lambda own, _: _copies(self.held, own, None))
-            return walk.clone(scoped(nest.scalars, (*nest.before, *keep)))
+            if tile.is_plain:
+                return self.each_own(alone)
+            kept = self.each_own(lambda own, _: keep(own))
+            return walk.clone(scoped(nest.scalars, (*nest.before, *kept)))
 
         def give(place: Place) -> Block:
-            return scoped(nest.scalars, (*nest.before, *_copies(handed, place, None)))
+            return scoped(nest.scalars, (*nest.before, *self.carry(_cells(handed, place), scalars)))
 
         def take(own: Place, place: Place) -> Block:
             nearest = tile.nearest(ROWS, place[ROWS]), tile.nearest(COLUMNS, place[COLUMNS])
-            moves = (*_copies(handed, None, nearest), *_copies(self.held, own, None))
-            return walk.clone((ir.Local(tuple(self.held), moves),))
+            moves = *self.carry(scalars, _cells(handed, nearest)), *keep(own)
+            return self.at_nearest(place, (ir.Local(tuple(self.held), moves),))
 
         given = catching(tile.each_cell(give))
         body = *given, *tile.leave_if_failed(given), *self.each_own(take), BARRIER
@@ -102,14 +124,15 @@ class _Kernel:
 
     def finish(self) -> Block:
         nest, handed = self.nest, self.handed(self.nest.after)
+        scalars = {scalar: ir.Load(scalar) for scalar in handed}
 
         def give(own: Place, place: Place) -> Block:
-            return tuple(
-                ir.Store(ir.Load(to, place), ir.Load(self.held[s], own)) for s, to in handed.items()
-            )
+            moves = self.carry(_cells(handed, place), _cells(self.held, own), is_late=True)
+            return self.at_nearest(place, moves)
 
         def take(place: Place) -> Block:
-            return scoped(nest.scalars, (*_copies(handed, None, place), *nest.after))
+            moves = self.carry(scalars, _cells(handed, place), is_late=True)
+            return scoped(nest.scalars, (*moves, *nest.after))
 
         body = *self.each_own(give), BARRIER, *self.tile.each_cell(take)
         return (ir.Local(tuple(handed.values()), body),)
@@ -182,8 +205,10 @@ class _Kernel:
 
         def read(stages: Stages) -> Block:
             def one(own: Expr) -> Block:
-                cell = stages.cell(slice, step, self.lane(stages.operand.side, own))
-                return (ir.Store(ir.Load(runs[stages], (own,)), cell),)
+                side, lane = stages.operand.side, self.lane(stages.operand.side, own)
+                cells = ir.Load(runs[stages], (own,)), stages.cell(slice, step, lane)
+                move = tile.carry(*cells, stages.operand.value)
+                return tile.at(side, tile.nearest(side, lane), (move,))
 
             return unrolled("lane", each[stages.operand.side], one)
 
@@ -194,22 +219,15 @@ class _Kernel:
             body = walk.substitute_block(nest.step, values)
             body = walk.rewrite_block(body, lambda e: _held(e, self.held, own))
             body = (ir.If(nest.reached, body),) if nest.reach and not is_whole else body
-            for side, lane in enumerate(place):
-                body = tile.at(side, tile.nearest(side, lane), body)
-            return body
+            return self.at_nearest(place, body)
 
         reads = (s for stages in self.stages for s in read(stages))
         body = ir.Local(tuple(runs.values()), (*reads, *self.each_own(update)))
         return nest.depth.at(build.add(build.scale(slice, self.shape.depth), step), (body,))
 
 
-def _copies(arrays: dict[ir.Array, ir.Array], to: Place | None, source: Place | None) -> Block:
-    """Between each scalar and a cell of its array."""
-
-    def cell(scalar: ir.Array, place: Place | None) -> ir.Load:
-        return ir.Load(arrays[scalar], place) if place else ir.Load(scalar)
-
-    return tuple(ir.Store(cell(scalar, to), cell(scalar, source)) for scalar in arrays)
+def _cells(arrays: dict[ir.Array, ir.Array], place: Place) -> Cells:
+    return {scalar: ir.Load(array, place) for scalar, array in arrays.items()}
 
 
 def _held(expr: Expr, held: dict[ir.Array, ir.Array], own: Place) -> Expr:

@@ -1,10 +1,11 @@
 """Brings operands into shared memory, some steps ahead of their use."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from sureloop.ir import build, domains, walk
 from sureloop.ir import nodes as ir
-from sureloop.ir.nodes import Block, Expr
+from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.language.types import I32, INT
 from sureloop.lower.gpu.contractions_axes import Group, location, origin, quotient, remainder
 from sureloop.lower.gpu.contractions_operands import Contraction, Operand
@@ -96,12 +97,16 @@ class Stages:
 
     def prepare(self) -> Block:
         def one(number: Expr) -> Block:
-            side, lane = self.operand.side, build.scale(number, self.threads_across)
             start = build.op("cuda_tiles::settled", location(self.across))
-            store = ir.Store(ir.Load(self.starts, (number,)), start)
-            return self.tile.at(side, self.tile.nearest(side, build.add(self.lane, lane)), (store,))
+            return self.at_lane(number, lambda _: ir.Store(ir.Load(self.starts, (number,)), start))
 
-        return unrolled("lane", self.each, one)
+        return () if self.tile.is_plain else unrolled("lane", self.each, one)
+
+    def at_lane(self, number: Expr, make: Callable[[Expr], Stmt]) -> Block:
+        """For one of the thread's lanes."""
+        side = self.operand.side
+        lane = build.add(self.lane, build.scale(number, self.threads_across))
+        return self.tile.at(side, self.tile.nearest(side, lane), (make(lane),))
 
     def fill(self, slice: Expr) -> Block:
         """Past the last step it repeats that one, which costs less than a branch."""
@@ -109,17 +114,26 @@ class Stages:
 
         def one(number: Expr) -> Block:
             step = build.add(self.step, build.scale(number, self.threads_down))
-            first, starts = self.cell(slice, step, self.lane), ir.Load(self.starts, (build.ZERO,))
-            offset = build.op("sub", location(self.down), location(origin(self.down)))
-            copy = ir.Intrinsic(
-                f"tiles::copy_cells<{self.each}, {self.threads_across}>",
-                (build.op("address", first), build.op("address", starts), offset),
-                (first,),
-            )
             position = build.add(build.scale(slice, self.depth), step)
             position = build.op("min", position, build.subtract(depth.size, 1))
             if len(depth.extents) > 1:
                 position = build.op("and", position, DIVIDED_DEPTH_LIMIT)
-            return depth.at(position, (copy,))
+            return depth.at(position, self.copies(slice, step))
 
         return unrolled("turn", self.depth // self.threads_down, one)
+
+    def copies(self, slice: Expr, step: Expr) -> Block:
+        """Of one step, for each of the thread's lanes."""
+        value = self.operand.value
+        assert isinstance(value, ir.Load)
+
+        def one(lane: Expr) -> Stmt:
+            return self.tile.carry(self.cell(slice, step, lane), value, value)
+
+        if self.tile.is_plain:
+            return unrolled("lane", self.each, lambda number: self.at_lane(number, one))
+        first, starts = self.cell(slice, step, self.lane), ir.Load(self.starts, (build.ZERO,))
+        offset = build.op("sub", location(self.down), location(origin(self.down)))
+        name = f"tiles::copy_cells<{self.each}, {self.threads_across}>"
+        addresses = build.op("address", first), build.op("address", starts)
+        return (ir.Intrinsic(name, (*addresses, offset), (first,)),)

@@ -48,6 +48,8 @@ def array_of(like: ir.Array | ir.Var, suffix: str, *shape: int, shared: bool = F
 class Tile:
     """The block's own part of the output. With `splits`, it does only a part of the depth."""
 
+    is_plain = False  # see `contractions_plain.py`
+
     def __init__(self, contraction: Contraction, shape: Shape, splits: Expr = build.ONE) -> None:
         self.contraction, self.shape, self.splits = contraction, shape, splits
         self.corner = ir.Var("top"), ir.Var("left")
@@ -103,6 +105,10 @@ class Tile:
     def at(self, side: int, lane: Expr, body: Block) -> Block:
         return self.contraction.sides[side].at(build.add(self.corner[side], lane), body)
 
+    def carry(self, to: ir.Load, source: ir.Load, meant: Expr, is_late: bool = False) -> ir.Store:
+        """A copy of what the nest calls `meant`, as it is before the steps, or after them."""
+        return ir.Store(to, source)
+
     def each_cell(self, make: Callable[[Place], Block], at_speed: bool = True) -> Block:
         """Once for each wanted cell. A thread takes a run of columns, in several rows together."""
         (rows, columns), (down, across) = self.shape.lanes, self.contraction.sides
@@ -120,7 +126,7 @@ class Tile:
         some = self.at(ROWS, row, self.at(COLUMNS, column, body))
         some = (ir.For(column, first_column, column_stop, some, ROLLED),)
         some = (ir.For(row, first_row, row_stop, some, ROLLED),)
-        if at_speed and not walk.contains_loop(body):
+        if at_speed and not self.is_plain and not walk.contains_loop(body):
             points = [
                 {row: r, column: c}
                 | down.indices_at(build.add(self.corner[ROWS], r))

@@ -25,13 +25,15 @@ from sureloop.lower.multiply_add import fuse_multiply_add
 from sureloop.lower.threads import merge_all
 from sureloop.schedule.setting import Setting
 
+TILES = "makes this contraction a tiled kernel of its own"
+
 
 def reshape_for_gpu(function: ir.Function, setting: Setting) -> Iterator[tuple[str, Block]]:
     """The body after each early pass. One that gives loops a new shape comes with what it does."""
     body = merge_all(launch_regions(function.body), ir.Mode.TEAM, function.position)
     yield "", (body := drop_needless_conditions(bound_to_gpu(body)))
     body = lower_contractions(body, setting, function.fast)
-    yield "makes this contraction a tiled kernel of its own", body
+    yield TILES, body
     yield "gives this sum down columns two launches", (body := fold_columns_on_grids(body))
     yield "", (body := give_partial_results(body))
     body = parallelise_scans(replace(function, body=body), setting)

@@ -1,0 +1,48 @@
+"""Of a traced schedule: the statements that lowering runs in other loops than the schedule's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from sureloop.ir import nodes as ir
+from sureloop.ir import origins, walk
+from sureloop.ir.nodes import Block
+from sureloop.lower.gpu.contractions_plain import PlainKernel, plain_kernels
+from sureloop.lower.gpu.passes import TILES, reshape_for_gpu
+from sureloop.lower.gpu.tags import is_loop
+from sureloop.lower.passes import Scheduled
+from sureloop.lower.selects import branches_to_selects
+
+
+@dataclass
+class Rebuilt:
+    """`reasons` go by origins' numbers. The host may run `tiles` in place of grids of `body`."""
+
+    reasons: dict[int, str]
+    body: Block = ()
+    tiles: dict[ir.Var, list[PlainKernel]] = field(default_factory=dict)
+
+
+def rebuilt_statements(scheduled: Scheduled) -> Rebuilt:
+    function, setting = scheduled.function, scheduled.setting
+    skimmed = origins.changed(branches_to_selects(scheduled.loops), function.body)
+    found = Rebuilt(dict.fromkeys(skimmed, "lowering lets this search skip some iterations"))
+    body = function.body
+    for how, after in reshape_for_gpu(function, setting) if setting.machine.capability else ():
+        changed = origins.changed(body, after) if how else set()
+        if how == TILES:
+            found.body = body
+            for grid in _outermost_grids(body):
+                if kernels := plain_kernels(grid, setting, function.fast):
+                    found.tiles[grid.index] = kernels
+                    changed -= origins.numbers_in((grid,))
+        found.reasons |= dict.fromkeys(changed, f"lowering {how}")
+        body = after
+    return found
+
+
+def _outermost_grids(block: Block) -> Iterator[ir.For]:
+    for statement in block:
+        if is_loop(statement, ir.Mode.GRID):
+            yield statement
+        elif not isinstance(statement, ir.Launch) and not is_loop(statement, *ir.ON_GPU):
+            yield from (grid for inner in walk.blocks(statement) for grid in _outermost_grids(inner))
