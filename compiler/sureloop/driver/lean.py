@@ -15,12 +15,14 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from sureloop.driver import cache
+from sureloop.driver.lean_native import C_FILE, native_library
 from sureloop.driver.toolchain import INCLUDE_FOLDER
 
 PROOFS_FOLDER = INCLUDE_FOLDER.with_name("proofs")
 
 _LIBRARY = "Sureloop"
 _CERTIFICATE = "Certificate"
+_SEARCH = "Sureloop.Search.Cases"
 _OLEAN = "module.olean"
 _HOW_TO_GET = (
     "get it with `micromamba install -c conda-forge lean4=4.33.0` (or conda), or with "
@@ -80,7 +82,7 @@ class Lean:
             evidence = [PROOFS_FOLDER / "Audit.lean", *(prebuilt or {}).values()]
             key = repr((certificate.key, [_digest(file.read_bytes()) for file in evidence]))
             # A rejection raises, so the cache holds only acceptances.
-            cache.fetch(key, lambda _: self._certify(text, prebuilt or self._build(library)))
+            cache.fetch(key, lambda _: self._certify(text, library, prebuilt))
         except _Rejected as rejection:
             return Verdict(False, rejection.args)
         return Verdict(True, ())
@@ -131,14 +133,28 @@ class Lean:
 
     def _make(self, name: str, module: _Module, oleans: dict[str, Path], entry: Path) -> None:
         with TemporaryDirectory(prefix="sureloop-lean-") as folder:
-            errors, _ = self._compile(name, module.text, oleans, Path(folder))
+            as_c = f"--c={_path(name, '.c')}"
+            errors, _ = self._compile(name, module.text, oleans, Path(folder), as_c)
             if errors:
                 raise _Rejected(*(f"{name} does not build: {error}" for error in errors))
             shutil.move(folder / _path(name, ".olean"), entry / _OLEAN)
+            shutil.move(folder / _path(name, ".c"), entry / C_FILE)
 
-    def _certify(self, text: str, oleans: dict[str, Path]) -> None:
+    def _native_search(self, library: dict[str, _Module], oleans: dict[str, Path]) -> list[str]:
+        """Flags that make the search for proofs run as machine code, some twenty times faster."""
+        if _SEARCH not in library:
+            return []
+        folders = [oleans[name].parent for name in (*library[_SEARCH].imports, _SEARCH)]
+        found = native_library(folders, Path(self.program).resolve().parent.parent / "include")
+        return [f"--load-dynlib={found}"] if found else []
+
+    def _certify(
+        self, text: str, library: dict[str, _Module], prebuilt: dict[str, Path] | None
+    ) -> None:
+        oleans = prebuilt or self._build(library)
+        flags = [] if prebuilt else self._native_search(library, oleans)
         with TemporaryDirectory(prefix="sureloop-lean-") as folder:
-            errors, warnings = self._compile(_CERTIFICATE, text, oleans, Path(folder))
+            errors, warnings = self._compile(_CERTIFICATE, text, oleans, Path(folder), *flags)
             if errors:
                 raise _Rejected(*errors)
             audit = ("--run", PROOFS_FOLDER / "Audit.lean", _path(_CERTIFICATE, ".olean"))
@@ -150,7 +166,7 @@ class Lean:
             raise _Rejected(*faults)
 
     def _compile(
-        self, name: str, text: str, oleans: dict[str, Path], folder: Path
+        self, name: str, text: str, oleans: dict[str, Path], folder: Path, *flags: str
     ) -> tuple[list[str], list[str]]:
         """Returns the errors and warnings. Lean wants all of a library in one folder."""
         for module in (*oleans, name):
@@ -159,7 +175,7 @@ class Lean:
             (folder / _path(module, ".olean")).symlink_to(olean)
         (folder / _path(name, ".lean")).write_text(text, encoding="utf-8")
         files = ("-o", _path(name, ".olean"), _path(name, ".lean"))
-        run = _run(self.program, *_FLAGS, *files, folder=folder)
+        run = _run(self.program, *_FLAGS, *flags, *files, folder=folder)
         errors, warnings = _messages(run.stdout, "error"), _messages(run.stdout, "warning")
         if run.returncode != (1 if errors else 0):
             errors.append(_failure("Lean", run))

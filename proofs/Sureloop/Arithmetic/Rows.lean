@@ -158,10 +158,18 @@ theorem Means.negative (ha : Means ν a x) (one : ν 0 = 1) (test : a.isNegative
 
 end Row
 
+/-- Tells most terms apart. The kernel works it out once for each. -/
+noncomputable def Index.hash (index : Index) : Nat :=
+  let mix (tag a b : Nat) := Nat.add tag (Nat.add (Nat.mul 31 a) (Nat.mul 1021 b))
+  index.rec (fun k => k.rec (fun k => k) fun k => k) (fun k => mix 1 0 k) (fun k => mix 2 k 0)
+    (fun _ _ => mix 3) (fun _ _ => mix 4) (fun _ _ => mix 5) (fun _ _ => mix 6) (fun _ _ => mix 7)
+    (fun _ _ => mix 8) (fun _ _ => mix 9) (fun _ _ _ _ x y _ _ => mix 10 x y) fun _ _ _ => mix 11
+
 /-- A term that is not linear is an unknown, if it is among the `atoms`. -/
 noncomputable def Index.atomRow (term : Index) (atoms : List Index) : Nat → Row :=
   atoms.rec (fun _ => .unknown) fun atom _ later slot =>
-    (term.same atom).rec (later (Nat.add slot 3)) (.unit slot)
+    ((Nat.beq term.hash atom.hash).rec false (term.same atom) : Bool).rec
+      (later (Nat.add slot 3)) (.unit slot)
 
 noncomputable def Index.row (atoms : List Index) (index : Index) : Row :=
   index.rec (fun k => Row.scale k ⟨1, 0, 1⟩)
@@ -189,9 +197,13 @@ theorem Index.means_atomRow {input env} {ν : Nat → Int} (term : Index) (atoms
   induction atoms generalizing slot with
   | nil => exact Row.means_unknown
   | cons atom atoms ih =>
-    show Row.Means ν ((term.same atom).rec (term.atomRow atoms (slot + 3)) (.unit slot)) _
+    show Row.Means ν (((Nat.beq term.hash atom.hash).rec false (term.same atom) : Bool).rec
+      (term.atomRow atoms (slot + 3)) (.unit slot)) _
+    have later := ih (slot + 3) fun k => by have := placed (k + 1); grind
+    cases Nat.beq term.hash atom.hash
+    · exact later
     cases found : term.same atom
-    · exact ih _ fun k => by have := placed (k + 1); grind
+    · exact later
     · rw [eq_of_same found, ← show ν slot = atom.eval input env from placed 0]
       exact Row.means_unit slot
 
