@@ -52,7 +52,10 @@ def formula(frame: Frame, value: Value, node: ast.AST) -> Elementwise:
     if isinstance(value, Elementwise):
         return value
     if isinstance(value, ir.View) and value.shape:
-        item = partial(arrays.cell_at, value, at=frame.at(node))
+        # A slice that is spelt here shares its position with its own bounds fact.
+        at, sliced = frame.at(node), value.cell.position
+        is_here = sliced and sliced.file == at.file and sliced.line >= at.line
+        item = partial(arrays.cell_at, value, at=sliced if is_here else at)
         return lazy(frame, value.shape, value.cell.type, item, node)
     number = frame.builder.hold(frame.number(value, node))
     return lazy(frame, (), number.type, lambda _: number, node)

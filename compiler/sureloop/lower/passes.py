@@ -58,6 +58,7 @@ class Scheduled:
     reordered: tuple[ir.Array, ...]  # the float sums whose order a hand-written schedule changes
     source: ir.Block
     loops: ir.Block  # the body, before its branches become selects and its searches skim
+    skimmed: set[int]  # the origins' numbers in those searches
 
 
 def schedule(
@@ -90,14 +91,15 @@ def schedule(
         # On a GPU the ends of a loop would cost launches of their own.
         body = scatter_with_atomics(body) if on_gpu else split_interiors(body, function.sizes)
         loops = regions.schedule(body, known)
-        body = branches_to_selects(loops)
-        body = body if on_gpu else skim_searches(body, known, setting)
+        selected = branches_to_selects(loops)
+        body = selected if on_gpu else skim_searches(selected, known, setting)
     else:
         others = regions if automatic else None
         loops, reordered = schedule_by_hand(source, known, steps or (), setting, others)
-        body = branches_to_selects(loops)
+        body = selected = branches_to_selects(loops)
     notes = tuple(regions.setbacks), tuple(regions.decisions), tuple(reordered)
-    return Scheduled(replace(function, body=body), setting, *notes, source, loops)
+    skimmed = origins.changed(selected, body) if traced else set()
+    return Scheduled(replace(function, body=body), setting, *notes, source, loops, skimmed)
 
 
 def _moved(sign: int, array: ir.Array, axis: int | None) -> int | None:

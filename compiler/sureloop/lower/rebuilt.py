@@ -10,7 +10,6 @@ from sureloop.lower.gpu.contractions_plain import PlainKernel, plain_kernels
 from sureloop.lower.gpu.passes import TILES, reshape_for_gpu
 from sureloop.lower.gpu.tags import is_loop
 from sureloop.lower.passes import Scheduled
-from sureloop.lower.selects import branches_to_selects
 
 
 @dataclass
@@ -24,9 +23,8 @@ class Rebuilt:
 
 def rebuilt_statements(scheduled: Scheduled) -> Rebuilt:
     function, setting = scheduled.function, scheduled.setting
-    skimmed = origins.changed(branches_to_selects(scheduled.loops), function.body)
-    found = Rebuilt(dict.fromkeys(skimmed, "lowering lets this search skip some iterations"))
-    body = function.body
+    skims = "lowering lets this search skip some iterations"
+    found, body = Rebuilt(dict.fromkeys(scheduled.skimmed, skims)), function.body
     for how, after in reshape_for_gpu(function, setting) if setting.machine.capability else ():
         changed = origins.changed(body, after) if how else set()
         if how == TILES:

@@ -1,0 +1,40 @@
+"""A kernel's parts, and what Lean says of them."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+from sureloop.certify.certificate import Certificate
+from sureloop.certify.lean_certificates import HEADER, as_lean
+from sureloop.certify.parts import parts_of
+from sureloop.driver import pipeline
+from sureloop.driver.variants import contiguous_variant
+from tests.support.lean import lean_or_skip
+
+FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"
+
+
+def traced_schedule(kernel, instruction_set="avx2"):
+    snapshot = kernel._snapshot
+    variant = contiguous_variant(snapshot)
+    return pipeline.scheduled(snapshot, variant, instruction_set, kernel._steps, traced=True)
+
+
+def outcomes(scheduled):
+    """The certificates, and why any other parts are outside the model."""
+    found = [part.outcome for part in parts_of(scheduled)]
+    reasons = [str(outcome) for outcome in found if not isinstance(outcome, Certificate)]
+    return [outcome for outcome in found if isinstance(outcome, Certificate)], reasons
+
+
+def objections(certificates):
+    lean = lean_or_skip()
+    texts = [f"{HEADER}namespace Sureloop.Test\n{as_lean(each)}" for each in certificates]
+    with ThreadPoolExecutor(2) as pool:
+        return [message for verdict in pool.map(lean.check, texts) for message in verdict.messages]
+
+
+def assert_certified(kernel, instruction_set="avx2"):
+    certificates, reasons = outcomes(traced_schedule(kernel, instruction_set))
+    assert certificates and not reasons
+    assert not objections(certificates)
+    return certificates
