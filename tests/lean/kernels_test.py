@@ -49,7 +49,9 @@ def test_each_tile_of_a_product_on_a_gpu_is_certified():
 def test_tracing_changes_no_schedule(seed):
     _, kernel, instruction_set = random_kernel(seed)
     snapshot = kernel._snapshot
-    real = pipeline.scheduled(snapshot, contiguous_variant(snapshot), instruction_set, kernel._steps)
+    real = pipeline.scheduled(
+        snapshot, contiguous_variant(snapshot), instruction_set, kernel._steps
+    )
     traced = traced_schedule(kernel, instruction_set)
     assert list(show_block(traced.function.body)) == list(show_block(real.function.body))
 
@@ -87,6 +89,39 @@ def test_what_is_outside_the_model_is_named_and_the_rest_is_certified(source):
     certificates, (reason,) = outcomes(traced_schedule(kernel_from(source)))
     assert source.partition("# ")[2].splitlines()[0] in reason
     assert certificates and not objections(certificates)
+
+
+@pytest.mark.parametrize(
+    "source",
+    cases("""
+    def constant_offsets(x: In[f32, n + 3], y: InOut[f32, n]):
+        for i in range(n):
+            for offset in (3, 1):
+                y[i] += x[i + offset - 1]
+
+    LOWER = sl.domain((n, n), lambda i, j: j <= i)
+    def triangle(a: In[f64, LOWER], x: InOut[f64, n]):
+        for i in range(n):
+            for j in range(i):
+                x[i] -= a[i, j] * x[j]
+
+    def flat(a: In[f64, n, m], b: InOut[f64, n * m]):
+        for i in range(n):
+            for j in range(m):
+                b[i * m + j] = a[i, j]
+    """),
+)
+def test_other_kinds_of_index_are_certified(source):
+    assert_certified(kernel_from(source))
+
+
+def test_a_part_past_the_limit_is_named_at_once():
+    steps = "".join(f"\n        x[i] = x[i] * y[{number}]" for number in range(101))
+    kernel = kernel_from(
+        f"def f(x: InOut[f64, n], y: In[f64, 101]):\n    for i in range(n):{steps}"
+    )
+    certificates, reasons = outcomes(traced_schedule(kernel))
+    assert not certificates and "more than 100 stores" in reasons[0]
 
 
 def test_a_kernel_that_lowering_rebuilds_is_not_certified_in_its_simpler_form():

@@ -1,5 +1,6 @@
 """Running the model's programs in Lean gives what Python gives, on random integer kernels."""
 
+import ast
 import subprocess
 from functools import partial
 from pathlib import Path
@@ -52,7 +53,7 @@ def operation(spelling):
         return '⟨"", true, 0, 0⟩'
     name, *operand, result = spelling.split()
     if not operand:
-        return f'⟨"", false, {dict(true=1, false=0).get(name.lower(), name)}, 0⟩'
+        return f'⟨"", false, {int(ast.literal_eval(name))}, 0⟩'
     ends = (0, 1) if "bool" in result else range_of(result)
     return f'⟨"{name.rstrip("!")}", {str("!" in name).lower()}, {ends[0]}, {ends[1]}⟩'
 
@@ -77,7 +78,8 @@ def runs_in_lean(kernel, certificate, arguments):
     tables = listed(values[table.name].tolist() for table in certificate.tables)
     # One list of hundreds of elements is slow to read.
     memory = listed(listed(cells[at : at + 16]) for at in range(0, len(cells), 16))
-    start = f"#{listed(map(operation, printer.operations))} {sizes} {tables} (List.flatten {memory})"
+    operations = listed(map(operation, printer.operations))
+    start = f"#{operations} {sizes} {tables} (List.flatten {memory})"
     lines = [*printer.declarations(), f"def start := Integers.report {start}"]
     return "\n".join([*lines, *(f"#eval start\n  {program}" for program in programs)])
 

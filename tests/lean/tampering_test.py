@@ -110,6 +110,21 @@ def test_an_iteration_past_the_end(tiled):
     assert_rejected(tiled, "out of bounds", longer)
 
 
+def test_a_cell_of_the_box_that_is_outside_the_domain():
+    kernel = kernel_from("""
+    LOWER = sl.domain((n, n), lambda i, j: j <= i)
+    def triangle(a: InOut[f64, LOWER]):
+        for i in range(n):
+            for j in range(i + 1):
+                a[i, j] *= 2
+    """)
+    scheduled = traced_schedule(kernel)
+    whole_rows = in_loop("j", lambda loop: (replace(loop, stop=scheduled.function.sizes[0]),))
+    source = whole_rows(scheduled.source)
+    (message,) = objections([certificate_of(source, source, ())])
+    assert "out of bounds" in message
+
+
 def test_an_illegal_tile(monkeypatch):
     assert_certified(by_steps(SLANT).skew("j", "i", 1).tile("i", "j", 4, 8))
     with pytest.raises(sl.IllegalSchedule):
@@ -145,7 +160,9 @@ def test_a_packed_copy_that_is_not_filled_to_the_end():
 
 
 def test_a_ring_in_shared_memory_that_is_too_small():
-    ((*_, tile),) = rebuilt_statements(traced_schedule(kernel_from(PRODUCT), "sm_80")).tiles.values()
+    ((*_, tile),) = rebuilt_statements(
+        traced_schedule(kernel_from(PRODUCT), "sm_80")
+    ).tiles.values()
     loops = with_fewer_rows(tile.loops, "a_slices", 3)
     (message,) = objections([certificate_of(tile.source, loops, tile.known)])
     assert message.startswith("not refuted") and "races" in message

@@ -5,6 +5,10 @@ import re
 import pytest
 
 from examples import classics, workloads
+from sureloop.driver import pipeline
+from sureloop.driver.variants import contiguous_variant
+from sureloop.ir import nodes as ir
+from sureloop.ir import walk
 from sureloop.ir.printer import show_block
 from tests.schedule.regions import scheduled
 from tests.support import kernel_from
@@ -37,6 +41,20 @@ def test_the_first_choice_is_valid_and_of_the_right_kind(kernel):
     text = "\n".join(show_block(result.function.body))
     for pattern in EXPECTED[kernel]:
         assert re.search(pattern, text), f"no {pattern} in\n{text}"
+
+
+@pytest.mark.parametrize("instruction_set", ["avx2", "sm_90"])
+def test_a_row_is_summed_once_however_many_tiles_read_its_sum(instruction_set):
+    snapshot = kernel_from("""
+    @sl.kernel(numerics="fast")
+    def shares(a: In[f32, n, m], y: Out[f32, n, m]):
+        y[:] = a / a.sum(axis=1)[:, None]
+    """)._snapshot
+    result = pipeline.scheduled(snapshot, contiguous_variant(snapshot), instruction_set)
+    loops = [s for s in walk.statements(result.loops) if isinstance(s, ir.For)]
+    columns = [loop for loop in loops if "m" in [var.name for var in walk.variables(loop.stop)]]
+    assert len(columns) >= 2
+    assert not any(inner in columns for loop in columns for inner in walk.statements(loop.body))
 
 
 @pytest.mark.parametrize(("numerics", "is_reordered"), [("exact", False), ("fast", True)])

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+
 from sureloop.certify.indices import Indices, NotAnIndex, less, negated, within
 from sureloop.certify.overlaps import where
 from sureloop.certify.program import Outside
@@ -29,7 +31,7 @@ def from_conditions(conditions: Iterable[Expr], tables: Sequence[ir.Array]) -> I
             continue
         with suppress(NotAnIndex):
             test = Indices(tables, {}).test(condition)
-            if is_affine(_with_zero_tables(test)):
+            if is_affine(_with_sample_tables(test)):
                 yield Assumption(test)
 
 
@@ -48,6 +50,8 @@ def from_table(table: ir.Array) -> Iterator[Assumption]:
     if bound:
         highest = bound if table.offsets else build.op("sub", bound, 1)
         yield Assumption(build.any_of([negated(exists), within(element, 0, highest)]), axes)
+    elif constants := _constants(table):
+        yield Assumption(within(element, min(constants), max(constants)), axes)
     elif table.type.kind != "i" or table.type.bits < 64:
         yield Assumption(within(element, table.type.lowest, table.type.highest), axes)
     if table.offsets:
@@ -59,9 +63,17 @@ def from_table(table: ir.Array) -> Iterator[Assumption]:
         yield Assumption(build.any_of([build.compare("le", shape[0], 0), starts]))
 
 
+def _constants(table: ir.Array) -> list[int]:
+    return [int(value) for value in np.frombuffer(table.contents or b"", table.type.dtype)]
+
+
+def sample_element(table: ir.Array) -> int:
+    return min(_constants(table), default=0)
+
+
 def example(assumptions: Sequence[Assumption], sizes: Sequence[ir.Var]) -> list[int]:
-    """Values for the sizes, with every table all zeros. They are positive where they can be."""
-    tests = [_with_zero_tables(a.test) for a in assumptions]
+    """Values for the sizes, positive where they can be, if tables are all `sample_element`."""
+    tests = [_with_sample_tables(a.test) for a in assumptions]
     # An element's range is hardest to meet where the element exists, as the first one does.
     firsts = {var: build.ZERO for assumption in assumptions for var in assumption.variables}
     admitted = where(walk.substitute(test, firsts) for test in tests)
@@ -73,5 +85,8 @@ def example(assumptions: Sequence[Assumption], sizes: Sequence[ir.Var]) -> list[
     return [values[size] for size in sizes]
 
 
-def _with_zero_tables(test: Expr) -> Expr:
-    return walk.rewrite(test, lambda e: build.ZERO if isinstance(e, ir.Load) else e)
+def _with_sample_tables(test: Expr) -> Expr:
+    def sample(expr: Expr) -> Expr:
+        return build.integer(sample_element(expr.array)) if isinstance(expr, ir.Load) else expr
+
+    return walk.rewrite(test, sample)

@@ -10,13 +10,16 @@ from sureloop.certify.expressions import Buffers
 from sureloop.certify.indices import feeding_indices, is_table
 from sureloop.certify.lanes import with_lanes_in_step
 from sureloop.certify.links import links_between, moves_between
-from sureloop.certify.program import Buffer, Stmt
+from sureloop.certify.program import Buffer, Outside, Stmt
 from sureloop.certify.relocation import Relocation, covers_of, relocate
 from sureloop.certify.stages import Stage, find_stages, unstaged
 from sureloop.certify.statements import read_program
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.nodes import Block, Expr
+
+# Lean's work grows with the square of the count.
+STORE_LIMIT = 100
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,17 @@ class Certificate:
     regrouped: tuple[Stmt, Relocation] | None
     relocation: Relocation
 
+    @property
+    def is_linear(self) -> bool:
+        """Otherwise the search for a proof may miss one that exists."""
+        exprs = (e for s in model.statements(self.scheduled) for e in _expressions(s))
+        return not any(
+            isinstance(e, ir.Op)
+            and e.name in ("mul", "floordiv", "mod")
+            and not any(isinstance(operand, ir.Const) for operand in e.args[e.name != "mul" :])
+            for e in walk.subexpressions(*exprs)
+        )
+
 
 def certificate_of(source: Block, scheduled: Block, known: Sequence[Expr]) -> Certificate:
     """Raises Outside. `known` has conditions that hold wherever the blocks start."""
@@ -41,6 +55,8 @@ def certificate_of(source: Block, scheduled: Block, known: Sequence[Expr]) -> Ce
     feeding = feeding_indices(source)
     buffers = Buffers(tables := [table for table in tables if table in feeding])
     first, second = read_program(source, buffers, True), read_program(scheduled, buffers, False)
+    if len(model.leaves(second)) > STORE_LIMIT:
+        raise Outside(f"it has more than {STORE_LIMIT} stores and temporary values")
     second = with_lanes_in_step(second)
     arguments, stages = list(buffers.arguments.values()), list(find_stages(second))
     plain = unstaged(second, stages)

@@ -14,7 +14,7 @@ from sureloop.certify import program as model
 from sureloop.certify.indices import Indices, NotAnIndex, Read, Require, negated
 from sureloop.certify.program import Apply, Buffer, Cell, Choose, Outside, Value
 from sureloop.errors import Position
-from sureloop.ir import build, walk
+from sureloop.ir import build, domains, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.ir.operations import LAZY
@@ -151,10 +151,17 @@ class Statement:
             raise Outside(f"{what} is computed from {why}", self.position) from None
 
     def cell(self, load: ir.Load) -> Cell:
-        if load.array.domain:
-            raise Outside(f"{load.array.name} is not a box", load.position or self.position)
-        what = f"an index of {load.array.name}"
-        return Cell(self.scope.buffer(load.array), tuple(self.index(i, what) for i in load.indices))
+        array, what = load.array, f"an index of {load.array.name}"
+        if domains.is_ragged(array):
+            raise Outside(f"{array.name} is ragged", load.position or self.position)
+        cell = Cell(self.scope.buffer(array), tuple(self.index(i, what) for i in load.indices))
+        if not self.origin and not domains.is_flat(array):
+            return cell  # a schedule's copy may take any of the box, all of which is in memory
+        # The model's arrays are boxes, so a cell outside the domain becomes one outside the box.
+        exists = self.evaluate(lambda reader: reader.test(domains.contains(array, load.indices)))
+        nowhere = Cell(cell.buffer, (build.integer(-1),) * len(cell.indices))
+        self.before.append((when(negated(exists), model.Lookup(nowhere)), build.TRUE))
+        return cell
 
     def value(self, expr: Expr) -> Value:
         with suppress(NotAnIndex):

@@ -16,6 +16,7 @@ from sureloop.language.annotations import Intent
 
 _EXACT = {"min": "min", "minimum": "min", "max": "max", "maximum": "max"}
 _EXACT |= {"floordiv": "floordiv", "mod": "mod"}
+_NAMED_NODE_LIMIT = 500
 
 
 class NotAnIndex(Exception):
@@ -99,13 +100,15 @@ class Indices:
             return build.integer(int(expr.value))
         if isinstance(expr, ir.Op):
             if expr.type.is_bool:
-                return _pick(self.test(expr, path), build.ONE, build.ZERO)
+                return _flag(self.test(expr, path))
             return self._operation(expr, path)
         if isinstance(expr, ir.Load) and expr.array in self.tables:
             cell = ir.Load(expr.array, tuple(self.index(index, path) for index in expr.indices))
             self.steps.append(Read(path, cell))
             return cell
-        if not (found := self.known.get(expr, expr if isinstance(expr, ir.Var) else None)):
+        found = self.known.get(expr, expr if isinstance(expr, ir.Var) else None)
+        # Names that each use the last one twice would grow without end.
+        if not found or walk.size(found) > _NAMED_NODE_LIMIT:
             raise NotAnIndex
         return found
 
@@ -194,8 +197,13 @@ def _pick(test: Expr, chosen: Expr, other: Expr) -> Expr:
     match test:
         case ir.Op("le", (low, high)):
             return build.op("pick", low, high, chosen, other)
-        case ir.Op("both", (left, right)):
-            return _pick(left, _pick(right, chosen, other), other)
-        case ir.Op("either", (left, right)):
-            return _pick(left, chosen, _pick(right, chosen, other))
+        case ir.Op():
+            return build.op("pick", 1, _flag(test), chosen, other)
     return chosen if test == build.TRUE else other
+
+
+def _flag(test: Expr) -> Expr:
+    """1 if it holds, and otherwise 0."""
+    if isinstance(test, ir.Op) and test.name in ("both", "either"):
+        return build.op("min" if test.name == "both" else "max", *map(_flag, test.args))
+    return _pick(test, build.ONE, build.ZERO)

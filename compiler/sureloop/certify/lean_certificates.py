@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from sureloop.certify.assumptions import sample_element
 from sureloop.certify.certificate import Certificate, combining_operations
 from sureloop.certify.lean_programs import Printer, comment, listed
 from sureloop.certify.links import Link, Move
@@ -66,7 +67,8 @@ def _hints(certificate: Certificate, printer: Printer) -> Iterator[str]:
         yield from _relocation("order", certificate.regrouped[1], printer)
     yield from _relocation("relocation", certificate.relocation, printer)
     yield "def hints : Hints where"
-    yield f"  sample := ⟨{listed(certificate.sizes.values())}, []⟩"
+    elements = map(sample_element, certificate.tables)
+    yield f"  sample := ⟨{listed(certificate.sizes.values())}, {listed(elements)}⟩"
     combines = map(printer.operation, combining_operations(certificate.source))
     yield f"  combines := {listed(combines)}"
     yield f"  stages := {_rows(_stage(stage, printer) for stage in certificate.stages)}"

@@ -113,7 +113,9 @@ def moves_between(source: Stmt, target: Stmt, buffers: Buffers) -> list[Move]:
     for leaf in model.leaves(target):
         if (origin := leaf.store.origin) and origin.moves:
             buffer = buffers.declared.get(origin.moves) or buffers.argument(origin.moves)
-            later = (o for o in originals if o.store.origin and o.store.origin.number >= origin.number)
+            later = (
+                o for o in originals if o.store.origin and o.store.origin.number >= origin.number
+            )
             held = Address(buffer, (*origin.indices[: len(buffer.loops)], *origin.cell))
             moves.append(Move(leaf, next(later) if origin.indices else None, origin.indices, held))
     return moves

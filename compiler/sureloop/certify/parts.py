@@ -14,8 +14,6 @@ from sureloop.lower.rebuilt import Rebuilt, rebuilt_statements
 from sureloop.lower.terms import name_term
 from sureloop.polyhedral.sets import OutOfBudget, budget
 
-# Lean's work grows with the square of the count.
-STATEMENT_LIMIT = 120
 _OPERATIONS_PER_PART = 20_000_000
 
 Known = tuple[Expr, ...]
@@ -80,11 +78,6 @@ class _Splitter:
         numbers = sorted(origins.numbers_in(source))
         if reasons := [self.rebuilt[number] for number in numbers if number in self.rebuilt]:
             return Part(source, Outside(reasons[0]))
-        if (
-            sum(isinstance(s, ir.Store | ir.Atomic) for s in walk.statements(loops))
-            > STATEMENT_LIMIT
-        ):
-            return Part(source, Outside(f"it has more than {STATEMENT_LIMIT} statements"))
         try:
             with budget(_OPERATIONS_PER_PART):
                 return Part(source, certificate_of(source, loops, known))

@@ -29,6 +29,10 @@ def _overtakes(first: Link, second: Link) -> bool:
     later = pair.before(own, other, "gt")
     later = later | pair.equal(own, other) if a.id > b.id else later
     same_cell = pair.equal(first.meant(a.target), second.meant(b.target))
+    # Tiles that each work out the same sum, in places of their own, reorder nothing.
+    places = [link.leaf.store.target for link in (first, second)]
+    if places[0].buffer is places[1].buffer:
+        same_cell &= pair.equal(places[0].position, places[1].position)
     return bool(same_cell & later & pair.both & pair.in_order())
 
 

@@ -9,6 +9,7 @@ from sureloop.certify.overlaps import Pair, shared_loops
 from sureloop.certify.program import Buffer, Cell, Leaf, Stmt
 from sureloop.certify.solving import Equation, placeholders, renamed
 from sureloop.ir import nodes as ir
+from sureloop.polyhedral.affine import is_affine
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def relocate(
 def _turn(writers: list[Link | Move]) -> str | None:
     """The order in which the source's cells take a place, if several take the same one."""
     for writer in writers:
-        own, meant = writer.leaf.store.target.position, writer.holds.position
+        own, meant = writer.leaf.store.target.position, [*filter(is_affine, writer.holds.position)]
         if set(meant) <= set(own):
             continue
         pair = Pair(writer.leaf, writer.leaf)
@@ -73,7 +74,9 @@ def _turn(writers: list[Link | Move]) -> str | None:
 
 
 class _Read:
-    def __init__(self, reader: Leaf, cell: Cell, meant: Address, writers: list[Link | Move]) -> None:
+    def __init__(
+        self, reader: Leaf, cell: Cell, meant: Address, writers: list[Link | Move]
+    ) -> None:
         self.buffer, self.writers = meant.buffer, writers
         self.variables = placeholders(len(reader.loops))
         self.given = dict(zip(cell.buffer.loops, self.variables, strict=False))

@@ -36,7 +36,9 @@ def solve(
         if step := system.isolated():
             system.assign(*step)
         elif not system.in_mixed_radix() and not system.loosened():
-            system.assign(*next(item for item in system.starts.items() if item[0] in system.unknown))
+            system.assign(
+                *next(item for item in system.starts.items() if item[0] in system.unknown)
+            )
     return tuple(system.values[loop.index] for loop in loops)
 
 

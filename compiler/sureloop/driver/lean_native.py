@@ -17,13 +17,15 @@ def native_library(modules: Sequence[Path], include: Path) -> Path | None:
     """From their folders in the cache. Where no compiler can build it, proofs only take longer."""
 
     def build(entry: Path) -> None:
-        sources = (module / C_FILE for module in modules)
-        command = [compiler, *_FLAGS, f"-I{include}", *sources, "-o", entry / _LIBRARY]
+        sources = (str(module / C_FILE) for module in modules)
+        command = [compiler, *_FLAGS, f"-I{include}", *sources, "-o", str(entry / _LIBRARY)]
         subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=True)
 
     try:
         compiler = find_toolchain("sse2").command[0]
         with cache.taking_turns("lean"):
-            return cache.fetch(repr((_FLAGS, [str(module) for module in modules])), build) / _LIBRARY
+            return (
+                cache.fetch(repr((_FLAGS, [str(module) for module in modules])), build) / _LIBRARY
+            )
     except (ToolchainError, OSError, subprocess.CalledProcessError):
         return None

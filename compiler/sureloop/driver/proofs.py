@@ -114,7 +114,9 @@ def _gap(claim: Claim, verdict: Verdict | None) -> Gap | None:
         return Gap(claim.position, str(outcome))
     assert verdict
     reason = "; ".join(_in_own_words(message, outcome) for message in verdict.messages)
-    return None if verdict.accepted else Gap(claim.position, reason, in_model=True)
+    if not outcome.is_linear:
+        reason = f"its indices multiply or divide by variables, and no proof was found ({reason})"
+    return None if verdict.accepted else Gap(claim.position, reason, in_model=outcome.is_linear)
 
 
 def _in_own_words(message: str, certificate: Certificate) -> str:

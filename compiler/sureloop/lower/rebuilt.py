@@ -43,4 +43,6 @@ def _outermost_grids(block: Block) -> Iterator[ir.For]:
         if is_loop(statement, ir.Mode.GRID):
             yield statement
         elif not isinstance(statement, ir.Launch) and not is_loop(statement, *ir.ON_GPU):
-            yield from (grid for inner in walk.blocks(statement) for grid in _outermost_grids(inner))
+            yield from (
+                grid for inner in walk.blocks(statement) for grid in _outermost_grids(inner)
+            )

@@ -114,7 +114,25 @@ def one_tile(nest: Nest, ends: Nest, tiles: list[Axis], cell_limit: float) -> Ne
     needed = needed_instances(nest.edges, wanted, feeding)
     if not needed or any(_cells(nest, s, needed[s]) > cell_limit for s in feeding):
         return None
+    if any(_repeats_a_long_loop(nest, s, needed[s], tiles) for s in feeding):
+        return None
     return nest.within({s: ALL if s in ends.axes else needed[s] for s in nest.axes})
+
+
+def _repeats_a_long_loop(
+    nest: Nest, statement: Statement, needed: Points, tiles: list[Axis]
+) -> bool:
+    """As when every tile along a row would take the whole row's sum, which is quadratic work."""
+    moving = [axis.moves[statement] for axis in nest.axes[statement]]
+    is_shared = any(
+        not tile.is_constant and not any(needed.couples(tile.index, index) for index in moving)
+        for tile in tiles
+    )
+    return is_shared and any(
+        not side_of(needed, index, [i for i in moving if i is not index], ALL)
+        for axis, index in zip(nest.axes[statement], moving, strict=True)
+        if not axis.is_constant
+    )
 
 
 def _cells(nest: Nest, statement: Statement, instances: Points) -> float:

@@ -117,7 +117,8 @@ class _Scanner:
         site = Site(staged, self.around, self.context)
         layout = site.layout(self.region, self.storage)
         name = array.name if staged.owner else f"{array.name}_{'tile' if layout.shape else 'cell'}"
-        buffer = replace(array, name=name, shape=layout.shape, intent=None, contents=None)
+        local = replace(array, intent=None, contents=None, domain=None)
+        buffer = replace(local, name=name, shape=layout.shape)
         homes = self.homes | dict.fromkeys(staged.accesses, buffer)
         body = replace(self, homes=homes).node(staged.body)
         stage = tree.Stage(array, staged.accesses, buffer, layout.slot, body)

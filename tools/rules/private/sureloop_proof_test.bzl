@@ -12,7 +12,7 @@ def _sureloop_proof_test(ctx):
     if instruction_set not in known:
         fail("instruction_set must be one of {}".format(known))
     arguments = [source.short_path for source in ctx.files.srcs]
-    arguments += ["--strict", "--target", ctx.attr.target, "--instruction-set", instruction_set]
+    arguments += ["--strict", "--all-layouts", "--target", ctx.attr.target, "--instruction-set", instruction_set]
     launcher = ctx.actions.declare_file(ctx.label.name)
     ctx.actions.expand_template(
         template = ctx.file._template,

@@ -121,7 +121,10 @@ def lower_contraction(loop: ir.For, setting: Setting, fast: bool) -> Block | Non
         values = {var: value for m in product.matrices for var, value in m.values.items()}
         body = with_values(values, _with_copies(copies, (*fills, *body)))
     else:
-        plan, registers = _in_registers(contraction, setting), partial(in_registers, setting=setting)
+        plan, registers = (
+            _in_registers(contraction, setting),
+            partial(in_registers, setting=setting),
+        )
         if not plan.shapes:
             return None
         tests, copies = plan.tests, plan.copies
@@ -192,9 +195,9 @@ def _launches(
         body = with_values(
             {t: estimate("time", s, s.speed) for t, s in zip(times, shapes, strict=True)}, body
         )
-    splits, shape = ir.Var("splits"), shape_for_splits(contraction.nest, shapes, fast)
-    if not shape:
+    if not (for_splits := shape_for_splits(contraction.nest, shapes, fast)):
         return body
+    splits, shape = ir.Var("splits"), for_splits
     split = _in_splits(contraction, splits, lambda c: kernel(Tile(c, shape, splits), shape))
     choice = ir.If(build.compare("gt", splits, 1), split, body)
     return (ir.Let(splits, estimate("splits", shape, contraction.nest.depth.size), (choice,)),)

@@ -56,7 +56,11 @@ def plain_kernels(grid: ir.For, setting: Setting, fast: bool) -> list[PlainKerne
 def _has_plain_axes(contraction: Contraction) -> bool:
     nest = contraction.nest
     is_single = all(len(group.extents) == 1 for group in (*contraction.sides, nest.depth))
-    return is_single and nest.wanted == build.TRUE and not nest.reach
+    # The proof follows an operand's cells through shared memory in their order in its array.
+    indices = (index for o in contraction.operands for index in walk.operands(o.value))
+    terms = (term for index in indices for term in build.linear_terms(index))
+    is_linear = not any(nest.depth.is_in(term) for term in terms if not isinstance(term, ir.Var))
+    return is_single and is_linear and nest.wanted == build.TRUE and not nest.reach
 
 
 def _kernel(
@@ -121,8 +125,9 @@ class _PlainTile(Tile):
 
 def _floored(expr: Expr) -> Expr:
     """Only a tile divides integers in these ways, and only those that are not negative."""
-    is_division = isinstance(expr, ir.Op) and expr.name in _DIVISIONS and expr.type.is_integer
-    return replace(expr, name=_DIVISIONS[expr.name]) if isinstance(expr, ir.Op) and is_division else expr
+    if isinstance(expr, ir.Op) and expr.name in _DIVISIONS and expr.type.is_integer:
+        return replace(expr, name=_DIVISIONS[expr.name])
+    return expr
 
 
 def _synchronous(statement: Stmt) -> Iterator[Stmt]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import groupby
 
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
@@ -14,10 +14,10 @@ def in_phases(block: Block, threads: int) -> Block:
     """A loop with barriers must start with one, and have one, or such a loop, right after it."""
     arrays: list[ir.Array] = []
     flat, phases = list(_opened(block, threads, arrays)), list[Stmt]()
-    for statement, following in pairwise([*flat, None]):
+    for number, statement in enumerate(flat):
         if statement != BARRIER and _synchronises(statement):
             assert isinstance(statement, ir.For) and statement.body[0] == BARRIER
-            assert following and _synchronises(following)
+            assert _synchronises(flat[number + 1])
     for synchronises, run in groupby(flat, _synchronises):
         if synchronises:
             loops = (statement for statement in run if statement != BARRIER)
