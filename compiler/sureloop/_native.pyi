@@ -31,14 +31,14 @@ class Dispatcher:
         self,
         name: str,
         signature: _Signature | Callable[[], _Signature],
-        load: Callable[..., str | os.PathLike[str]],
+        load: Callable[..., str | os.PathLike[str] | int],
         library_of: Callable[[type], _ArrayLibrary] | None = None,
     ) -> None:
         """A callable `signature` is called on first use.
 
-        `load` returns a shared object that defines `sureloop_kernel`. It is called on the first
-        use of each variant, after dtypes and ranks are checked. Threads that race to a first use
-        may each call it.
+        `load` returns a shared object that defines `sureloop_kernel`, or such a kernel's address.
+        It is called on the first use of each variant, after dtypes and ranks are checked. Threads
+        that race to a first use may each call it.
 
         With `library_of`, the arrays must be on one CUDA device, and `load` is given its number
         after the variant, if there is an array.

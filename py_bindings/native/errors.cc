@@ -3,15 +3,20 @@
 namespace sl::python {
 namespace {
 
+PyObject* errors_module = nullptr;
+
 nb::object exception_type(sl_status status) {
   if (status == SL_MEMORY_ERROR) return nb::borrow(PyExc_MemoryError);
   if (status == SL_SETUP_ERROR) return nb::borrow(PyExc_ValueError);
   if (status == SL_DEVICE_ERROR) return nb::borrow(PyExc_RuntimeError);
   const char* name = status == SL_CONTRACT_ERROR ? "ContractError" : "GuardError";
+  if (errors_module) return nb::handle(errors_module).attr(name);
   return nb::module_::import_("sureloop.errors").attr(name);
 }
 
 }  // namespace
+
+void take_errors_from(nb::object module) { errors_module = module.release().ptr(); }
 
 void raise_failure(const CallState& call) {
   const runtime::Message& message = call.message();

@@ -9,6 +9,9 @@ namespace sl::python {
 namespace nb = nanobind;
 using runtime::CallState;
 
+// In place of sureloop.errors, which a program with an extension need not have.
+void take_errors_from(nb::object module);
+
 // Throws the Python exception for the call's failure.
 [[noreturn]] void raise_failure(const CallState& call);
 

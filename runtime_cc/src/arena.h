@@ -28,10 +28,19 @@ class Arena {
     size_t end;  // As an offset into the memory.
   };
 
+#ifdef SL_FREESTANDING
+  struct Mutex {
+    void lock() {}
+    void unlock() {}
+  };
+#else
+  using Mutex = std::mutex;
+#endif
+
   char* memory_;
   size_t size_;
   Header* first_ = nullptr;
-  std::mutex mutex_;
+  Mutex mutex_;
 };
 
 }  // namespace sl::runtime

@@ -74,7 +74,10 @@ class Binder {
 
   sl_status solve(Sizes::Source place, const Residue& residue, int64_t length) {
     const __int128 multiple = static_cast<__int128>(length) - residue.offset;
-    const __int128 value = residue.slope == 1 ? multiple : multiple / residue.slope;
+    // A size is not negative and both magnitudes fit in 64 bits, so no library need divide.
+    const auto magnitude = [](__int128 x) { return static_cast<uint64_t>(x < 0 ? -x : x); };
+    const __int128 value =
+        residue.slope == 1 ? multiple : magnitude(multiple) / magnitude(residue.slope);
     if (!is_size(value) || value * residue.slope != multiple) {
       return refuse(place, "has that length for no ", size_name(residue.unknown),
                     " from 0 to 2**48 - 1");

@@ -1,3 +1,5 @@
+#ifndef SL_FREESTANDING
+
 #include "block_cache.h"
 
 #include <pthread.h>
@@ -136,3 +138,5 @@ void give_back_block(void* data) {
 size_t retained_bytes() { return retained; }
 
 }  // namespace sl::runtime
+
+#endif

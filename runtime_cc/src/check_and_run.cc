@@ -1,5 +1,6 @@
 #include "contract.h"
 #include "dtype.h"
+#include "float_environment.h"
 #include "thread_count.h"
 
 namespace sl::runtime {
@@ -37,7 +38,12 @@ sl_status check_contents_and_run(CallState& call, const Kernel& kernel, Argument
   for (const Variant& variant : kernel.variants) {
     if (!fits(variant, kernel, arguments)) continue;
     const Frame frame = {arguments.sizes.values, arguments.values, arguments.result};
-    return call.absorb(variant.body(&call, frame));
+    // Linking any part of a program with -ffast-math makes all its threads flush.
+    const auto flushes = kernel.keeps_subnormals ? float_environment() & kFlushesSubnormals : 0;
+    if (flushes) set_float_environment(float_environment() & ~flushes);
+    const sl_status status = variant.body(&call, frame);
+    if (flushes) set_float_environment(float_environment() | flushes);
+    return call.absorb(status);
   }
   return refuse_layouts(call, kernel, arguments);
 }

@@ -49,7 +49,7 @@ class IndexCheck {
   }
 
   // The device says whether all is well. Only if not are the cells fetched, to name the culprit.
-  sl_status check_on_device(bool offsets, int64_t bound, int64_t most) {
+  sl_status check_on_device(bool offsets, [[maybe_unused]] int64_t bound, int64_t most) {
     const Device& device = *kernel_.device;
     if (!summary_) {
       if (device.summarise(&call_, array_, &scanned_) != SL_OK) return call_.status();
@@ -59,6 +59,9 @@ class IndexCheck {
         offsets ? summary_->min == 0 && summary_->never_decreases : summary_->min >= 0;
     if (starts_well && summary_->max <= most) return SL_OK;
 
+#ifdef SL_FREESTANDING
+    return refuse("it is on a device");
+#else
     const size_t bytes = span_.end - span_.begin;
     const std::unique_ptr<char, void (*)(void*)> copy(static_cast<char*>(std::malloc(bytes)),
                                                       std::free);
@@ -69,6 +72,7 @@ class IndexCheck {
     data_ = copy.get() + (reinterpret_cast<uintptr_t>(array_.data) - span_.begin);
     if (!offsets) return refuse_first_outside(bound);
     return check_offsets(bound) ? call_.status() : refuse("it changed while it was being checked");
+#endif
   }
 
   sl_status check_offsets(int64_t bound) {

@@ -1,9 +1,7 @@
 // A thread's rounding mode and treatment of subnormal numbers.
 #pragma once
 
-#if !defined(__x86_64__)
-#include <fenv.h>
-#endif
+#include <stdint.h>
 
 namespace sl::runtime {
 
@@ -11,18 +9,22 @@ namespace sl::runtime {
 
 // Kernels never use the x87 unit, whose state is what makes fegetenv slow.
 using FloatEnvironment = unsigned;
+inline constexpr FloatEnvironment kFlushesSubnormals = 0x8040;
 inline FloatEnvironment float_environment() { return __builtin_ia32_stmxcsr(); }
 inline void set_float_environment(FloatEnvironment wanted) { __builtin_ia32_ldmxcsr(wanted); }
 
 #else
 
-using FloatEnvironment = fenv_t;
+using FloatEnvironment = uint64_t;
+inline constexpr FloatEnvironment kFlushesSubnormals = 1 << 24;
 inline FloatEnvironment float_environment() {
-  fenv_t current;
-  fegetenv(&current);
+  FloatEnvironment current;
+  __asm__ volatile("mrs %0, fpcr" : "=r"(current));
   return current;
 }
-inline void set_float_environment(const FloatEnvironment& wanted) { fesetenv(&wanted); }
+inline void set_float_environment(FloatEnvironment wanted) {
+  __asm__ volatile("msr fpcr, %0" : : "r"(wanted) : "memory");
+}
 
 #endif
 

@@ -1,5 +1,6 @@
 #include "message.h"
 
+#include <algorithm>
 #include <charconv>
 #include <iterator>
 
@@ -10,7 +11,7 @@ namespace {
 std::string_view prefix(std::string_view text, size_t limit) {
   if (text.size() <= limit) return text;
   while (limit > 0 && (text[limit] & 0xC0) == 0x80) --limit;
-  return text.substr(0, limit);
+  return {text.data(), limit};
 }
 
 char* print(char* first, char* last, Reported number) {
@@ -19,10 +20,15 @@ char* print(char* first, char* last, Reported number) {
       return std::to_chars(first, last, number.as_signed).ptr;
     case Reported::Kind::kUnsigned:
       return std::to_chars(first, last, number.as_unsigned).ptr;
+#ifdef SL_FREESTANDING
+    default:
+      return std::copy_n("a float", 7, first);
+#else
     case Reported::Kind::kFloat:
       return std::to_chars(first, last, number.as_float).ptr;
     case Reported::Kind::kDouble:
       return std::to_chars(first, last, number.as_double).ptr;
+#endif
   }
   return first;
 }
@@ -30,7 +36,8 @@ char* print(char* first, char* last, Reported number) {
 }  // namespace
 
 void Message::append(std::string_view text) {
-  size_ += prefix(text, sizeof text_ - 1 - size_).copy(text_ + size_, text.size());
+  const std::string_view kept = prefix(text, sizeof text_ - 1 - size_);
+  size_ = std::copy(kept.begin(), kept.end(), text_ + size_) - text_;
   text_[size_] = '\0';
 }
 

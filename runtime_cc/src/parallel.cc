@@ -1,6 +1,8 @@
 // Each participant has a share of the iterations, which it works through in shrinking chunks
 // before it helps with the others' shares. So an even loop gives a thread the same cells every
 // time, and an uneven one still balances.
+#ifndef SL_FREESTANDING
+
 #include "parallel.h"
 
 #include <alloca.h>
@@ -117,3 +119,5 @@ sl_status run_parallel(Context* ctx, int64_t count, double work, RangeFunction b
 }
 
 }  // namespace sl::runtime
+
+#endif

@@ -1,3 +1,5 @@
+#ifndef SL_FREESTANDING
+
 #include "pool.h"
 
 #include <pthread.h>
@@ -84,3 +86,5 @@ bool try_run_on_pool(int32_t count, Task task, void* closure) {
 }
 
 }  // namespace sl::runtime
+
+#endif

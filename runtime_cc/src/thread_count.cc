@@ -1,3 +1,5 @@
+#ifndef SL_FREESTANDING
+
 #include "thread_count.h"
 
 #include <pthread.h>
@@ -54,3 +56,5 @@ void set_thread_count(int count) {
 }
 
 }  // namespace sl::runtime
+
+#endif

@@ -24,7 +24,7 @@ def files(folder):
 )
 def test_the_name_comes_from_the_file(sureloop, write, file, name):
     assert sureloop("emit", write(DOUBLE, file), "--target", "cpp", "--out", "a/b").status == 0
-    assert sorted(files("a/b")) == [f"{name}.cc", f"{name}.h"]
+    assert sorted(files("a/b")) == [f"{name}.cc", f"{name}.h", f"{name}.hpp"]
     assert f"sl_status {name}_double(" in Path(f"a/b/{name}.h").read_text()
 
 

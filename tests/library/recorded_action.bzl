@@ -7,7 +7,7 @@ _ActionsInfo = provider("The actions that a target registers.", fields = ["actio
 _recorder = aspect(implementation = _record)
 
 def _recorded_action(ctx):
-    (action,) = ctx.attr.target[_ActionsInfo].actions
+    action = ctx.attr.target[_ActionsInfo].actions[0]
     record = ctx.actions.declare_file(ctx.label.name + ".json")
     outputs = [file.path for file in action.outputs.to_list()]
     ctx.actions.write(record, json.encode({"argv": action.argv, "outputs": outputs}))
@@ -15,6 +15,6 @@ def _recorded_action(ctx):
 
 recorded_action = rule(
     implementation = _recorded_action,
-    doc = "Writes NAME.json, with the command and the outputs of a target's one action.",
+    doc = "Writes NAME.json, with the command and the outputs of a target's first action.",
     attrs = {"target": attr.label(doc = "It is analysed, and not built.", aspects = [_recorder])},
 )

@@ -16,16 +16,16 @@ def repeat_action(name, folder):
     assert tool.endswith("/compiler/cli")
     command = [Path("compiler/cli").absolute(), *words]
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    return result, [(folder / output).exists() for output in action["outputs"]]
+    return result, {(folder / output).exists() for output in action["outputs"]}
 
 
 def test_a_refuted_fact_fails_the_action_and_leaves_no_output(tmp_path):
     result, written = repeat_action("refuted", tmp_path)
-    assert (result.returncode, written) == (1, [False, False])
+    assert (result.returncode, written) == (1, {False})
     assert result.stderr.startswith("tests/library/refuted.py:12:16: error[out-of-bounds]")
     assert "when n = 1, i = 0" in result.stderr
 
 
 def test_the_same_action_succeeds_on_sound_kernels(tmp_path):
     result, written = repeat_action("awkward", tmp_path)
-    assert (result.returncode, written) == (0, [True, True]), result.stderr
+    assert (result.returncode, written) == (0, {True}), result.stderr

@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from tools.bootstrap import conda, debian_rules
+from tools.bootstrap import conda, debian, debian_rules
 from tools.bootstrap.process import SetupError, exit_on_setup_error, note
 from tools.bootstrap.store import install_once, store_folder
 
@@ -35,7 +35,7 @@ def module_options() -> list[str]:
     source = os.environ.get("SURELOOP_RULES") or "auto"
     if source not in ("auto", "debian", "registry"):
         raise SetupError(f"SURELOOP_RULES is {source!r}; it must be auto, debian or registry.")
-    if source == "registry" or (source == "auto" and not debian_rules.is_debian()):
+    if source == "registry" or (source == "auto" and not debian.is_debian()):
         return []
     try:
         return debian_rules.bazel_options()

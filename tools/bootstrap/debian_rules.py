@@ -1,10 +1,10 @@
 """Bazel's rule modules as Debian ships them, for builds that do not use the Bazel registry."""
 
-import platform
 import shutil
 from pathlib import Path
 from typing import NamedTuple
 
+from tools.bootstrap.debian import SUITE, apt_get
 from tools.bootstrap.process import SetupError, run
 from tools.bootstrap.store import install_once
 
@@ -14,7 +14,6 @@ class RuleModule(NamedTuple):
     version: str
 
 
-SUITE = "forky"
 MODULES = {
     "bazel_features": RuleModule("bazel-features", "1.11.0"),
     "bazel_skylib": RuleModule("bazel-skylib", "1.9.1"),
@@ -44,11 +43,6 @@ _PLACEHOLDER_FILES = {
         'filegroup(name = "lcov_merger")\n'
     ),
 }
-_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
-
-
-def is_debian() -> bool:
-    return shutil.which("apt-get") is not None and _os_release().get("ID") == "debian"
 
 
 def bazel_options() -> list[str]:
@@ -77,7 +71,7 @@ def check_version(module: RuleModule, debian_version: str) -> None:
 
 def _fill(folder: Path) -> None:
     downloads = folder / "downloads"
-    _download(downloads)
+    apt_get(downloads, "download", *(module.package for module in MODULES.values()))
     for name, module in MODULES.items():
         (archive,) = downloads.glob(f"{module.package}_*.deb")
         check_version(module, run("dpkg-deb", "--field", archive, "Version").strip())
@@ -89,43 +83,3 @@ def _fill(folder: Path) -> None:
     for path, text in _PLACEHOLDER_FILES.items():
         (folder / path).parent.mkdir(exist_ok=True)
         (folder / path).write_text(text)
-
-
-def _download(folder: Path) -> None:
-    """Runs apt on state of its own, so it needs no root and leaves the machine's alone."""
-    if not is_debian():
-        raise SetupError("Debian's rule modules are fetched with apt, on Debian only.")
-    (folder / "lists" / "partial").mkdir(parents=True)
-    (folder / "no-sources").mkdir()
-    (folder / "sources.list").write_text(f"deb [signed-by={_KEYRING}] {_mirror()} {SUITE} main\n")
-    apt = [
-        "apt-get",
-        f"-oDir::Etc::SourceList={folder / 'sources.list'}",
-        f"-oDir::Etc::SourceParts={folder / 'no-sources'}",
-        f"-oDir::State::Lists={folder / 'lists'}",
-        f"-oDir::Cache={folder}",
-        "-oAcquire::Languages=none",
-        "-oAcquire::Retries=3",
-    ]
-    run(*apt, "-oAPT::Update::Error-Mode=any", "update")
-    run(*apt, "download", *(module.package for module in MODULES.values()), cwd=folder)
-
-
-def _mirror() -> str:
-    """Returns the mirror from which this machine gets Debian itself."""
-    suites = {_os_release().get("VERSION_CODENAME"), "stable", "testing", "unstable", "sid"}
-    sources = run("apt-get", "indextargets", "--no-release-info", "--format=$(RELEASE) $(REPO_URI)")
-    mirrors = [line.split(" ", 1) for line in sources.splitlines()]
-    # Other vendors name their suites alike, so prefer a mirror with Debian's usual path.
-    mirrors.sort(key=lambda source: not source[1].endswith("/debian/"))
-    for suite, mirror in mirrors:
-        if suite in suites:
-            return mirror
-    raise SetupError("apt's sources name no Debian mirror.")
-
-
-def _os_release() -> dict[str, str]:
-    try:
-        return platform.freedesktop_os_release()
-    except OSError:
-        return {}

@@ -10,9 +10,21 @@ from tools.bootstrap.pypi import host_packages
 from tools.bootstrap.store import LOCKS, ROOT
 
 _BAZEL_VERSION = (ROOT / ".bazelversion").read_text().strip()
+_CUDA_PACKAGES = ("cuda-nvcc-impl", "cuda-cudart-static")
 _CONDA_LOCKS = {
     "bazel": ([f"bazel =={_BAZEL_VERSION}"], ["linux-64"]),
     "buildifier": (["buildifier"], ["linux-64"]),
+    "cuda": ([f"{name} 13.0.*" for name in _CUDA_PACKAGES], ["linux-64"]),
+    "gcc": (["gxx_impl_linux-64 14.3.*", "sysroot_linux-64 2.28.*"], ["linux-64"]),
+    "gcc_aarch64": (
+        ["gxx_impl_linux-aarch64 14.3.*", "sysroot_linux-aarch64 2.28.*"],
+        ["linux-64"],
+    ),
+    "nginx": (["nginx"], ["linux-64"]),
+    "postgresql": (["postgresql"], ["linux-64"]),
+    "python311": (["python 3.11.*", "pip"], ["linux-64"]),
+    "python313": (["python 3.13.*", "pip"], ["linux-64"]),
+    "qemu": (["qemu-execve-aarch64"], ["linux-64"]),
     "lean": (["lean4 ==4.33.0"], ["linux-64"]),
     "python": (["python 3.12.*", "pip"], ["linux-64", "linux-aarch64"]),
 }
@@ -21,7 +33,14 @@ _KEPT_PACKAGES = {"lean": {"cadical", "gmp", "lean4", "libgcc", "libstdcxx", "li
 # The oldest system that the locks serve, whatever machine makes them.
 _OLDEST_SYSTEM = {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"}
 # Lock name: the oldest Python that installs it. `lint` includes `pypi`, so it comes after.
-_PYPI_LOCKS = {"rattler": "3.10", "uv": "3.10", "pypi": "3.12", "lint": "3.12"}
+_PYPI_LOCKS = {
+    "rattler": "3.10",
+    "uv": "3.10",
+    "pypi": "3.12",
+    "lint": "3.12",
+    "downstream": "3.13",
+    "buildgrid": "3.12",
+}
 
 
 def lock_conda(name: str, specs: list[str], subdir: str) -> None:

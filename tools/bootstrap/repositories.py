@@ -11,7 +11,7 @@ import sys
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
-from tools.bootstrap import conda
+from tools.bootstrap import compilers, conda
 from tools.bootstrap.process import exit_on_setup_error, run
 from tools.bootstrap.pypi import install_wheels
 from tools.bootstrap.store import LOCKS
@@ -93,5 +93,15 @@ if __name__ == "__main__":
                 fill_pypi_repository(Path(python))
             case ["lean"]:
                 fill_lean_repository()
+            case ["gcc"]:
+                compilers.fill_gcc_repository("gcc", "x86_64")
+            case ["gcc_aarch64"]:
+                compilers.fill_gcc_repository("gcc_aarch64", "aarch64")
+            case ["cuda"]:
+                compilers.fill_cuda_repository()
+            case ["qemu"]:
+                compilers.fill_qemu_repository()
             case _:
-                sys.exit("usage: python | pypi INTERPRETER | lean")
+                sys.exit(
+                    "usage: python | pypi INTERPRETER | lean | gcc | gcc_aarch64 | cuda | qemu"
+                )

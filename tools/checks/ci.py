@@ -4,12 +4,14 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tools.bootstrap.process import exit_on_setup_error
 from tools.bootstrap.store import ROOT
-from tools.checks import lint, pip_install
+from tools.checks import downstream, lint, pip_install
 from tools.checks.tally import Outcome, count_cases
 
 
@@ -31,6 +33,25 @@ def bazel_tests() -> tuple[bool, Counter[Outcome]]:
         return status == 0, count_cases(events.read_text().splitlines())
 
 
+def downstream_checks() -> Iterator[tuple[str, bool]]:
+    announce("a module that depends on this one")
+    yield from downstream.checks()
+
+
+def pip_installs() -> Iterator[tuple[str, bool]]:
+    announce(step := "pip install from the checkout")
+    yield step, pip_install.installs_and_runs_tour(pip_install.users_python(), ROOT.as_uri())
+    if os.environ.get("SURELOOP_TEST_FULL") != "1":
+        return
+    for version, python in pip_install.supported_pythons().items():
+        announce(step := f"pip install from git, on Python {version}")
+        yield step, pip_install.installs_and_runs_tour(python, f"git+{ROOT.as_uri()}")
+        announce(step := f"pip install of the wheel, on Python {version}")
+        with TemporaryDirectory(prefix="sureloop-wheel-") as folder:
+            wheel = pip_install.wheel_from_sdist(python, Path(folder))
+            yield step, wheel is not None and pip_install.installs_and_runs_tour(python, wheel)
+
+
 def main() -> None:
     announce("lint")
     failed_steps = lint.lint(list(lint.source_files()))
@@ -40,16 +61,9 @@ def main() -> None:
     if not succeeded:
         failed_steps.append("Bazel")
 
-    installs = {"pip install from the checkout": (pip_install.users_python(), ROOT.as_uri())}
-    if os.environ.get("SURELOOP_TEST_FULL") == "1":
-        installs["pip install from git"] = (pip_install.pinned_python(), f"git+{ROOT.as_uri()}")
-    for step, (python, url) in installs.items():
-        announce(step)
-        if pip_install.installs_and_runs_tour(python, url):
-            cases["passed"] += 1
-        else:
-            cases["failed"] += 1
-            failed_steps.append(step)
+    for step, has_passed in chain(downstream_checks(), pip_installs()):
+        cases["passed" if has_passed else "failed"] += 1
+        failed_steps += [] if has_passed else [step]
 
     announce(f"FAILED: {', '.join(failed_steps)}" if failed_steps else "every step succeeded")
     if cases["skipped"]:

@@ -17,8 +17,25 @@ _BUILD_EMITTED = (
 )
 
 
-def pinned_python() -> Path:
-    return conda.environment("python") / "bin" / "python"
+def pinned_python(lock: str = "python") -> Path:
+    return conda.environment(lock) / "bin" / "python"
+
+
+def supported_pythons() -> dict[str, Path]:
+    locks = {"3.11": "python311", "3.12": "python", "3.13": "python313"}
+    return {version: pinned_python(lock) for version, lock in locks.items()}
+
+
+def wheel_from_sdist(python: Path, folder: Path) -> str | None:
+    """Builds both as a release does, and returns the wheel's URL."""
+    builder, dist = folder / "builder" / "bin" / "python", folder / "dist"
+    steps: list[list[str | Path]] = [
+        [python, "-m", "venv", builder.parents[1]],
+        [builder, "-m", "pip", "install", "--quiet", "build"],
+        [builder, "-m", "build", "--quiet", "--outdir", dist, ROOT],
+    ]
+    is_built = not any(subprocess.call(step, cwd=folder) for step in steps)
+    return next(dist.glob("*.whl")).as_uri() if is_built else None
 
 
 def users_python() -> Path:

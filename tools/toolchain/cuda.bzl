@@ -8,7 +8,7 @@ _WITHOUT_TOOLKIT = """\
         target_compatible_with = ["@platforms//:incompatible"],
         visibility = ["//visibility:public"],
     )
-    for name in ("nvcc", "runtime")
+    for name in ("files", "nvcc", "runtime")
 ]
 """
 

@@ -1,9 +1,9 @@
-"""The pinned Python interpreter, the hash-locked wheels that run on it, and the pinned Lean."""
+"""The pinned Python interpreter, the hash-locked wheels that run on it, Lean, and the compilers."""
 
 _RUN_MODULE = Label("//tools/bootstrap:run_module")
 _SCRIPTS = [
     Label("//tools/bootstrap:{}.py".format(name))
-    for name in ["conda", "process", "pypi", "repositories", "store"]
+    for name in ["compilers", "conda", "process", "pypi", "repositories", "store"]
 ]
 
 def _fetch(repository_ctx):
@@ -24,7 +24,7 @@ _locked_repository = repository_rule(
     attrs = {
         "build_file": attr.label(doc = "The repository's BUILD file.", mandatory = True),
         "interpreter": attr.label(doc = "The Python that wheels are installed for."),
-        "kind": attr.string(doc = "What to install.", values = ["lean", "pypi", "python"]),
+        "kind": attr.string(doc = "What to install."),
         "locks": attr.label_list(doc = "The lock files whose change means a new fetch."),
     },
 )
@@ -64,4 +64,23 @@ def _pinned_lean(_module_ctx):
 pinned_lean = module_extension(
     implementation = _pinned_lean,
     doc = "Declares @sureloop_lean. It is large, so only proof targets may refer to it.",
+)
+
+def _pinned_compilers(_module_ctx):
+    for name, kind, build_file in [
+        ("gcc_aarch64", "gcc_aarch64", "gcc"),
+        ("gcc_x86_64", "gcc", "gcc"),
+        ("pinned_cuda", "cuda", "pinned_cuda"),
+        ("qemu", "qemu", "qemu"),
+    ]:
+        _locked_repository(
+            name = "sureloop_" + name,
+            kind = kind,
+            build_file = Label(":{}.BUILD.bazel".format(build_file)),
+            locks = [Label("//tools/locks:{}.linux-64.jsonl".format(kind))],
+        )
+
+pinned_compilers = module_extension(
+    implementation = _pinned_compilers,
+    doc = "Declares the repositories behind //toolchains.",
 )

@@ -1,70 +1,75 @@
-"""sureloop emit: write a file's kernels as C++ or CUDA with a C header, or as Lean."""
+"""sureloop emit: write a file's kernels as C++ or CUDA with their headers, or as Lean."""
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sureloop.cli.kernel_files import load_kernels
+from sureloop.check.ledger import Ledger, strictly
+from sureloop.cli.kernel_files import Kernels
+from sureloop.cli.kernel_options import Loaded, declare_kernel_files, read_kernel_files
 from sureloop.cli.ledgers import distinct_diagnostics, joint_ledger, status_of
 from sureloop.cli.output_files import write_together
 from sureloop.cli.status import Status, UsageError
-from sureloop.cli.targets import declare_instruction_set, read_instruction_set
+from sureloop.cli.targets import declare_instruction_set, read_instruction_sets
 from sureloop.driver.lean import PROOFS_FOLDER
 from sureloop.driver.toolchain import CUDA_INCLUDE_FOLDER, INCLUDE_FOLDER, RUNTIME_SOURCE_FOLDER
 from sureloop.driver.variants import library_variants
-from sureloop.language.snapshot import Snapshot
-from sureloop.language.steps import Steps
 
 _RUNTIME = "sureloop_runtime"
-_SUFFIXES = {"cpp": (".h", ".cc"), "cuda": (".h", ".cu"), "lean": (".lean",)}
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", metavar="FILE", type=Path, nargs="+", help="a Python file")
-    parser.add_argument("--target", choices=list(_SUFFIXES), default="cpp", help="the language")
-    parser.add_argument(
-        "--out",
-        metavar="DIR",
-        type=Path,
-        required=True,
-        help="the folder for NAME.h with NAME.cc or NAME.cu, or for NAME.lean",
-    )
-    parser.add_argument("--name", help="starts each C function's name (default: the first file's)")
-    declare_instruction_set(parser, "sse2 or sm_80, which run on the most machines")
-    parser.add_argument(
-        "--runtime", action="store_true", help=f"also copy the runtime's sources to DIR/{_RUNTIME}"
-    )
+    add = parser.add_argument
+    declare_kernel_files(parser)
+    add("--target", choices=["cpp", "cuda", "lean"], default="cpp", help="the language")
+    add("--out", metavar="DIR", type=Path, required=True, help="the folder for the files")
+    add("--name", help="starts each file's and C function's name (default: the first file's)")
+    declare_instruction_set(parser, "sse2 or sm_80, which run on the most machines", several=True)
+    add("--strict", action="store_true", help="refuse a kernel that needs a run-time guard")
+    add("--freestanding", action="store_true", help="for a program with no heap, threads or libc")
+    add("--runtime", action="store_true", help=f"also copy the runtime's sources to DIR/{_RUNTIME}")
+    add("--ledger", metavar="JSON", type=Path, help="also write the ledger")
+    add("--receipt", metavar="JSON", type=Path, help="also write a receipt")
+    # The Bazel rules pass these: the flags for the receipt, and whether to add a Python module.
+    add("--compiled-with", action="append", default=[], help=argparse.SUPPRESS)
+    add("--python-module", action="store_true", help=argparse.SUPPRESS)
 
 
 def execute(arguments: argparse.Namespace) -> Status:
     # Imported here so that `run` starts without the compiler.
-    from sureloop.driver.pipeline import ahead_of_time_sources
-    from sureloop.emit.files import is_generated, library_name
+    from sureloop.emit.exports import library_name
+    from sureloop.emit.files import is_generated
 
     name = library_name(arguments.files[0].stem if arguments.name is None else arguments.name)
     if arguments.name not in (None, name):
         raise UsageError(f"--name {arguments.name!r} cannot start a name in C; try {name}")
-    instruction_set = read_instruction_set(arguments, "sse2", "sm_80")
-    kernels = load_kernels(arguments.files)
-    ledger = joint_ledger(kernels)
+    sets = read_instruction_sets(arguments, "sse2", "sm_80")
+    if arguments.freestanding and (arguments.target != "cpp" or len(sets) > 1):
+        raise UsageError("--freestanding needs --target cpp, and one instruction set")
+    loaded = read_kernel_files(arguments)
+    ledger = joint_ledger(loaded.kernels)
+    ledger = Ledger(tuple(map(strictly, ledger.kernels))) if arguments.strict else ledger
     if not ledger.ok:
         print(*distinct_diagnostics(ledger), sep="\n\n", file=sys.stderr)
         return status_of(ledger)
 
-    paths = [arguments.out / f"{name}{suffix}" for suffix in _SUFFIXES[arguments.target]]
+    texts = _texts(arguments, name, loaded.kernels, sets)
+    generated = {f"{name}{suffix}": text.encode() for suffix, text in texts.items()}
+    contents = {arguments.out / file: content for file, content in generated.items()}
     try:
-        for path in paths:
+        for path in contents:
             if path.is_file() and not is_generated(path.read_bytes()):
                 fix = "move it, or choose another --name or --out"
                 raise UsageError(f"{path} exists, and sureloop did not write it; {fix}")
-        snapshots = [(variable, kernel._snapshot, kernel._steps) for variable, kernel in kernels]
-        texts: Sequence[str]
-        if arguments.target == "lean":
-            texts = [_certificates(snapshots, instruction_set)]
-        else:
-            texts = ahead_of_time_sources(name, snapshots, instruction_set)
-        contents = {path: text.encode() for path, text in zip(paths, texts, strict=True)}
+        reports = [(arguments.ledger, ledger.to_json() + "\n")] if arguments.ledger else []
+        if arguments.receipt:
+            text = _receipt(arguments, name, sets, loaded, ledger, generated)
+            reports.append((arguments.receipt, text))
+        for path, text in reports:
+            if path.resolve() in {taken.resolve() for taken in (*loaded.files, *contents)}:
+                raise UsageError(f"{path} is an input, or another output; choose another name")
+            contents[path] = text.encode()
         if arguments.runtime:
             contents |= _runtime_files(arguments.out / _RUNTIME, arguments.target)
         for path in contents:
@@ -76,11 +81,46 @@ def execute(arguments: argparse.Namespace) -> Status:
     return Status.HOLDS
 
 
-def _certificates(kernels: Sequence[tuple[str, Snapshot, Steps]], instruction_set: str) -> str:
+def _texts(
+    arguments: argparse.Namespace, name: str, kernels: Kernels, sets: Sequence[str]
+) -> dict[str, str]:
+    from sureloop.driver import libraries
+
+    if arguments.target == "lean":
+        return {".lean": _certificates(kernels, sets)}
+    module = libraries.python_module_of(name, kernels) if arguments.python_module else {}
+    return libraries.sources_of(name, kernels, sets, arguments.freestanding) | module
+
+
+def _receipt(
+    arguments: argparse.Namespace,
+    name: str,
+    sets: Sequence[str],
+    loaded: Loaded,
+    ledger: Ledger,
+    generated: Mapping[str, bytes],
+) -> str:
+    from sureloop.driver.libraries import exported
+    from sureloop.driver.receipts import receipt
+
+    flags: dict[str, list[str]] = {}
+    for file, _, flag in (word.partition(":") for word in arguments.compiled_with):
+        flags.setdefault(file, []).append(flag)
+    library = {"library": name, "target": arguments.target, "instruction_sets": sets}
+    library |= {"strict": arguments.strict, "freestanding": arguments.freestanding, "flags": flags}
+    symbols = [export.symbol for export in exported(name, loaded.kernels)]
+    return receipt(library, symbols, ledger, loaded.files, generated)
+
+
+def _certificates(kernels: Kernels, sets: Sequence[str]) -> str:
     """Of the same variants as the C++ has."""
     from sureloop.driver.proofs import claims_of, library_source
 
-    claims = [(n, claims_of(k, library_variants(k), instruction_set, s)) for n, k, s in kernels]
+    claims = [
+        (name, claims_of(k._snapshot, library_variants(k._snapshot), instruction_set, k._steps))
+        for name, k in kernels
+        for instruction_set in sets
+    ]
     outside = ((name, claim) for name, own in claims for claim in own if not claim.text)
     for note in dict.fromkeys(
         f"{name}, line {claim.position.line}, is outside Lean's model: {claim.part.outcome}"

@@ -5,6 +5,7 @@ import sys
 import traceback
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 
@@ -22,10 +23,18 @@ class RefusedOnImport(Refusal):
     kernels: Kernels
 
 
-def load_kernels(files: Sequence[Path]) -> Kernels:
+@dataclass
+class Imports:
+    """More folders to import from. `helpers` gathers the files of the user's that were imported."""
+
+    folders: list[Path] = field(default_factory=list)
+    helpers: list[Path] = field(default_factory=list)
+
+
+def load_kernels(files: Sequence[Path], imports: Imports | None = None) -> Kernels:
     """A file may hold only helpers, as long as another has a kernel."""
     distinct = {file.absolute(): file for file in files}.values()
-    kernels = [named for file in distinct for named in _kernels_of(file)]
+    kernels = [named for file in distinct for named in _kernels_of(file, imports or Imports())]
     if not kernels:
         names = ", ".join(map(str, files))
         raise UsageError(f"no kernels in {names}; mark a top-level function with @sl.kernel")
@@ -39,7 +48,7 @@ def load_kernel(file: Path, name: str) -> Kernel:
     return kernels[name]
 
 
-def _kernels_of(file: Path) -> Kernels:
+def _kernels_of(file: Path, imports: Imports) -> Kernels:
     # Not resolved: Bazel gives symbolic links, and helpers lie beside the link.
     path = file.absolute()
     try:
@@ -57,7 +66,7 @@ def _kernels_of(file: Path) -> Kernels:
     name = ".".join([*package, path.stem])
     module = ModuleType(f"{name}_kernels" if name in sys.modules else name)
     module.__file__, module.__package__ = str(path), ".".join(package)
-    with _importing(module, [path.parent, root, Path.cwd()]):
+    with _importing(module, [path.parent, root, Path.cwd()], imports):
         try:
             exec(code, vars(module))
         except Refusal as refusal:
@@ -71,10 +80,12 @@ def _kernels_of(file: Path) -> Kernels:
 
 
 @contextlib.contextmanager
-def _importing(module: ModuleType, folders: list[Path]) -> Iterator[None]:
+def _importing(module: ModuleType, folders: list[Path], imports: Imports) -> Iterator[None]:
     """The file sees neither our arguments nor our standard output, which may be JSON."""
     path, arguments, before = sys.path, sys.argv, set(sys.modules)
-    sys.path, sys.argv = [*map(str, folders), *path], [str(module.__file__)]
+    # These go last, so that a copy of NumPy made for another Python does not hide ours.
+    more = [folder.absolute() for folder in imports.folders]
+    sys.path, sys.argv = [*map(str, folders), *path, *map(str, more)], [str(module.__file__)]
     sys.modules[module.__name__] = module
     try:
         with contextlib.redirect_stdout(sys.stderr):
@@ -84,10 +95,11 @@ def _importing(module: ModuleType, folders: list[Path]) -> Iterator[None]:
         sys.modules.pop(module.__name__, None)
         # The next file may have helpers of the same names in its own folder.
         new = sys.modules.keys() - before
-        local = {name for name in new if _lies_in(sys.modules[name], folders)}
+        local = {name for name in new if _lies_in(sys.modules[name], [*folders, *more])}
         for name in new:
             if name.partition(".")[0] in local:
-                del sys.modules[name]
+                file = getattr(sys.modules.pop(name), "__file__", None)
+                imports.helpers += [Path(file)] if file else []
 
 
 def _lies_in(module: ModuleType, folders: list[Path]) -> bool:

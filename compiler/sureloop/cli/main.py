@@ -7,7 +7,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from sureloop.cli import check, emit, explain, prove, run, tune
+from sureloop.cli import check, emit, explain, prove, run, test, tune
 from sureloop.cli.status import Status, UsageError
 from sureloop.driver.cache import CacheError
 from sureloop.driver.toolchain import ToolchainError
@@ -17,6 +17,7 @@ _COMMANDS = {
     "check": check,
     "emit": emit,
     "prove": prove,
+    "test": test,
     "run": run,
     "explain": explain,
     "tune": tune,

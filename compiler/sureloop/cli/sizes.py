@@ -15,9 +15,13 @@ def declare_sizes(parser: argparse.ArgumentParser, purpose: str) -> None:
     )
 
 
-def read_sizes(words: Sequence[str], signature: Signature) -> dict[str, int]:
+def size_names(signature: Signature) -> list[str]:
     counts = [p.name for p in signature.parameters if not p.intent and p.type.is_integer]
-    known, sizes = [*signature.sizes, *counts], {}
+    return [*signature.sizes, *counts]
+
+
+def read_sizes(words: Sequence[str], signature: Signature) -> dict[str, int]:
+    known, sizes = size_names(signature), {}
     for word in words:
         name, value = split_name(word)
         if name not in known:

@@ -3,14 +3,18 @@
 import argparse
 
 from sureloop.cli.status import UsageError
-from sureloop.driver.toolchain import ARCHITECTURES, CUDA_INSTRUCTION_SETS
+from sureloop.driver.toolchain import ARCHITECTURES, CUDA_INSTRUCTION_SETS, X86_SETS
+
+_EVERY_X86 = "x86-64"
 
 
-def declare_instruction_set(parser: argparse.ArgumentParser, defaults: str) -> None:
+def declare_instruction_set(
+    parser: argparse.ArgumentParser, defaults: str, several: bool = False
+) -> None:
     parser.add_argument(
         "--instruction-set",
         "--architecture",
-        choices=[*ARCHITECTURES, *CUDA_INSTRUCTION_SETS],
+        choices=[*ARCHITECTURES, *[_EVERY_X86] * several, *CUDA_INSTRUCTION_SETS],
         help=f"the vectors or the GPU to schedule for (default: {defaults})",
     )
 
@@ -24,3 +28,8 @@ def read_instruction_set(arguments: argparse.Namespace, for_cpu: str, for_cuda: 
         known = ", ".join(CUDA_INSTRUCTION_SETS if is_cuda else ARCHITECTURES)
         raise UsageError(f"--target {arguments.target} has no {chosen}; choose from {known}")
     return chosen
+
+
+def read_instruction_sets(arguments: argparse.Namespace, for_cpu: str, for_cuda: str) -> list[str]:
+    chosen = read_instruction_set(arguments, for_cpu, for_cuda)
+    return list(X86_SETS) if chosen == _EVERY_X86 else [chosen]

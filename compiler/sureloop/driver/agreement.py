@@ -40,7 +40,7 @@ def agreement_fact(kernel: Snapshot, function: ir.Function, may_differ: bool) ->
             agrees = _agrees(kernel, function, sizes, seed)
         except OutOfSteps:
             agrees, long_runs = None, long_runs + 1
-        if agrees is False and not may_differ and not _is_approximate(function):
+        if agrees is False and not may_differ and not is_approximate(function):
             fault = f"sureloop reads {kernel.name} differently from Python"
             fix = "this is a fault in sureloop; report it with the kernel"
             return replace(
@@ -81,7 +81,7 @@ def _agrees(
     first = [named.pop(parameter.arg) for parameter in kernel.source.definition.args.posonlyargs]
     free = {name: sizes[name] for name in signature.free_sizes}
     try:
-        with warnings.catch_warnings(action="ignore"), _few_lines():
+        with warnings.catch_warnings(action="ignore"), few_lines():
             expected = run_reference(kernel, *first, **named, **free)
     except Exception:
         return None  # Python raises where floats give infinity or NaN
@@ -90,9 +90,9 @@ def _agrees(
 
 
 @contextmanager
-def _few_lines() -> Iterator[None]:
+def few_lines(limit: int = 0) -> Iterator[None]:
     """Rounding may let Python loop for ever where the IR does not."""
-    left, tracer = itertools.count(_PYTHON_LINE_LIMIT, -1), sys.gettrace()
+    left, tracer = itertools.count(limit or _PYTHON_LINE_LIMIT, -1), sys.gettrace()
 
     def count(*_: object) -> Any:
         if next(left) < 0:
@@ -114,7 +114,7 @@ def _is_close(ours: Any, theirs: Any) -> bool:
         return bool(np.allclose(wide[0], wide[1], _TOLERANCE, _TOLERANCE, equal_nan=True))
 
 
-def _is_approximate(function: ir.Function) -> bool:
+def is_approximate(function: ir.Function) -> bool:
     def whole(function: ir.Function) -> ir.Block:
         return inline_calls(function.entry + function.body, whole)
 

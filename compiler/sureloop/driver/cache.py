@@ -12,7 +12,7 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from sureloop.errors import CompileError
@@ -84,6 +84,14 @@ def taking_turns(name: str) -> Iterator[None]:
 def installation_digest() -> str:
     """A digest of sureloop's own Python sources and headers, wherever they are installed."""
     return _digest_files(Path(__file__).parent.parent, "", suffixes=(".py", ".h"))
+
+
+def digest_of_files(folders: Iterable[Path], suffixes: tuple[str, ...]) -> str:
+    """Of the names and contents below some folders, wherever those are."""
+    digest = ""
+    for folder in folders:
+        digest = _digest_files(folder, digest, suffixes)
+    return digest
 
 
 def _entry(key: str) -> Path:

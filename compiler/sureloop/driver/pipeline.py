@@ -1,15 +1,14 @@
 """The stages in order: from a snapshot to a ledger, or to C++."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 from sureloop.check.checker import Checked, check_function
 from sureloop.check.ledger import Entry, Fact, Ledger, numbered
 from sureloop.driver.agreement import agreement_fact
-from sureloop.driver.depth import deeper, within_depth
-from sureloop.driver.variants import Variant, library_variants
-from sureloop.emit.files import library_sources, loadable_source
+from sureloop.driver.depth import within_depth
+from sureloop.driver.variants import Variant
+from sureloop.emit.files import loadable_source
 from sureloop.errors import Refusal
 from sureloop.frontend.translate import translate
 from sureloop.language.snapshot import Snapshot
@@ -74,16 +73,3 @@ def just_in_time_source(
 ) -> str:
     with within_depth(kernel):
         return loadable_source(passes.lower(scheduled(kernel, variant, instruction_set, steps)))
-
-
-def ahead_of_time_sources(
-    name: str, kernels: Sequence[tuple[str, Snapshot, Steps]], instruction_set: str
-) -> tuple[str, str]:
-    """A library's header and source. Each kernel comes with the name that it has there."""
-    lowered = []
-    for own, kernel, steps in kernels:
-        with within_depth(kernel):
-            plans = [scheduled(kernel, v, instruction_set, steps) for v in library_variants(kernel)]
-            lowered.append((own, list(map(passes.lower, plans))))
-    with deeper():
-        return library_sources(name, lowered)

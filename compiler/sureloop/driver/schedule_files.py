@@ -6,6 +6,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from sureloop.language.snapshot import Snapshot
 from sureloop.language.steps import Step
@@ -33,7 +34,7 @@ def write(path: Path, kernel: Snapshot, steps: Sequence[Step]) -> None:
         partial.unlink(missing_ok=True)
 
 
-def read(path: Path, kernel: Snapshot) -> list[Step]:
+def _document(path: Path) -> Any:
     try:
         document = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
@@ -41,14 +42,23 @@ def read(path: Path, kernel: Snapshot) -> list[Step]:
     match document:
         case {"schema": str(schema)} if schema != SCHEMA:
             raise ValueError(f"{path} is in the format {schema}, and this release reads {SCHEMA}")
-        case {"schema": _, "kernel": str(name), "steps": list(steps)} if all(map(_is_step, steps)):
-            if name != kernel.name:
-                raise ValueError(f"{path} is a schedule for {name}, not for {kernel.name}")
-            if document.get("source_sha256") != _fingerprint(kernel):
-                note = f"{name} has changed since {path} was saved, so its speed may have too"
-                warnings.warn(note, stacklevel=3)
-            return [Step(step.pop("step"), step) for step in steps]
+        case {"schema": _, "kernel": str(), "steps": list(steps)} if all(map(_is_step, steps)):
+            return document
     raise ValueError(f"{path} is not a schedule: it needs a schema, a kernel and a list of steps")
+
+
+def kernel_named(path: Path) -> str:
+    return str(_document(path)["kernel"])
+
+
+def read(path: Path, kernel: Snapshot) -> list[Step]:
+    document = _document(path)
+    if (name := document["kernel"]) != kernel.name:
+        raise ValueError(f"{path} is a schedule for {name}, not for {kernel.name}")
+    if document.get("source_sha256") != _fingerprint(kernel):
+        note = f"{name} has changed since {path} was saved, so its speed may have too"
+        warnings.warn(note, stacklevel=3)
+    return [Step(step.pop("step"), step) for step in document["steps"]]
 
 
 def _is_step(step: object) -> bool:

@@ -29,6 +29,7 @@ _COMPILE_FLAGS = (
 # Kernels need neither start-up files nor the C++ library, and reading that is most of a link.
 _LINK_FLAGS = ("-shared", "-nostdlib", "-Wl,-Bsymbolic,--as-needed", "-lm", "-lc", "-lgcc")
 ARCHITECTURES = {"sse2": "x86-64", "avx2": "x86-64-v3", "avx512": "x86-64-v4", "neon": "armv8-a"}
+X86_SETS = ("sse2", "avx2", "avx512")
 # Keep a recurrence's last value in a register, and integers out of the vector unit.
 _GCC_FLAGS = ("-fpredictive-commoning", "-mno-stv")
 _GCC_NAME = re.compile(r"(^|-)g(\+\+|cc)($|-)")

@@ -16,7 +16,9 @@ from sureloop.lower.passes import Lowered
 _ROLES = {None: "kScalar", Intent.IN: "kIn", Intent.OUT: "kOut", Intent.INOUT: "kInOut"}
 
 
-def kernel_source(declaration: str, variants: Sequence[Lowered]) -> tuple[list[str], list[str]]:
+def kernel_source(
+    declaration: str, variants: Sequence[Lowered], is_linked: bool = False
+) -> tuple[list[str], list[str]]:
     """The variants' code, and the definition of the table under the given declaration."""
     function = variants[0].function
     signature = function.signature
@@ -31,10 +33,12 @@ def kernel_source(declaration: str, variants: Sequence[Lowered]) -> tuple[list[s
         *braces(".parameters =", [_parameter(p, signature) for p in signature.parameters], ","),
     ]
     if result := signature.result:
-        fields.append(f".result = {{{_dtype(result)}, {str(result.weak).lower()}}},")
+        fields.append(f".result = {{{dtype_name(result)}, {str(result.weak).lower()}}},")
     fields += braces(".variants =", entries, ",")
     if variants[0].on_gpu:
         fields.append(".device = &sl::cuda::kDevice,")
+    elif is_linked and not function.fast:
+        fields.append(".keeps_subnormals = true,")
     return code, braces(f"{declaration} =", fields, ";")
 
 
@@ -88,12 +92,12 @@ def _layouts(variant: Lowered) -> list[str]:
     return [f"{{{bits}, {axis}}}" for bits, axis in zip(widths, axes, strict=False)]
 
 
-def _dtype(type: Type) -> str:
+def dtype_name(type: Type) -> str:
     return "SL_BOOL" if type.is_bool else f"SL_{str(type.strong).upper()}"
 
 
 def _parameter(parameter: Parameter, signature: Signature) -> str:
-    element = _dtype(parameter.type)
+    element = dtype_name(parameter.type)
     if parameter.bound is not None:
         kind = "offsets_up_to" if parameter.offsets else "index_below"
         element = f"sl::{kind}({_formula(parameter.bound, signature)})"

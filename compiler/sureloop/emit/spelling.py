@@ -33,6 +33,11 @@ class Names:
         self._counts: dict[str, int] = {}
         self._taken: set[str] = set()
 
+    def fix(self, thing: object, name: str) -> None:
+        """To a name that other `Names` gave out."""
+        self._taken.add(name)
+        self._given[thing] = name
+
     def of(self, thing: object, wanted: str) -> str:
         if thing not in self._given:
             name = stem = identifier(wanted)

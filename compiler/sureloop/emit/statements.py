@@ -123,7 +123,7 @@ class Statements:
         assert isinstance(statement, ir.Local)
         lines = [line for array in statement.arrays for line in self.declaration(array)]
         lines += self.block(statement.body, jumps)
-        return lines if all(map(_fits_on_stack, statement.arrays)) else braces("", lines)
+        return lines if all(map(fits_on_stack, statement.arrays)) else braces("", lines)
 
     def atomic(self, atomic: ir.Atomic) -> str:
         format = f"<sl::{atomic.narrow}_format>" * bool(atomic.narrow and atomic.name not in SWAPS)
@@ -158,7 +158,7 @@ class Statements:
         type, name = type_name(array.type), self.name(array)
         if not array.shape:
             return [f"{type} {name}{{}};"]
-        if _fits_on_stack(array):
+        if fits_on_stack(array):
             zeroed = "{}" * (array.type.lanes > 1)  # a masked store reads the lanes that are off
             return [f"alignas(64) {type} {name}[{cell_count(array)}]{zeroed};"]
         memory = self.names.of((array, "memory"), f"{array.name}_memory")
@@ -198,7 +198,7 @@ class Statements:
 
         written = set(walk.written_arrays(loop.body))
         # A copy of what lives on the stack would be slow to make, and would lose the writes.
-        arrays = [a for a in inputs if isinstance(a, ir.Array) and _fits_on_stack(a)]
+        arrays = [a for a in inputs if isinstance(a, ir.Array) and fits_on_stack(a)]
         shared = [a for a in arrays if a.shape or a in written]
         captures = ", ".join(["=", *(f"&{self.name(a)}" for a in shared if not a.intent)])
         count = self.text(build.subtract(loop.stop, loop.start))
@@ -230,7 +230,7 @@ def cell_count(array: ir.Array) -> int:
     return math.prod(max(build.constant_of(length) or 0, 1) for length in array.shape)
 
 
-def _fits_on_stack(array: ir.Array) -> bool:
+def fits_on_stack(array: ir.Array) -> bool:
     constant = all(isinstance(length, ir.Const) for length in array.shape)
     return constant and cell_count(array) * array.type.bytes <= _STACK_BYTE_LIMIT
 

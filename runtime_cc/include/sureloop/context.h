@@ -1,5 +1,6 @@
 // What a running body asks of the runtime: threads, temporaries and failure reports. Requests go
 // through function pointers, so a kernel's shared object needs none of the runtime's symbols.
+// Nothing here may be left out of line, or a linker could give SSE2 code the copy made for AVX-512.
 #pragma once
 
 #include <initializer_list>
@@ -21,14 +22,16 @@ struct Site {
 struct Reported {
   enum class Kind { kSigned, kUnsigned, kFloat, kDouble };
 
-  Reported(int value) : kind(Kind::kSigned), as_signed(value) {}
-  Reported(long value) : kind(Kind::kSigned), as_signed(value) {}
-  Reported(long long value) : kind(Kind::kSigned), as_signed(value) {}
-  Reported(unsigned value) : kind(Kind::kUnsigned), as_unsigned(value) {}
-  Reported(unsigned long value) : kind(Kind::kUnsigned), as_unsigned(value) {}
-  Reported(unsigned long long value) : kind(Kind::kUnsigned), as_unsigned(value) {}
-  Reported(float value) : kind(Kind::kFloat), as_float(value) {}
-  Reported(double value) : kind(Kind::kDouble), as_double(value) {}
+  [[gnu::always_inline]] Reported(int value) : kind(Kind::kSigned), as_signed(value) {}
+  [[gnu::always_inline]] Reported(long value) : kind(Kind::kSigned), as_signed(value) {}
+  [[gnu::always_inline]] Reported(long long value) : kind(Kind::kSigned), as_signed(value) {}
+  [[gnu::always_inline]] Reported(unsigned value) : kind(Kind::kUnsigned), as_unsigned(value) {}
+  [[gnu::always_inline]] Reported(unsigned long value)
+      : kind(Kind::kUnsigned), as_unsigned(value) {}
+  [[gnu::always_inline]] Reported(unsigned long long value)
+      : kind(Kind::kUnsigned), as_unsigned(value) {}
+  [[gnu::always_inline]] Reported(float value) : kind(Kind::kFloat), as_float(value) {}
+  [[gnu::always_inline]] Reported(double value) : kind(Kind::kDouble), as_double(value) {}
 
   Kind kind;
   union {
@@ -107,7 +110,8 @@ template <class Body>
 template <class T>
 class Scratch {
  public:
-  Scratch(Context* ctx, const char* name, std::initializer_list<int64_t> extents)
+  [[gnu::always_inline]] Scratch(Context* ctx, const char* name,
+                                 std::initializer_list<int64_t> extents)
       : ctx_(ctx), allocation_(ctx->services->allocate(ctx, name, sizeof(T), extents)) {
     for (int64_t extent : extents) bytes_ *= static_cast<size_t>(extent);
   }

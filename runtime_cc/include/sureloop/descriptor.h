@@ -120,6 +120,7 @@ struct Kernel {
   Result result = {};
   std::initializer_list<Variant> variants = {};  // The first that fits runs.
   const Device* device = nullptr;                // Null for the CPU.
+  bool keeps_subnormals = false;                 // Even if the caller's thread flushes them.
 };
 
 }  // namespace sl

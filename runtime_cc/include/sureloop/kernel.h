@@ -13,6 +13,15 @@ struct GivenSize {
   int64_t value;
 };
 
+// A library's kernels in their order, for its plainest instruction set, AVX2 and AVX-512. Either of
+// the last two may be null.
+struct Versions {
+  const Kernel* const* sets[3];
+};
+
+// The widest that this processor runs.
+const Kernel& best(const Versions& versions, int number) noexcept;
+
 // The whole of an ahead-of-time C entry: checks the contract and runs the first variant that fits.
 // Each argument is a `const sl_array*`, or the address of a scalar. Defined in //runtime_cc.
 sl_status call(sl_context* context, const Kernel& kernel,

@@ -1,4 +1,4 @@
-"""Compiles CUDA sources with the machine's nvcc."""
+"""Compiles CUDA sources with the machine's nvcc, or the pinned one."""
 
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
 load("@rules_cc//cc:find_cc_toolchain.bzl", "find_cc_toolchain", "use_cc_toolchain")
@@ -37,7 +37,7 @@ def _compile(ctx):
         ctx.actions.run(
             executable = ctx.file.nvcc,
             arguments = [options, source.path, "-o", output.path],
-            inputs = depset([source] + private_headers, transitive = [context.headers, toolchain.all_files]),
+            inputs = depset([source] + private_headers + ctx.files.toolkit, transitive = [context.headers, toolchain.all_files]),
             outputs = [output],
             mnemonic = "CudaCompile",
             progress_message = "Compiling {} with nvcc".format(source.short_path),
@@ -52,6 +52,7 @@ _cuda_objects = rule(
         "archs": attr.string_list(doc = "The architectures.", allow_empty = False),
         "headers": attr.label(doc = "What the sources may include.", providers = [CcInfo]),
         "nvcc": attr.label(doc = "The compiler.", allow_single_file = True),
+        "toolkit": attr.label(doc = "The files that nvcc reads."),
         "options": attr.string_list(doc = "More options for nvcc."),
         "srcs": attr.label_list(
             doc = "Sources and private headers.",
@@ -79,6 +80,7 @@ def cuda_library(
     """Compiles `srcs` as CUDA and C++20, into a library that provides CcInfo.
 
     It links the static CUDA runtime. Where there is no nvcc, `//...` skips it and its dependents.
+    Except for `archs`, the attributes are named as in rules_cuda. There is no `rdc`.
 
     Args:
       name: The library's name.
@@ -100,7 +102,7 @@ def cuda_library(
     private = kwargs | {"visibility": ["//visibility:private"]}
     interface = {
         "defines": defines,
-        "deps": deps + [Label("@sureloop_cuda//:runtime")],
+        "deps": deps + [Label("//tools/toolchain:cuda_runtime")],
         "hdrs": hdrs,
         "includes": includes,
     }
@@ -110,7 +112,8 @@ def cuda_library(
         srcs = srcs,
         archs = archs,
         headers = name + "_headers",
-        nvcc = Label("@sureloop_cuda//:nvcc"),
+        nvcc = Label("//tools/toolchain:cuda_nvcc"),
+        toolkit = Label("//tools/toolchain:cuda_files"),
         options = ["-D" + macro for macro in local_defines] +
                   ["-Xptxas=" + option for option in ptxasopts] +
                   # nvcc would take a bare comma to start another option.

@@ -1,62 +1,50 @@
-"""Checks Python kernels, and generates a library's header and source."""
+"""Checks Python kernels, and generates a library's sources, ledger and receipt."""
 
-_SUFFIXES = {"cpp": ".cc", "cuda": ".cu"}
+load(":kernel_files.bzl", "KERNEL_FILE_ATTRS", "kernel_files")
+load(":sureloop_toolchain.bzl", "TOOLCHAIN_TYPE")
 
-def _emit(ctx):
-    arguments = ctx.actions.args()
-    arguments.add("emit")
-    arguments.add_all(ctx.files.srcs)
-    arguments.add("--target", ctx.attr.target)
-    arguments.add("--out", ctx.outputs.header.dirname)
-    arguments.add("--name", ctx.outputs.header.basename.removesuffix(".h"))
-    arguments.add("--instruction-set", ctx.attr.instruction_set)
+EMIT_ATTRS = KERNEL_FILE_ATTRS | {
+    "strict": attr.bool(doc = "Whether a kernel that needs a run-time guard fails the build."),
+}
 
-    # The action that checks is the one that generates, so no flag can skip the check.
-    ctx.actions.run(
-        executable = ctx.executable._compiler,
-        arguments = [arguments],
-        inputs = ctx.files.srcs,
-        outputs = [ctx.outputs.header, ctx.outputs.source],
-        env = {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1"},
-        mnemonic = "SureloopEmit",
-        progress_message = "Checking and compiling the kernels of %{label}",
-    )
-
-_kernel_sources = rule(
-    implementation = _emit,
-    attrs = {
-        "header": attr.output(doc = "NAME.h.", mandatory = True),
-        "instruction_set": attr.string(doc = "Whose vectors, or which GPU."),
-        "source": attr.output(doc = "NAME.cc or NAME.cu, in the same folder.", mandatory = True),
-        "srcs": attr.label_list(
-            doc = "Python files that define kernels.",
-            allow_empty = False,
-            allow_files = [".py"],
-        ),
-        "target": attr.string(doc = "The language.", values = _SUFFIXES.keys()),
-        "_compiler": attr.label(default = "//compiler:cli", executable = True, cfg = "exec"),
-    },
-)
-
-def kernel_sources(name, target, instruction_set, instruction_sets, **kwargs):
-    """Declares NAME_sources, which writes NAME.h, and NAME.cc or NAME.cu.
+def emit(ctx, name, flags, options, more_suffixes = []):
+    """Registers the one action that checks and generates, so no flag can skip the check.
 
     Args:
+      ctx: The context of a rule with EMIT_ATTRS and the toolchain.
       name: The library's name.
-      target: "cpp" or "cuda".
-      instruction_set: What the user asked for.
-      instruction_sets: What they may ask for.
-      **kwargs: `srcs`, and the attributes that every rule has.
+      flags: For the suffix of each source, what it will be compiled with.
+      options: More arguments for `sureloop emit`.
+      more_suffixes: Of any other files that it writes.
+
+    Returns:
+      `files` by suffix, the `headers`, a KernelFilesInfo as `kernels`, and the output `groups`.
     """
     if not name.replace("_", "a").isalnum() or name[0].isdigit():
         fail("{} starts the names of C functions, so it must be a C identifier".format(repr(name)))
-    if instruction_set not in instruction_sets:
-        fail("instruction_set must be one of {}".format(instruction_sets))
-    _kernel_sources(
-        name = name + "_sources",
-        header = name + ".h",
-        source = name + _SUFFIXES[target],
-        target = target,
-        instruction_set = instruction_set,
-        **kwargs
+    kernels = kernel_files(ctx)
+    files = {end: ctx.actions.declare_file(name + end) for end in [".h", ".hpp"] + flags.keys() + more_suffixes}
+    ledger, receipt = [ctx.actions.declare_file("{}.{}.json".format(name, kind)) for kind in ("ledger", "receipt")]
+
+    arguments = ctx.actions.args()
+    arguments.add_all(["emit"] + kernels.arguments + options + ["--strict"] * int(ctx.attr.strict))
+    arguments.add_all(["--out", ledger.dirname, "--name", name, "--ledger", ledger, "--receipt", receipt])
+    for suffix, own in flags.items():
+        arguments.add_all(own, format_each = "--compiled-with={}{}:%s".format(name, suffix))
+    ctx.actions.run(
+        executable = ctx.toolchains[TOOLCHAIN_TYPE].compiler,
+        arguments = [arguments],
+        inputs = kernels.files,
+        outputs = files.values() + [ledger, receipt],
+        # Schedules cache their verdicts, and a sandbox has no home folder to write to.
+        env = {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "SURELOOP_CACHE": ledger.path + ".cache"},
+        mnemonic = "SureloopEmit",
+        progress_message = "Checking and compiling the kernels of %{label}",
+        toolchain = TOOLCHAIN_TYPE,
+    )
+    return struct(
+        files = files,
+        headers = [files[".h"], files[".hpp"]],
+        kernels = kernels,
+        groups = OutputGroupInfo(sources = files.values(), ledger = [ledger], receipt = [receipt]),
     )

@@ -1,47 +1,50 @@
 """Compiles Python kernels into a C++ library."""
 
-load("@rules_cc//cc:cc_library.bzl", "cc_library")
-load(":kernel_sources.bzl", "kernel_sources")
+load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+load(":cpu_code.bzl", "CPU_ATTRS", "CPU_TOOLCHAINS", "cc_tools", "compile_kernels")
 
-# Contraction and fast maths would change the bits that a kernel promises.
-_COPTS = ["-std=c++20", "-O2", "-ffp-contract=off", "-fno-fast-math", "-fno-math-errno"]
+CompiledKernelsInfo = provider(
+    "What sureloop_test needs of a library.",
+    fields = {"name": "In C.", "outputs": "Its objects.", "runtime": "The target that they need."},
+)
 
-_INSTRUCTION_SETS = {"avx2": ["-march=x86-64-v3"], "avx512": ["-march=x86-64-v4"], "sse2": []}
-
-def sureloop_cc_library(
-        name,
-        srcs,
-        instruction_set = "sse2",
-        copts = [],
-        tags = [],
-        testonly = None,
-        visibility = None):
-    """Checks the kernels in `srcs` and compiles them into a library that provides CcInfo.
-
-    A refuted fact fails the build, with the compiler's refusal as the error.
-
-    ```starlark
-    sureloop_cc_library(name = "spmv", srcs = ["spmv.py"])
-    ```
-
-    Args:
-      name: The library's name, which must be a C identifier. Its header is included as
-        "PACKAGE/NAME.h", and declares a function `NAME_KERNEL` for each kernel.
-      srcs: Python files, with the helpers that they import. Every kernel in them is compiled.
-      instruction_set: "sse2", which runs on every processor, or "avx2" or "avx512", which are
-        faster and run only on processors that have them.
-      copts: More options for the C++ compiler. Those that keep the numerics come after them.
-      tags: Bazel's usual tags, for the library and its generated sources.
-      testonly: Whether only tests may depend on the library.
-      visibility: Who may depend on the library, and on NAME.h and NAME.cc.
-    """
-    common = {"tags": tags, "testonly": testonly, "visibility": visibility}
-    kernel_sources(name, "cpp", instruction_set, _INSTRUCTION_SETS.keys(), srcs = srcs, **common)
-    cc_library(
-        name = name,
-        srcs = [name + ".cc"],
-        hdrs = [name + ".h"],
-        copts = ["-Wno-psabi"] + copts + _COPTS + _INSTRUCTION_SETS[instruction_set],
-        deps = [Label("//runtime_cc")],
-        **common
+def _sureloop_cc_library(ctx):
+    runtime = ctx.attr._freestanding if ctx.attr.freestanding else ctx.attr._runtime
+    emitted, context, outputs = compile_kernels(ctx, runtime, freestanding = ctx.attr.freestanding)
+    linking_context, linked = cc_common.create_linking_context_from_compilation_outputs(
+        name = ctx.label.name,
+        compilation_outputs = outputs,
+        linking_contexts = [runtime[CcInfo].linking_context],
+        disallow_dynamic_library = True,
+        **cc_tools(ctx)
     )
+    archive = linked.library_to_link.static_library or linked.library_to_link.pic_static_library
+    return [
+        DefaultInfo(files = depset([archive] + emitted.headers)),
+        CcInfo(compilation_context = context, linking_context = linking_context),
+        CompiledKernelsInfo(name = ctx.label.name, outputs = outputs, runtime = runtime),
+        emitted.groups,
+        emitted.kernels,
+    ]
+
+sureloop_cc_library = rule(
+    implementation = _sureloop_cc_library,
+    doc = """Checks the kernels in `srcs`, and compiles them into a library that provides `CcInfo`.
+
+A refuted fact fails the build, with the compiler's refusal as the error. The name must be a C
+identifier. `PACKAGE/NAME.h` declares a C function `NAME_KERNEL` for each kernel, and
+`PACKAGE/NAME.hpp` a typed C++ function `NAME::KERNEL`. The output groups are `sources`, `ledger`
+and `receipt`.""",
+    attrs = CPU_ATTRS | {
+        "freestanding": attr.bool(
+            doc = """Whether the library must do without a heap, threads and the C library. A kernel
+that cannot is refused. It has one instruction set, by default the plainest.""",
+        ),
+        "_freestanding": attr.label(default = "//runtime_cc:freestanding"),
+        "_runtime": attr.label(default = "//runtime_cc"),
+    },
+    fragments = ["cpp"],
+    provides = [CcInfo],
+    toolchains = CPU_TOOLCHAINS,
+)

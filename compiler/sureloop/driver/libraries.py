@@ -1,0 +1,55 @@
+"""Compiles kernels ahead of time, into the files of one library."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sureloop.driver import pipeline
+from sureloop.driver.depth import deeper, within_depth
+from sureloop.driver.kernel import Kernel
+from sureloop.driver.variants import library_variants
+from sureloop.emit.exports import Export, exports_of
+from sureloop.emit.extensions import Described, extension_files
+from sureloop.emit.libraries import Library, library_files
+from sureloop.lower import passes
+
+Named = Sequence[tuple[str, Kernel]]
+
+
+def exported(name: str, kernels: Named) -> list[Export]:
+    signatures = [(own, signature) for own, k in kernels if (signature := k._snapshot.signature)]
+    return exports_of(name, signatures)
+
+
+def sources_of(
+    name: str, kernels: Named, instruction_sets: Sequence[str], is_freestanding: bool = False
+) -> dict[str, str]:
+    """The text of each file, by its suffix."""
+    exports = exported(name, kernels)
+    versions = {each: [_lowered(k, each) for _, k in kernels] for each in instruction_sets}
+    with deeper():
+        return library_files(Library(name, exports, versions, is_freestanding))
+
+
+def python_module_of(name: str, kernels: Named) -> dict[str, str]:
+    described = []
+    for export, (_, kernel) in zip(exported(name, kernels), kernels, strict=True):
+        parameters, sizes = kernel._call_signature()
+        call = [tuple(map(_literal, parameter)) for parameter in parameters], sizes
+        described.append(Described(export, inspect.getdoc(kernel.__wrapped__) or "", call))
+    return extension_files(name, described)
+
+
+def _literal(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _lowered(kernel: Kernel, instruction_set: str) -> list[passes.Lowered]:
+    snapshot = kernel._snapshot
+    with within_depth(snapshot):
+        return [
+            passes.lower(pipeline.scheduled(snapshot, variant, instruction_set, kernel._steps))
+            for variant in library_variants(snapshot)
+        ]

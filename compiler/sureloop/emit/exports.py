@@ -1,0 +1,58 @@
+"""A library's kernels as its callers see them: their names and parameters in C."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sureloop.emit.spelling import Names, ascii_word, is_keyword_or_type, type_name
+from sureloop.errors import CompileError
+from sureloop.language.signature import Signature
+
+
+@dataclass(frozen=True)
+class Export:
+    """`spellings` has the C name of each parameter and size, and of the result under `return`."""
+
+    name: str
+    symbol: str
+    signature: Signature
+    spellings: dict[str, str]
+
+    @property
+    def parameters(self) -> list[str]:
+        signature, names = self.signature, self.spellings
+        found = ["sl_context* context"]
+        for parameter in signature.parameters:
+            type = "const sl_array*" if parameter.intent else type_name(parameter.type)
+            found.append(f"{type} {names[parameter.name]}")
+        found += (f"int64_t {names[size]}" for size in signature.free_sizes)
+        if signature.result:
+            found.append(f"{type_name(signature.result)}* {names['return']}")
+        return found
+
+    @property
+    def summary(self) -> list[str]:
+        declared = [f"{p.name}: {p.declared}" for p in self.signature.parameters]
+        lines = [f" * {line}" for line in (self.name, *(f"  {line}" for line in declared))]
+        return ["/*", *(line.encode("ascii", "backslashreplace").decode() for line in lines), " */"]
+
+
+def library_name(wanted: str) -> str:
+    """As near to the wanted name as can start the names of C functions."""
+    name = re.sub("_+", "_", ascii_word(wanted)).strip("_")
+    return name if name[:1].isalpha() and name.lower() != "sl" else f"lib{name}"
+
+
+def exports_of(library: str, kernels: Sequence[tuple[str, Signature]]) -> list[Export]:
+    found: dict[str, Export] = {}
+    for name, signature in kernels:
+        symbol, names = f"{library}_{ascii_word(name)}", Names()
+        if is_keyword_or_type(symbol):
+            raise CompileError(f"C++ reserves the name {symbol}; rename the kernel or the library")
+        if symbol in found:
+            raise CompileError(f"two kernels would both be called {symbol} in C; rename one")
+        own = [*(p.name for p in signature.parameters), *signature.free_sizes, *signature.sizes]
+        spellings = {each: names.of(each, each) for each in own}
+        spellings["return"] = names.of("return", "result")
+        found[symbol] = Export(name, symbol, signature, spellings)
+    return list(found.values())
