@@ -29,6 +29,12 @@ def install_only(lock: str, patterns: Iterable[str]) -> None:
     shutil.rmtree(whole)
 
 
+def _rewrite(file: Path, content: bytes) -> None:
+    """Not in place, since it is a hard link into the cache of packages."""
+    file.unlink()
+    file.write_bytes(content)
+
+
 def _script(name: str, program: str, *options: str) -> None:
     """A path that is not resolved stays inside Bazel's sandbox, and out of its outputs."""
     Path(name).write_text(f'#!/bin/sh\nexec "${{0%/*}}/{program}" {" ".join(options)} "$@"\n')
@@ -42,19 +48,23 @@ def fill_gcc_repository(lock: str, processor: str) -> None:
     patterns += [f"libexec/gcc/*/*/{name}" for name in ("cc1", "cc1plus", "collect2", "*lto*")]
     patterns += [f"{triple}/bin/as", f"{triple}/bin/ld", "lib/libz.so.1", "lib/libzstd.so.1"]
     patterns += [f"{own}/{name}" for name in ("*.a", "*.o", "*.spec", "libgcc_s.*", "include/**/*")]
+    patterns += [f"{own}/lib{name}san.so" for name in ("a", "t", "ub")]
     patterns += [f"{root}/usr/include/**/*", f"{root}/lib64/*", f"{root}/usr/lib64/*"]
     install_only(lock, patterns)
     # conda has lib as a link to lib64. Both processors' compilers look in lib.
     for folder in list(Path("prefix", root).glob("**/lib64")):
         for script in [file for file in folder.glob("lib*") if file.stat().st_size < 1024]:
             # The linker adds the sysroot by itself only if the script's real path is inside it.
-            content = script.read_bytes()
-            script.unlink()
-            script.write_bytes(re.sub(rb" (/usr)?/lib(64)?/", rb" =\1/lib/", content))
+            _rewrite(script, re.sub(rb" (/usr)?/lib(64)?/", rb" =\1/lib/", script.read_bytes()))
         folder.rename(folder.with_name("lib"))
+    # The static ubsan comes after every library on the command line, and needs the C++ one.
+    (spec,) = Path("prefix").glob(f"{own}/libsanitizer.spec")
+    _rewrite(spec, spec.read_bytes().replace(b"link_libubsan:", b"link_libubsan: -l:libsupc++.a"))
     relative = "-no-canonical-prefixes", "-fno-canonical-system-headers"
-    for tool in ("gcc", "g++"):
-        _script(tool, f"prefix/bin/{triple}-{tool}", *relative)
+    _script("gcc", f"prefix/bin/{triple}-gcc", *relative)
+    # For tests that compile at run time.
+    private_library = "-static-libstdc++", "-Wl,--exclude-libs,libstdc++.a"
+    _script("g++", f"prefix/bin/{triple}-g++", *relative, *private_library)
 
 
 def fill_cuda_repository() -> None:
@@ -62,9 +72,7 @@ def fill_cuda_repository() -> None:
     patterns = ["bin/*", "bin/crt/*", "nvvm/bin/*", "nvvm/libdevice/*", f"{target}/include/**/*"]
     patterns += [f"{target}/lib/lib{name}.a" for name in ("cudadevrt", "cudart_static")]
     install_only("cuda", [*patterns, "lib/libgcc_s.so.1", "lib/libstdc++.so.6"])
-    profile = Path("prefix/bin/nvcc.profile")
-    profile.unlink()
-    profile.write_text(_NVCC_PROFILE)
+    _rewrite(Path("prefix/bin/nvcc.profile"), _NVCC_PROFILE.encode())
 
 
 def fill_qemu_repository() -> None:

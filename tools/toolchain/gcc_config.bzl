@@ -9,7 +9,7 @@ _NO_DATES = ["-Wno-builtin-macro-redefined"] + ['-D__{}__="redacted"'.format(nam
 
 # Programs then need nothing of this compiler's, and only glibc 2.28 of the system's.
 _LINK = ["-static-libasan", "-static-libtsan", "-static-libubsan", "-Wl,-z,relro,-z,now"]
-_LIBRARIES = ["-l:libstdc++.a", "-Wl,--exclude-libs,libstdc++.a", "-Wl,--as-needed", "-lm", "-pthread"]
+_LIBRARIES = ["-l:libstdc++.a", "-Wl,--exclude-libs,libstdc++.a", "-Wl,--as-needed", "-ldl", "-lm", "-pthread"]
 
 def _flags(name, enabled, compile = [], link = []):
     pairs = [(ALL_CC_COMPILE_ACTION_NAMES, compile), (ALL_CC_LINK_ACTION_NAMES, link)]

@@ -36,6 +36,10 @@ def main() -> int:
     # A child Python finds the same packages, and also its script's folder, as outside Bazel.
     os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
     os.environ.pop("PYTHONSAFEPATH", None)
+    compiler = os.environ["NVCC_CCBIN"] = os.path.abspath(os.environ["SURELOOP_TEST_CXX"])
+    os.environ["CXX"] = compiler
+    if nvcc := os.environ.get("SURELOOP_TEST_NVCC"):
+        os.environ["CUDACXX"] = os.path.abspath(nvcc)
     if lean := os.environ.get("SURELOOP_TEST_LEAN"):
         use_pinned_lean(Path(lean))
 

@@ -4,6 +4,8 @@ load("@rules_python//python:py_test.bzl", "py_test")
 
 _MAIN = Label(":pytest_main.py")
 _CONFIG = Label("//:pyproject.toml")
+_CXX = Label("@sureloop_gcc_x86_64//:g++")
+_NVCC = Label("@sureloop_pinned_cuda//:nvcc")
 _LEAN = Label("@sureloop_lean//:lean")
 
 def pytest_test(
@@ -14,6 +16,7 @@ def pytest_test(
         args = [],
         env = {},
         env_inherit = [],
+        cuda = False,
         lean = False,
         **kwargs):
     """Runs pytest on `srcs`. It honours `shard_count`, and `--test_filter` as pytest's `-k`.
@@ -25,11 +28,19 @@ def pytest_test(
       data: Files that the tests read, by their path from the repository's root.
       args: More arguments for pytest.
       env: More environment variables.
-      env_inherit: Variables to take from the caller, besides PATH, CXX and SURELOOP_TEST_FULL.
+      env_inherit: Variables to take from the caller, besides SURELOOP_TEST_FULL.
+      cuda: Whether CUDACXX is the pinned nvcc. Otherwise there is none.
       lean: Whether the pinned `lean` is first on PATH. If `data` also has //proofs, then
         SURELOOP_LEAN_PATH names those built modules.
       **kwargs: Other attributes of py_test, such as `size` and `tags`.
     """
+
+    # Kernels are compiled at run time too.
+    data = data + [_CXX, Label("@sureloop_gcc_x86_64//:files")]
+    env = {"CUDACXX": "absent", "SURELOOP_TEST_CXX": "$(rootpath {})".format(_CXX)} | env
+    if cuda:
+        data += [_NVCC, Label("@sureloop_pinned_cuda//:files")]
+        env["SURELOOP_TEST_NVCC"] = "$(rootpath {})".format(_NVCC)
     if lean:
         data = data + [_LEAN, Label("@sureloop_lean//:files")]
         env = env | {"SURELOOP_TEST_LEAN": "$(rootpath {})".format(_LEAN)}
@@ -41,8 +52,7 @@ def pytest_test(
                ["$(rootpath {})".format(source) for source in srcs] + args,
         data = data + [_CONFIG],
         env = {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONNOUSERSITE": "1"} | env,
-        # Kernels are compiled at run time, by the compiler that the caller would get.
-        env_inherit = ["CXX", "PATH", "SURELOOP_TEST_FULL"] + env_inherit,
+        env_inherit = ["SURELOOP_TEST_FULL"] + env_inherit,
         legacy_create_init = False,
         deps = depset(
             [native.package_relative_label(dep) for dep in deps] + [Label("@sureloop_pypi//:pytest")],
