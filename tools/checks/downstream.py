@@ -84,6 +84,10 @@ def snapshot(folder: Path) -> str:
 @contextmanager
 def _checkout(folder: Path, source: Path, override: str, cache: str) -> Iterator[Checkout]:
     shutil.copytree(source / "tests" / "e2e", folder)
+    (folder / "hello").mkdir()
+    guide = (source / "docs" / "bazel.md").read_text()
+    for text, name in re.findall(r"^```\w+\n(\S+ (hello/\S+)\n.*?)^```", guide, re.M | re.S):
+        (folder / name).write_text(text)
     module = folder / "MODULE.bazel"
     text = re.sub(r"local_path_override\(.*?\)", lambda _: override, module.read_text(), flags=re.S)
     module.write_text(text)
@@ -95,7 +99,7 @@ def _checkout(folder: Path, source: Path, override: str, cache: str) -> Iterator
 
 
 def _from_a_folder(module: Checkout) -> Iterator[tuple[str, bool]]:
-    yield "the rules for the CPU", module.bazel("test", *_PLAIN, "//...")
+    yield "the rules for the CPU", module.bazel("test", *_PLAIN, "//...", "//hello:vectors_test")
     fetched = [path.name for path in (module.output_base / "external").iterdir()]
     large = [name for name in fetched if re.search("sureloop_(lean|pinned_cuda)", name)]
     yield "neither CUDA nor Lean is fetched", not large

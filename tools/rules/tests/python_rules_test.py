@@ -28,7 +28,7 @@ def test_a_child_python_imports_the_same_packages_and_its_own_neighbours(tmp_pat
     subprocess.run([sys.executable, tmp_path / "child.py"], cwd="/", check=True)
 
 
-def test_the_host_compiler_works_in_the_sandbox(tmp_path):
+def test_the_pinned_compiler_works_in_the_sandbox(tmp_path):
     (tmp_path / "empty.cc").write_text("#include <span>\nint main() {}\n")
     subprocess.run(
         "${CXX:-c++} -std=c++20 empty.cc && ./a.out", shell=True, cwd=tmp_path, check=True
