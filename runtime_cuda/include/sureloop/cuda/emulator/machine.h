@@ -124,6 +124,7 @@ struct Machine {
         if (++next_place_[1] == shape.threads.y) next_place_[1] = 0, ++next_place_[2];
       }
       worker.copies.forget();
+      const Staggered staggered(blocks_run_ + worker.thread);
       started_.acquire();
       resume_watching();
       kernel_(arguments_);

@@ -11,6 +11,8 @@
 #include <sanitizer/tsan_interface.h>
 extern "C" void AnnotateIgnoreReadsBegin(const char* file, int line);
 extern "C" void AnnotateIgnoreReadsEnd(const char* file, int line);
+extern "C" void __tsan_func_entry(void* caller);
+extern "C" void __tsan_func_exit(void* unused);
 #define SL_IF_TSAN(...) __VA_ARGS__
 #else
 #define SL_IF_TSAN(...)
@@ -42,6 +44,20 @@ inline void resume_watching() { SL_IF_TSAN(AnnotateIgnoreReadsEnd(__FILE__, __LI
 struct Unwatched {
   Unwatched() { stop_watching(); }
   ~Unwatched() { resume_watching(); }
+};
+
+// The thread sanitizer keeps four accesses to a word, and picks the one to forget by the count of
+// the newcomer's events. Threads that run the same code would each erase the one before, so each
+// first gets a number of events of its own.
+class Staggered {
+ public:
+  explicit Staggered(long turn) : events_(int(turn & 3)) {
+    SL_IF_TSAN(for (int i = 0; i < events_; ++i) __tsan_func_entry(__builtin_return_address(0)));
+  }
+  ~Staggered() { SL_IF_TSAN(for (int i = 0; i < events_; ++i) __tsan_func_exit(nullptr)); }
+
+ private:
+  [[maybe_unused]] int events_;
 };
 
 // What a thread did before it released a signal precedes what another does after acquiring it.
