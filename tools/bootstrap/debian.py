@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from tools.bootstrap.process import SetupError, run
+from tools.bootstrap.store import install_once
 
 SUITE = "forky"
 
@@ -36,6 +37,24 @@ def apt_get(folder: Path, *words: str) -> None:
     ]
     run(*apt, "-oAPT::Update::Error-Mode=any", "update")
     run(*apt, *words, cwd=folder)
+
+
+def programs(package: str, *paths: str) -> Path:
+    """A folder that starts these programs of /usr, with the suite's own C library."""
+
+    def fill(folder: Path) -> None:
+        options = "--download-only", "--no-install-recommends", "--yes"
+        apt_get(folder / "apt", "install", *options, package)
+        for archive in (folder / "apt" / "archives").glob("*.deb"):
+            run("dpkg-deb", "--extract", archive, folder / "root")
+        libraries = folder / "root/usr/lib/x86_64-linux-gnu"
+        loader = f'"{libraries}/ld-linux-x86-64.so.2" --library-path "{libraries}"'
+        for path in paths:
+            starter = folder / Path(path).name
+            starter.write_text(f'#!/bin/sh\nexec {loader} "{folder}/root/usr/{path}" "$@"\n')
+            starter.chmod(0o755)
+
+    return install_once(package, f"{SUITE} {paths}", fill)
 
 
 def _mirror() -> str:

@@ -56,25 +56,6 @@ def _buildgrid() -> Path:
     return install_once("buildgrid", conda.read_lock("python") + lock.read_text(), fill) / "bin"
 
 
-def _buildbox() -> Path:
-    """The worker, unpacked with its own C library, which may be newer than the machine's."""
-
-    def fill(folder: Path) -> None:
-        options = "--download-only", "--no-install-recommends", "--yes"
-        debian.apt_get(folder / "apt", "install", *options, "buildbox")
-        for archive in (folder / "apt" / "archives").glob("*.deb"):
-            run("dpkg-deb", "--extract", archive, folder / "root")
-        libraries = folder / "root/usr/lib/x86_64-linux-gnu"
-        loader = f'"{libraries}/ld-linux-x86-64.so.2" --library-path "{libraries}"'
-        for name in _BUILDBOX_PROGRAMS:
-            (folder / name).write_text(
-                f'#!/bin/sh\nexec {loader} "{folder}/root/usr/bin/{name}" "$@"\n'
-            )
-            (folder / name).chmod(0o755)
-
-    return install_once("buildbox", debian.SUITE, fill)
-
-
 @contextmanager
 def _database(folder: Path) -> Iterator[str]:
     """PostgreSQL refuses to run as root, so there it runs as nobody, from a folder open to them."""
@@ -95,7 +76,8 @@ def _database(folder: Path) -> Iterator[str]:
 @contextmanager
 def grid(folder: Path) -> Iterator[str]:
     """Gives the address for --remote_executor."""
-    server, workers, port, local_port = _buildgrid(), _buildbox(), free_port(), free_port()
+    server, port, local_port = _buildgrid(), free_port(), free_port()
+    workers = debian.programs("buildbox", *(f"bin/{name}" for name in _BUILDBOX_PROGRAMS))
     remote, local = f"http://127.0.0.1:{port}", f"127.0.0.1:{local_port}"
     with ExitStack() as stack:
         database = stack.enter_context(_database(folder / "database"))

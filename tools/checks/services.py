@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tools.bootstrap import conda
+from tools.bootstrap import debian
 from tools.bootstrap.process import SetupError
 
 _START_SECONDS = 60
@@ -54,10 +54,10 @@ def _listens(port: int) -> bool:
 
 @contextmanager
 def webdav_cache(folder: Path) -> Iterator[str]:
-    """Gives the URL for --remote_cache."""
-    port, prefix = free_port(), conda.environment("nginx")
+    """Gives the URL for --remote_cache. conda-forge's nginx lacks WebDAV, so this is Debian's."""
+    port, nginx = free_port(), debian.programs("nginx", "sbin/nginx") / "nginx"
     (folder / "data").mkdir(parents=True)
     (folder / "nginx.conf").write_text(_NGINX.format(port=port))
-    command = [prefix / "sbin" / "nginx", "-e", "stderr", "-p", folder, "-c", folder / "nginx.conf"]
+    command = [nginx, "-e", "stderr", "-p", folder, "-c", folder / "nginx.conf"]
     with running(list(map(str, command)), folder, port):
         yield f"http://127.0.0.1:{port}"
