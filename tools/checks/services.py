@@ -15,7 +15,7 @@ _NGINX = """
 daemon off; master_process off; pid pid; error_log stderr;
 events {{}}
 http {{
-  access_log off;
+  access_log off; log_not_found off;
   client_body_temp_path tmp; proxy_temp_path tmp;
   fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
   server {{
