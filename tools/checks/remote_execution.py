@@ -31,7 +31,7 @@ _SERVER = """
 server: [!channel {{address: "127.0.0.1:{port}", insecure-mode: true}}]
 authorization: {{method: none}}
 monitoring: {{enabled: false}}
-thread-pool-size: 100
+thread-pool-size: 300
 connections: [!sql-connection &database {{connection-string: "{database}"}}]
 storages: [!disk-storage &blobs {{path: "{folder}/blobs"}}]
 caches: [!lru-action-cache &results {{storage: *blobs, max-cached-refs: 10000}}]
@@ -88,7 +88,13 @@ def grid(folder: Path) -> Iterator[str]:
         stack.enter_context(
             running([server / "bgd", "server", "start", "server.yml"], folder, port)
         )
-        store = [f"--cas-remote={remote}", f"--bind={local}", "--log-level=error", "store"]
+        # Actions are staged under the store, and are lost if its path is relative.
+        store = [
+            f"--cas-remote={remote}",
+            f"--bind={local}",
+            "--log-level=error",
+            f"{folder}/store",
+        ]
         stack.enter_context(running([workers / "buildbox-casd", *store], folder, local_port))
         worker: list[str | Path] = [workers / "buildbox-worker", "--log-level=error"]
         worker += [f"--bots-remote={remote}", f"--cas-remote=http://{local}"]
@@ -102,7 +108,9 @@ def main() -> int:
     with TemporaryDirectory(prefix="sureloop-grid-") as name, grid(Path(name)) as executor:
         bazel = [str(ROOT / "tools" / "bazelw"), f"--output_base={name}/output"]
         # With no other strategy, an action that cannot run remotely fails the build.
-        options = f"--remote_executor={executor}", "--spawn_strategy=remote", "--symlink_prefix=/"
+        options = [f"--remote_executor={executor}", "--spawn_strategy=remote", "--symlink_prefix=/"]
+        # A connection carries 100 calls, and the server refuses more than it has threads for.
+        options += "--remote_max_connections=1", "--verbose_failures"
         try:
             return subprocess.call(
                 [*bazel, "test", *options, *(sys.argv[1:] or _TARGETS)], cwd=ROOT
