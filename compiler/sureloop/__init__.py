@@ -3,8 +3,9 @@
 What this module exports is the whole public interface. The packages below it may change.
 """
 
+from sureloop.driver.decorator import kernel
 from sureloop.driver.frozen import freeze
-from sureloop.driver.kernel import Kernel, kernel
+from sureloop.driver.kernel import Kernel
 from sureloop.driver.schedule import Schedule
 from sureloop.errors import CompileError, ContractError, GuardError, IllegalSchedule
 from sureloop.language.annotations import (

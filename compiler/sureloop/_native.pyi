@@ -25,7 +25,7 @@ class _ArrayLibrary(Protocol):
     def allocate(self, like: Any, shape: tuple[int, ...], dtype: str, zeroed: bool) -> Any: ...
 
 class Dispatcher:
-    """A callable kernel. Subclasses must not define `__call__`, which would slow every call."""
+    """A callable kernel. A subclass that defines `__call__` makes its every call slower."""
 
     def __init__(
         self,

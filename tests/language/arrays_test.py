@@ -315,16 +315,10 @@ def copy(x: In[f64, n], y: Out[f64, n]):
 def overlapping_slices(a: InOut[f64, n + 1]):
     copy(a[1:], a[:-1])  # error: overlapping-arguments
 
-def another_name_sees_the_old_array(y: InOut[f64, n]):
+def grows_without_end(y: In[f64, n]):
     x = y.copy()
-    for t in range(3):
-        old = x  # error: varying-name
-        x = old + 1
-        y += old
-
-def an_argument_is_not_replaced(y: InOut[f64, n]):
-    for t in range(3):
-        y = y + 1  # error: varying-name
+    for t in range(n):
+        x = np.concatenate((x, y))  # error: varying-name
 
 def racing_slices(a: InOut[f64, n + 1]):
     for i in sl.parallel(n):

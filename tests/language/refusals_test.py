@@ -18,37 +18,37 @@ LINE = 8
 
 STATEMENTS = {
     "unsupported": """
-        print(i); x[x > 0]; a[a > 0] = x; x.sort(); np.sort(x); a.ravel(); total = b""
+        print(i); x.sort(); np.sort(x); np.emath.sqrt(x); np.linalg.trace(a); total = b""
         total = [v for v in x]; {1: 2}; {1}; lambda: 1; f"{i}"; (total := 1); total in (1, 2)
-        import os; del total; raise ValueError; global z; yield i; x.flags = 1; plain(*x)
-        plain(**CONFIG); twice(i); np.random.rand(); sorted(x); k.sum(); isinstance(i, int)
-        first, *rest = 1, 2; np.longdouble(1); x(0); [].append(1); (v for v in x)
+        import os; del x[0]; global z; yield i; x.flags = 1; plain(*x)
+        plain(**CONFIG); twice(i); np.random.rand(); sorted(x); k.sum(); np.pad(x, 1, "mean")
+        [v for v in (1, 2) if v < k]; np.longdouble(1); x(0); [].append(1); (v for v in x)
     """,
     "wrong-type": """
         total = total + "a"; a[i, 0.5] = 0; x[i / 2]; x[True]; x[0.5:]; x[x]; math.exp(x)
         total = x[i] & 1; total = ~x[i]; range(x[i]); total + None; x + None; x @ 2; int(x)
-        np.zeros(2.5); np.zeros_like(1); p, q = 1, 2, 3; len(k); x.sum(k); (1, 2)[:k]; x.imag
-        total[0] = 1; [0][0] = 1; max(a); min(); sum(k); a[i, 0] = x; np.arange(0.5)
+        np.zeros(2.5); np.zeros_like(None); p, q = 1, 2, 3; len(k); x.sum(k); (1, 2)[:k]; x.imag
+        total[0] = 1; [0][0] = 1; max(a); min(); sum(k); a[i, 0] = x; np.zeros(x)
         total = CONFIG + 1; assert x; 0 < x < 1; (x[i] > 0) + True; (x[i] > 0) - (x[i] > 1)
         max((j, j) for j in range(2)); float("one"); np.zeros(1, "str"); (total,) == (total,)
         a[i, 0] = 1j; a[:] = a * 1j; float(1j); math.sqrt(1j); 1j // 2; 1j < 2; max(1j, 2)
-        np.sin(1j); (x * 1j).max(); math.fsum(a); math.fsum(x * 1j); np.sum(None); (1, 2) * 2
-        np.stack(x); np.iinfo(f32); np.finfo(int)
+        np.sin(1j); (x * 1j).max(); math.fsum(a); math.fsum(x * 1j); np.sum(None); (1, 2) * k
+        (1, 2) - 1; np.stack(k); np.iinfo(f32); np.finfo(int)
     """,
     "wrong-rank": f"""
         x[i, 0]; k[0]; CONFIG[0]; np.empty({(1,) * 17}); x[:, :]; a[..., ...]; x.sum(1)
-        a.sum((0, 0)); a.transpose(0); np.outer(a, x); np.array([1, [2]]); np.roll(a, 1)
-        a.cumsum(); np.concatenate((a, x)); np.stack((x, x), 2); a[0][a > 0] = 0
+        a.sum((0, 0)); a.transpose(0); np.array([1, [2]]); np.triu(np.array(k))
+        np.concatenate((a, x)); np.stack((x, x), 2); a[0][a > 0] = 0
     """,
     "read-only": "x[i] = 0; x[i] += 1; TABLE[0] = 1; x.T[i] = 0; x[x > 0] = 0; x[at] = 0",
     "undefined-name": "total += typo; np.typo(i); typo(i)",
     "bad-call": """
         plain(); plain(1, 2); plain(w=1); abs(); round(total, 2); np.zeros(); range(); zip()
         np.exp(x, out=total); callee(1); callee(0.5, x); callee(1, a); callee(x, x); callee(1, at)
-        callee(v=x); max(x, key=abs); x.sum(out=x); math.fsum()
+        callee(v=x); max(x, key=abs); x.sum(out=k); np.einsum("ij", x); math.fsum()
     """,
     "integer-too-large": "k + 2**70; x[2**64]; total = i if k else 2**70",
-    "varying-name": "(x if k else a)[0]; sum((x for j in range(2)), x); total += x; sum(a)",
+    "varying-name": "(x if k else a)[0]; (a if k else a + 1).T[0] = 0; x = x[1:] + 1",
     "out-of-bounds": "(1, 2)[2]; x.shape[1]",
 }
 
@@ -68,10 +68,13 @@ def test_statements(code, statement):
 
 
 KERNELS = """
-def no_annotation(x):  # error: bad-signature
+def no_annotation(x, y: In[f64, n]):  # error: bad-signature
     pass
 
-def numpy_annotation(x: np.ndarray):  # error: bad-signature
+def numpy_annotation(x: np.ndarray, y: In[f64, n]):  # error: bad-signature
+    pass
+
+def never_called(x):  # error: no-signature
     pass
 
 def bare_intent(x: In):  # error: bad-signature
@@ -109,9 +112,9 @@ def down(k):
 def recursion(k: int) -> int:
     return down(k)
 
-def swaps_arrays(a: InOut[f64, 1], b: InOut[f64, 1]):
-    for t in range(3):
-        a, b = b, a  # error: varying-name
+def changes_a_list(x: In[f64, n]):
+    items = [1]
+    items += [2]  # error: unsupported
 
 def used_up(x: In[f64, n], y: InOut[f64, n]):
     pairs = enumerate(x)

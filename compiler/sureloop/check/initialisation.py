@@ -4,10 +4,12 @@ One pass, from the inside out, sums up each block for one array at a time.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from sureloop.check.guards import OPERATIONS_PER_FACT
 from sureloop.check.ledger import Fact
+from sureloop.check.products import with_named_products
 from sureloop.check.row_lengths import existing_cells, values_of
 from sureloop.check.small_cases import value_of
 from sureloop.ir import build, domains, walk
@@ -51,22 +53,14 @@ class _Summary:
 
 def decide_initialisation(function: ir.Function) -> tuple[list[Fact], list[ir.Array]]:
     """Also returns the arrays that need a check at run time."""
-    facts, unproved = [], []
-    body = function.entry + function.body
-    known = intersection(relation("ge", size, 0) for size in function.sizes)
-    for length in (length for array in function.arrays for length in array.shape):
-        known &= relation("ge", length, 0) if is_affine(length) else ALL
-    for scalar in (var for var in function.scalars if not var.type.is_float):
-        if scalar.type.strong != I64:
-            known &= between(
-                build.integer(scalar.type.lowest), scalar, build.integer(scalar.type.highest + 1)
-            )
-    outputs = [(array, body) for array in function.arrays if array.intent is Intent.OUT]
-    scopes = _Scopes(function, known)
-    for array, block in outputs + scopes.locals(body, ()):
+    facts, unproved, scopes = [], [], _Scopes(function, _known(function))
+    for array, block in scopes.all():
         try:
             with budget(4 * OPERATIONS_PER_FACT):
                 found = scopes.decide(array, block)
+                if array.intent and not array.domain and not is_affine(*array.shape):
+                    named = scopes.decide(*with_named_products(array, block, function.sizes))
+                    found = named if all(fact.status == "proved" for fact in named) else found
         except OutOfBudget:
             found = [_fact(cell, "guarded") for cell in _reads_of(array, block)]
             found += [_whole_fact(array, "guarded")] if array.intent else []
@@ -76,6 +70,37 @@ def decide_initialisation(function: ir.Function) -> tuple[list[Fact], list[ir.Ar
             continue  # a ledger that listed every use of every variable would hide the rest
         facts += found
     return facts, unproved
+
+
+def doubts_of(function: ir.Function) -> list[Points]:
+    """Where a cell may be left unwritten, and where one surely is."""
+    scopes = _Scopes(function, _known(function))
+    for array, block in scopes.all():
+        with suppress(OutOfBudget), budget(4 * OPERATIONS_PER_FACT):
+            scopes.decide(array, block)
+    return scopes.doubts
+
+
+def is_filled(function: ir.Function, array: ir.Array) -> bool:
+    """Whether a parameter would do as an output."""
+    with suppress(OutOfBudget), budget(OPERATIONS_PER_FACT):
+        summary = _Summariser(array).block(function.entry + function.body)
+        known = _known(function)
+        is_read = any(read.perhaps & known for read in summary.reads)
+        return not is_read and existing_cells(array) & known <= summary.must
+    return False
+
+
+def _known(function: ir.Function) -> Points:
+    known = intersection(relation("ge", size, 0) for size in function.sizes)
+    for length in (length for array in function.arrays for length in array.shape):
+        known &= relation("ge", length, 0) if is_affine(length) else ALL
+    for scalar in (var for var in function.scalars if not var.type.is_float):
+        if scalar.type.strong != I64:
+            known &= between(
+                build.integer(scalar.type.lowest), scalar, build.integer(scalar.type.highest + 1)
+            )
+    return known
 
 
 def read_guard(cell: ir.Load) -> ir.Guard:
@@ -121,6 +146,11 @@ class _Scopes:
         self.function, self.known = function, known
         self.mentions: dict[int, set[ir.Array]] = {}
         self.around: dict[ir.Array, tuple[Callable[[Block], Stmt], ...]] = {}
+        self.doubts: list[Points] = []
+
+    def all(self) -> list[tuple[ir.Array, Block]]:
+        body, arrays = self.function.entry + self.function.body, self.function.arrays
+        return [(a, body) for a in arrays if a.intent is Intent.OUT] + self.locals(body, ())
 
     def mentioned(self, statement: Stmt) -> set[ir.Array]:
         if id(statement) not in self.mentions:
@@ -171,6 +201,7 @@ class _Scopes:
             reads = list(_reach(self.around[array], reads))
         facts = [_fact(cell, "proved") for cell in _reads_of(array, block)]
         for read in reads:
+            self.doubts += read.perhaps & self.known, read.surely & self.known
             if found := read.surely & self.known:
                 other = "declare the array InOut" if array.intent else "start from np.zeros"
                 fix = f"assign it first, or {other}" if array.shape else "assign it on every path"
@@ -186,6 +217,7 @@ class _Scopes:
         if cells <= summary.must:
             return _whole_fact(array, "proved")
         missed = (cells & summary.ends) - summary.may
+        self.doubts += cells - summary.must, missed
         if not missed or not is_affine(*array.shape) or domains.is_ragged(array):
             return _whole_fact(array, "guarded")
         fix = "write the rest too, or declare it InOut" if array.shape else "return on every path"

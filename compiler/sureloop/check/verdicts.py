@@ -36,7 +36,10 @@ def reach_verdicts(function: ir.Function, entry_of: Callable[[ir.Function], Entr
     decided: dict[ir.Guard, list[Fact]] = {}
     for obligation in conditions.obligations:
         if obligation.guard not in promises.sources:
-            decided.setdefault(obligation.guard, []).append(decide(obligation, prover))
+            fact = decide(obligation, prover)
+            if function.is_lenient and fact.status == "refuted":
+                fact = Fact(fact.kind, "guarded", "run", fact.statement, fact.position)
+            decided.setdefault(obligation.guard, []).append(fact)
     races = [
         fact
         for claim in conditions.claims

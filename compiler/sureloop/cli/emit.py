@@ -48,6 +48,8 @@ def execute(arguments: argparse.Namespace) -> Status:
     if arguments.freestanding and (arguments.target != "cpp" or len(sets) > 1):
         raise UsageError("--freestanding needs --target cpp, and one instruction set")
     loaded = read_kernel_files(arguments)
+    for _, kernel in loaded.kernels:
+        kernel._declared("a library")
     ledger = joint_ledger(loaded.kernels)
     ledger = Ledger(tuple(map(strictly, ledger.kernels))) if arguments.strict else ledger
     if not ledger.ok:

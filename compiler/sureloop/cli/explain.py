@@ -32,7 +32,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> Status:
     from sureloop.driver import reports
 
-    kernel = load_kernel(arguments.file, arguments.kernel)
+    kernel = load_kernel(arguments.file, arguments.kernel)._version()
     assert kernel._snapshot.signature
     sizes = read_sizes(arguments.size, kernel._snapshot.signature)
     instruction_set = read_instruction_set(arguments, host_instruction_set(), "sm_90")

@@ -58,8 +58,8 @@ class Inputs:
         if name is not None and name not in self._known:
             raise self._error(f"{name} is not an input or a size; outputs are saved with --out")
         parameter = self._known[name] if name else next(iter(self._unfilled()), None)
-        path, member = _split_member(value)
-        if parameter and not parameter.axes and (number := _number(value)) is not None:
+        path, member = split_member(value)
+        if parameter and not parameter.axes and (number := number_in(value)) is not None:
             return self._set(parameter, _scalar(parameter, number), value)
         if parameter and parameter.intent is None and not os.path.exists(path):
             raise self._error(f"{parameter.name} takes a number, not {value!r}")
@@ -75,7 +75,7 @@ class Inputs:
         if parameter is None:
             raise self._error(f"{value} is one input too many")
         if isinstance(data, dict):
-            data = _member(data, member, parameter.name, path)
+            data = member_of(data, member, parameter.name, path)
         if not isinstance(data, np.ndarray) and parameter.offsets:
             return self._set_sparse(parameter, data, value)
         if not isinstance(data, np.ndarray):
@@ -105,12 +105,12 @@ class Inputs:
         self.values[parameter.name] = data
 
 
-def _split_member(value: str) -> tuple[Path, str | None]:
+def split_member(value: str) -> tuple[Path, str | None]:
     file, separator, member = value.rpartition(".npz:")
     return (Path(f"{file}.npz"), member) if separator else (Path(value), None)
 
 
-def _member(arrays: dict[str, Any], member: str | None, parameter: str, path: Path) -> Any:
+def member_of(arrays: dict[str, Any], member: str | None, parameter: str, path: Path) -> Any:
     if member is None and len(arrays) == 1:
         (member,) = arrays
     if (wanted := member or parameter) not in arrays:
@@ -119,7 +119,7 @@ def _member(arrays: dict[str, Any], member: str | None, parameter: str, path: Pa
     return arrays[wanted]
 
 
-def _number(text: str) -> bool | int | float | complex | None:
+def number_in(text: str) -> bool | int | float | complex | None:
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     # Python would take the name `j` for a number.
@@ -151,7 +151,7 @@ def _convert(array: NDArray[Any], parameter: Parameter, origin: str) -> NDArray[
         # Each comparison alone misses something: rounding of large integers, or a wrapped sign.
         kept = (converted.astype(array.dtype) == array) & (converted == array)
     if dtype.kind in "fc":
-        is_text = is_matrix_market(Path(origin)) or _number(origin) is not None
+        is_text = is_matrix_market(Path(origin)) or number_in(origin) is not None
         kept |= np.isnan(array) | (is_text & np.isfinite(converted))
     if not kept.all():
         value = array.flat[np.argmin(kept)]

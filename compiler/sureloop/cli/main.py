@@ -7,7 +7,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from sureloop.cli import check, emit, explain, prove, run, test, tune
+from sureloop.cli import check, emit, explain, prove, run, signature, test, tune
 from sureloop.cli.status import Status, UsageError
 from sureloop.driver.cache import CacheError
 from sureloop.driver.toolchain import ToolchainError
@@ -19,6 +19,7 @@ _COMMANDS = {
     "prove": prove,
     "test": test,
     "run": run,
+    "signature": signature,
     "explain": explain,
     "tune": tune,
 }

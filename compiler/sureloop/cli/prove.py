@@ -55,7 +55,7 @@ def _certified(kernels: Kernels, lean: Lean, sets: list[str], all_layouts: bool)
     variants = library_variants if all_layouts else contiguous_variants
     for number, (_, kernel) in enumerate(kernels):
         if Ledger((ledger.kernels[number],)).ok:
-            snapshot, steps = kernel._snapshot, kernel._steps
+            snapshot, steps = kernel._version()._snapshot, kernel._steps
             each = (proofs.claims_of(snapshot, variants(snapshot), one, steps) for one in sets)
             claims[number] = [claim for own in each for claim in own]
     sources = {c: proofs.lean_source([c]) for own in claims.values() for c in own if c.text}

@@ -4,6 +4,7 @@ import argparse
 import os
 import signal
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,17 @@ from sureloop.cli.inputs import Inputs, split_name
 from sureloop.cli.kernel_files import load_kernel
 from sureloop.cli.ledgers import status_of
 from sureloop.cli.output_files import require_writable, write_together
+from sureloop.cli.plain_inputs import read_plain_inputs
 from sureloop.cli.status import Status, UsageError
+from sureloop.driver.inferring import Inferring
 from sureloop.driver.kernel import Kernel
 from sureloop.errors import Refusal
 from sureloop.language.annotations import Intent
-from sureloop.language.signature import Signature
 
 _RESULT = "return"  # No parameter can have this name.
 _SHOWN_CELLS = 64
+
+_Outcome = tuple[dict[str, Any], dict[Path, list[str]]]  # the outputs, and where some go
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -51,18 +55,14 @@ def execute(arguments: argparse.Namespace) -> Status:
         raise UsageError("--target cuda and --emulate go together; to use a GPU, call from Python")
     kernel = load_kernel(arguments.file, arguments.kernel)
     kernel = kernel._for_target(arguments.target, arguments.emulate)
-    signature = kernel._snapshot.signature
-    assert signature
-    inputs = Inputs(arguments.kernel, signature, arguments.inputs)
-    ranks = {_RESULT: 0} if signature.result else {}
-    ranks |= {a.name: len(a.axes) for a in signature.arrays if a.intent is not Intent.IN}
-    destinations = _destinations(arguments.out, ranks, [arguments.file, *inputs.files])
     try:
         _native.thread_count()
     except ValueError as error:
         raise UsageError(str(error)) from None
     try:
-        outputs = _call(kernel, signature, inputs.values)
+        outputs, destinations = (_run_inferring if isinstance(kernel, Inferring) else _run)(
+            kernel, arguments
+        )
     except Refusal as refusal:
         print(refusal, file=sys.stderr)
         return status_of(kernel.check()) or Status.REFUSED
@@ -70,15 +70,53 @@ def execute(arguments: argparse.Namespace) -> Status:
     chosen = {path: {name: outputs[name] for name in names} for path, names in destinations.items()}
     write_together({path: encode(path, arrays) for path, arrays in chosen.items()})
     places = {name: path for path, names in destinations.items() for name in names}
-    for name in ranks:
-        print(_describe(name, outputs[name], places.get(name)))
+    for name, array in outputs.items():
+        print(_describe(name, array, places.get(name)))
     return Status.HOLDS
+
+
+def _run(kernel: Kernel, arguments: argparse.Namespace) -> _Outcome:
+    signature = kernel._snapshot.signature
+    assert signature
+    inputs = Inputs(arguments.kernel, signature, arguments.inputs)
+    ranks = {_RESULT: 0} if signature.result else {}
+    ranks |= {a.name: len(a.axes) for a in signature.arrays if a.intent is not Intent.IN}
+    destinations = _destinations(arguments.out, ranks, [arguments.file, *inputs.files])
+    returned = _call(kernel, [], inputs.values)
+    names = [_RESULT] if signature.result else []
+    names += [array.name for array in signature.arrays if array.intent is Intent.OUT]
+    results = returned if len(names) > 1 else [returned] * len(names)
+    found = inputs.values | dict(zip(names, map(np.asarray, results), strict=True))
+    return {name: found[name] for name in ranks}, destinations
+
+
+def _run_inferring(kernel: Kernel, arguments: argparse.Namespace) -> _Outcome:
+    """Only the run can tell what its outputs are."""
+    assert isinstance(kernel, Inferring)
+    inputs = read_plain_inputs(kernel, arguments.inputs)
+    for _, path in map(split_name, arguments.out):
+        require_writable(Path(path))
+    returned = _call(kernel, *inputs.call())
+    binding = kernel._version()._snapshot.binding
+    assert binding
+    outputs = dict(_named(_RESULT, returned))
+    outputs |= {n: value for n, value in inputs.values.items() if n in binding.terms.intents}
+    ranks = {name: array.ndim for name, array in outputs.items()}
+    return outputs, _destinations(arguments.out, ranks, [arguments.file, *inputs.files])
+
+
+def _named(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, tuple | list):
+        for number, item in enumerate(value):
+            yield from _named(f"{name}_{number}", item)
+    elif value is not None:
+        yield name, np.asarray(value)
 
 
 def _destinations(
     words: list[str], ranks: dict[str, int], read: list[Path]
 ) -> dict[Path, list[str]]:
-    """The outputs that go to each file. Judged before the run, so that none of it is wasted."""
+    """The outputs that go to each file. Judged before the run where that can be."""
     destinations: dict[Path, list[str]] = {}
     listed = ", ".join(ranks) or "none"
     for name, value in map(split_name, words):
@@ -101,17 +139,13 @@ def _destinations(
     return destinations
 
 
-def _call(kernel: Kernel, signature: Signature, values: dict[str, Any]) -> dict[str, Any]:
+def _call(kernel: Kernel, positional: list[Any], keywords: dict[str, Any]) -> Any:
     # Python's handler would wait for the kernel to end, which may be never.
     handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
-        returned = kernel(**values)
+        return kernel(*positional, **keywords)
     finally:
         signal.signal(signal.SIGINT, handler)
-    names = [_RESULT] if signature.result else []
-    names += [array.name for array in signature.arrays if array.intent is Intent.OUT]
-    results = returned if len(names) > 1 else [returned] * len(names)
-    return values | dict(zip(names, map(np.asarray, results), strict=True))
 
 
 def _describe(name: str, array: Any, place: Path | None) -> str:

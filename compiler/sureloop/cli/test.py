@@ -33,7 +33,7 @@ def execute(arguments: argparse.Namespace) -> Status:
 
     if not 0 <= (arguments.tolerance or 0) < math.inf:
         raise UsageError("--tolerance needs a finite number that is not negative")
-    kernels = read_kernel_files(arguments).kernels
+    kernels = [(n, k._declared("this test")) for n, k in read_kernel_files(arguments).kernels]
     if not (ledger := joint_ledger(kernels)).ok:
         print(*distinct_diagnostics(ledger), sep="\n\n", file=sys.stderr)
         return status_of(ledger)

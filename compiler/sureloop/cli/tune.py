@@ -43,7 +43,7 @@ def execute(arguments: argparse.Namespace) -> Status:
     if out.suffix != ".json":
         raise UsageError(f"cannot write {out}: a schedule goes in a .json file")
     require_writable(out)
-    kernel = load_kernel(arguments.file, arguments.kernel)
+    kernel = load_kernel(arguments.file, arguments.kernel)._declared("tuning")
     search = tuner.tune(kernel, tuner.timer(kernel, _arguments(kernel, arguments)))
     state, spent, longest = next(search), time.monotonic() - began, 0.0
     with suppress(KeyboardInterrupt):  # what was found so far is still saved

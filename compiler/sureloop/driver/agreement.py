@@ -12,19 +12,22 @@ from typing import Any
 import numpy as np
 
 from sureloop.check.ledger import Fact
+from sureloop.driver.versions import MISS, attempt_for
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.inline import inline_calls
 from sureloop.ir.interpreter import Fault, OutOfSteps, interpret
 from sureloop.ir.operations import APPROXIMATE
+from sureloop.language.example_calls import example_call, example_sizes
 from sureloop.language.reference import run_reference
 from sureloop.language.samples import NoSample, draw_arguments
+from sureloop.language.signature import Signature
 from sureloop.language.sizes import evaluate
 from sureloop.language.snapshot import Snapshot
 
 STEPS_PER_SAMPLE = 4000
 _SAMPLES, _LONG_RUN_LIMIT, _CELL_LIMIT = 3, 2, 100_000
-_PYTHON_LINE_LIMIT = 500_000
+_CALL_LIMIT, _PYTHON_LINE_LIMIT = 20, 500_000
 _LENGTHS = (3, 2, 4, 1, 8, 16)
 _TOLERANCE = 1e-3
 
@@ -35,9 +38,11 @@ def agreement_fact(kernel: Snapshot, function: ir.Function, may_differ: bool) ->
     fact = Fact("agreement", "tested", "run", claim, function.position)
     function = _without_wrapping(function, {})
     passed = long_runs = 0
-    for seed, sizes in enumerate(_sizes(kernel)):
+    binding = kernel.binding
+    samples = itertools.islice(example_sizes(binding), _CALL_LIMIT) if binding else _sizes(kernel)
+    for seed, sizes in enumerate(samples):
         try:
-            agrees = _agrees(kernel, function, sizes, seed)
+            agrees = (_call_agrees if binding else _agrees)(kernel, function, sizes, seed)
         except OutOfSteps:
             agrees, long_runs = None, long_runs + 1
         if agrees is False and not may_differ and not is_approximate(function):
@@ -69,8 +74,7 @@ def _agrees(
 ) -> bool | None:
     """None if the sample says nothing. Python runs only after the interpreter has finished."""
     signature = function.signature
-    shapes = [[max(evaluate(axis, sizes), 1) for axis in a.axes] for a in signature.arrays]
-    if sum(map(math.prod, shapes)) > _CELL_LIMIT:
+    if _is_large(signature, sizes):
         return None
     try:
         ours, theirs = (draw_arguments(signature, sizes, np.random.default_rng(seed)) for _ in "ab")
@@ -87,6 +91,43 @@ def _agrees(
         return None  # Python raises where floats give infinity or NaN
     pairs = [(ours[array.name], theirs[array.name]) for array in signature.arrays]
     return all(_is_close(*pair) for pair in pairs + [(result, expected)] * bool(signature.result))
+
+
+def _is_large(signature: Signature, sizes: dict[str, int]) -> bool:
+    shapes = [[max(evaluate(axis, sizes), 1) for axis in a.axes] for a in signature.arrays]
+    return sum(map(math.prod, shapes)) > _CELL_LIMIT
+
+
+def _call_agrees(
+    kernel: Snapshot, function: ir.Function, sizes: dict[str, int], seed: int
+) -> bool | None:
+    """Like `_agrees`, for a kernel whose results Python puts together."""
+    binding, signature = kernel.binding, function.signature
+    assert binding
+    if _is_large(signature, sizes):
+        return None
+
+    def run(*given: Any, **_: int) -> Any:
+        named = dict(zip((p.name for p in signature.parameters), given, strict=True))
+        shapes = (zip(a.axes, named[a.name].shape, strict=True) for a in signature.arrays)
+        rooms = {str(axis): length for shape in shapes for axis, length in shape}
+        return interpret(function, sizes | rooms, named, STEPS_PER_SAMPLE)
+
+    ours, theirs = (example_call(binding, sizes, seed) for _ in "ab")
+    try:
+        result = attempt_for(binding, run)(*ours)
+    except Fault:
+        return None
+    if result is MISS:
+        return None
+    first = len(theirs) - len(kernel.source.definition.args.kwonlyargs)
+    keywords = dict(list(zip(binding.forms, theirs, strict=True))[first:])
+    try:
+        with warnings.catch_warnings(action="ignore"), few_lines():
+            expected = run_reference(kernel, *theirs[:first], **keywords)
+    except Exception:
+        return None
+    return _is_close((ours, result), (theirs, expected))
 
 
 @contextmanager
@@ -107,6 +148,13 @@ def few_lines(limit: int = 0) -> Iterator[None]:
 
 
 def _is_close(ours: Any, theirs: Any) -> bool:
+    if isinstance(ours, tuple | list):
+        is_alike = isinstance(theirs, tuple | list) and len(ours) == len(theirs)
+        return is_alike and all(map(_is_close, ours, theirs))
+    if not isinstance(ours, np.ndarray | np.generic | int | float | complex):
+        return bool(ours == theirs)
+    if np.shape(ours) != np.shape(theirs):
+        return False
     if np.asarray(ours).dtype.kind in "biu":
         return bool(np.array_equal(ours, theirs))
     with np.errstate(all="ignore"):

@@ -1,11 +1,8 @@
-"""`@sl.kernel`. With a warm cache, a call imports nothing of the compiler."""
+"""A kernel. With a warm cache, a call imports nothing of the compiler."""
 
 import functools
-import sys
-from collections.abc import Callable
 from pathlib import Path
-from types import FunctionType
-from typing import TYPE_CHECKING, Any, Self, overload
+from typing import TYPE_CHECKING, Any, Self
 
 from sureloop import _native
 from sureloop.driver import cache
@@ -21,7 +18,7 @@ from sureloop.errors import Refusal
 from sureloop.language.annotations import Intent
 from sureloop.language.reference import run_reference
 from sureloop.language.signature import Parameter
-from sureloop.language.snapshot import Definition, Options, Snapshot, take_snapshot
+from sureloop.language.snapshot import Definition, Snapshot, take_snapshot
 from sureloop.language.steps import Step
 
 if TYPE_CHECKING:
@@ -89,6 +86,14 @@ class Kernel(_native.Dispatcher):
             compiled._library(variant)
         return compiled
 
+    def _version(self) -> "Kernel":
+        """A kernel with a signature, for the tools that describe one."""
+        return self
+
+    def _declared(self, purpose: str) -> "Kernel":
+        """Itself, unless its signature is not written out."""
+        return self
+
     def _for_target(self, target: str, emulate: bool) -> "Kernel":
         if target not in ("cpu", "cuda"):
             raise ValueError(f'the target is "cpu" or "cuda", not {target!r}')
@@ -152,47 +157,3 @@ class Kernel(_native.Dispatcher):
         parts = snapshot.digest, variant, self._steps, instruction_set, toolchain.identity
         key = repr((*parts, cache.installation_digest()))
         return cache.fetch(key, build) / _LIBRARY
-
-
-@overload
-def kernel(function: Callable[..., Any], /) -> Kernel: ...
-
-
-@overload
-def kernel(
-    *, numerics: str = "exact", overflow: str = "raise", strict: bool = False
-) -> Callable[[Callable[..., Any]], Kernel]: ...
-
-
-def kernel(
-    function: Callable[..., Any] | None = None,
-    /,
-    *,
-    numerics: str = "exact",
-    overflow: str = "raise",
-    strict: bool = False,
-) -> Any:
-    """Mark a function as a kernel.
-
-    `numerics="fast"` allows fused multiply-add, and reordered sums, products, minima and maxima.
-    `overflow="wrap"` makes signed integers wrap instead of raising GuardError.
-    `strict=True` refuses the kernel if it, or one that it calls, needs a run-time guard.
-    """
-    if numerics not in ("exact", "fast"):
-        raise ValueError(f'numerics is "exact" or "fast", not {numerics!r}')
-    if overflow not in ("raise", "wrap"):
-        raise ValueError(f'overflow is "raise" or "wrap", not {overflow!r}')
-    if not isinstance(strict, bool):
-        raise ValueError(f"strict is True or False, not {strict!r}")
-    options = Options(fast=numerics == "fast", wrap=overflow == "wrap", strict=strict)
-    # Quoted annotations may name the locals of the function that defines the kernel.
-    caller = sys._getframe(1)
-    scope = {} if caller.f_locals is caller.f_globals else dict(caller.f_locals)
-
-    def mark(function: Callable[..., Any]) -> Kernel:
-        plain = function.__wrapped__ if isinstance(function, Kernel) else function
-        if not isinstance(plain, FunctionType):
-            raise TypeError(f"sl.kernel takes a function written with def, not {function!r}")
-        return Kernel(Definition(plain, options, scope))
-
-    return mark if function is None else mark(function)

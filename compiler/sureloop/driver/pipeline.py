@@ -1,6 +1,6 @@
 """The stages in order: from a snapshot to a ledger, or to C++."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from sureloop.check.checker import Checked, check_function
@@ -25,31 +25,49 @@ def ledger_of(kernel: Snapshot) -> Ledger:
             ledger = check_function(function).ledger
             if not ledger.ok:
                 return ledger
+            assumed = kernel.binding.preconditions if kernel.binding else []
             may_differ = any(fact.kind == "numerics" for fact in ledger.facts)
             tested = agreement_fact(kernel, function, may_differ)
     except Refusal as refusal:
         return refused_ledger(kernel.name, refusal)
     own, *callees = ledger.kernels
-    return Ledger((replace(own, facts=own.facts + numbered(own.name, [tested])), *callees))
+    terms = [Fact("precondition", "guarded", "call", text, function.position) for text in assumed]
+    facts = numbered(own.name, terms) + own.facts + numbered(own.name, [tested])
+    return Ledger((replace(own, facts=facts), *callees))
 
 
 def refused_ledger(name: str, refusal: Refusal) -> Ledger:
     """The ledger of a kernel that is outside the language."""
     facts = [
-        Fact(
-            "language", "refuted", "type", d.message, d.position, d.code, d.witness, d.fix, d.notes
-        )
+        Fact("language", status, "type", d.message, d.position, d.code, d.witness, d.fix, d.notes)
         for d in refusal.diagnostics
+        for status in ["undecided" if d.code == "no-signature" else "refuted"]
     ]
     return Ledger((Entry(name, numbered(name, facts)),))
 
 
+@dataclass(frozen=True)
+class _Same:
+    """Inference and the call that follows it each bind a snapshot of their own."""
+
+    source: int
+    digest: str
+    kernel: Snapshot = field(compare=False)
+
+
+def judged(kernel: Snapshot, widths: tuple[Type, ...]) -> Checked:
+    return _judged(_Same(id(kernel.source), kernel.digest, kernel), widths)
+
+
 @lru_cache(maxsize=4)  # each step of a schedule asks again
+def _judged(same: _Same, widths: tuple[Type, ...]) -> Checked:
+    with within_depth(same.kernel):
+        return check_function(translate(same.kernel, widths))
+
+
 def checked(kernel: Snapshot, variant: Variant) -> Checked:
     """Raises a Refusal unless the kernel compiles."""
-    widths = tuple(Type("i", bits) for bits, _ in variant if bits)
-    with within_depth(kernel):
-        result = check_function(translate(kernel, widths))
+    result = judged(kernel, tuple(Type("i", bits) for bits, _ in variant if bits))
     if not result.ledger.ok:
         raise Refusal(result.ledger.diagnostics())
     return result

@@ -28,6 +28,7 @@ class Schedule(Kernel):
     def __init__(self, kernel: Kernel) -> None:
         if not isinstance(kernel, Kernel):
             raise TypeError(f"sl.Schedule takes a function marked with @sl.kernel, not {kernel!r}")
+        kernel._declared("a schedule")
         super().__init__(kernel._definition, kernel._instruction_set, kernel._emulated)
         self._snapshot, self._steps = kernel._snapshot, kernel._steps or ()
         self._kernel: Kernel = getattr(kernel, "_kernel", kernel)
@@ -64,7 +65,7 @@ class Schedule(Kernel):
     @staticmethod
     def load(kernel: Kernel, path: str | os.PathLike[str]) -> "Schedule":
         """Each step is checked again, against the kernel as it is now."""
-        steps = schedule_files.read(Path(path), kernel._snapshot)
+        steps = schedule_files.read(Path(path), kernel._declared("a schedule")._snapshot)
         try:
             return _replayed(kernel, steps)
         except (TypeError, KeyError, ValueError) as error:

@@ -32,6 +32,9 @@ class Arithmetic:
     def complex(self) -> Complex:
         return Complex(self)
 
+    def with_options(self, options: Options) -> "Arithmetic":
+        return Arithmetic(self.builder, options, self.at)
+
     def convert(self, value: Expr, to: Type) -> Expr:
         return convert(value, to, self.at)
 

@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from sureloop.frontend import elementwise, reductions
+from sureloop.errors import Refusal
+from sureloop.frontend import arrays, elementwise, reductions
 from sureloop.frontend.elementwise import Shape
 from sureloop.frontend.library import ELEMENTWISE, Site
 from sureloop.frontend.values import NONE, Elementwise, Static, Value, describe
@@ -24,7 +25,29 @@ def dtype_of(site: Site, dtype: Value) -> Type | None:
     raise site.frame.refuse("wrong-type", message, site.node, "use a type such as f32 or i64")
 
 
+def bad_argument(site: Site, problem: str) -> Refusal:
+    message = f"wrong arguments in {site.frame.at(site.node).text}: {problem}"
+    return site.frame.refuse("bad-call", message, site.node, "see the table of functions")
+
+
+def text_of(site: Site, value: Value, *allowed: str) -> str:
+    text = value.value if isinstance(value, Static) else None
+    if not isinstance(text, str) or (allowed and text not in allowed):
+        wanted = " or ".join(map(repr, allowed)) or "a constant string"
+        raise bad_argument(site, f"it has {describe(value)}, where a kernel takes {wanted}")
+    return text
+
+
+def lengths_of(site: Site, shape: Value) -> Shape:
+    frame, given = site.frame, shape if isinstance(shape, tuple) else (shape,)
+    return tuple(
+        arrays.checked_length(frame, arrays.as_int(frame, n, site.node), site.node) for n in given
+    )
+
+
 def array_of(site: Site, value: Value) -> ir.View | Elementwise:
+    if isinstance(value, tuple):
+        return elementwise.from_items(site.frame, value, None, site.node)
     return elementwise.require_array(site.frame, value, site.node)
 
 
@@ -50,7 +73,6 @@ def require_rank(site: Site, ranks: tuple[int, ...], *values: Value) -> None:
 
 
 def one_axis(site: Site, axis: Value, rank: int) -> int:
-    """With no axis NumPy flattens the array, which a kernel does not."""
     found = reductions.axes_of(site.frame, axis if axis == NONE else (axis,), rank, site.node)
     if len(found) != 1:
         message = f"in a kernel, {site.frame.at(site.node).text} needs an axis"

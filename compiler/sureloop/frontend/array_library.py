@@ -2,25 +2,34 @@
 
 from functools import partial
 
-from sureloop.frontend import arrays, elementwise, new_arrays, rearrangements, reductions, reshaping
+from sureloop.frontend import (
+    einsum,
+    elementwise,
+    masks,
+    new_arrays,
+    patterns,
+    rearrangements,
+    reductions,
+    reshaping,
+    slices,
+    ufuncs,
+)
 from sureloop.frontend.array_arguments import (
     Table,
     array_of,
+    bad_argument,
     dtype_of,
     each,
     formula_of,
     one_axis,
-    require_rank,
     view_of,
 )
-from sureloop.frontend.conversions import literal
 from sureloop.frontend.library import Site
-from sureloop.frontend.new_arrays import new_array
-from sureloop.frontend.values import ARRAYS, NONE, Value
+from sureloop.frontend.values import ARRAYS, NONE, SCALARS, Slice, Static, Value
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.types import COMPLEX, F64, FLOAT
+from sureloop.language.types import F64
 
 
 def _reduce(
@@ -44,9 +53,15 @@ def _total(
     )
 
 
-def _squares(site: Site, a: Value) -> Value:
-    """The square of each cell's magnitude."""
-    calculus = site.frame.arithmetic(site.node)
+def _norm(
+    site: Site, x: Value, ord: Value = NONE, axis: Value = NONE, keepdims: Value = build.FALSE
+) -> Value:
+    source, calculus = array_of(site, x), site.frame.arithmetic(site.node)
+    rank = len(reductions.axes_of(site.frame, axis, len(source.shape), site.node))
+    if isinstance(ord, SCALARS):
+        site.frame.needs_constant(ord)
+    if ord not in (NONE, Static("fro") if rank == 2 else build.integer(2)):
+        return site.prelude("_norm_of_order", source, ord, axis, keepdims)
 
     def square(value: Expr) -> Expr:
         value = calculus.convert(value, value.type if value.type.kind in "fc" else F64)
@@ -54,146 +69,115 @@ def _squares(site: Site, a: Value) -> Value:
         squares = [calculus.binary("pow", part, build.integer(2)) for part in parts]
         return calculus.binary("add", *squares) if squares[1:] else squares[0]
 
-    return elementwise.apply(site.frame, square, [a], site.node)
-
-
-def _norm(site: Site, x: Value, *, axis: Value = NONE, keepdims: Value = build.FALSE) -> Value:
-    squares = _squares(site, formula_of(site, x) if isinstance(x, tuple) else x)
+    squares = elementwise.apply(site.frame, square, [source], site.node)
     return each(site, "sqrt", _total("sum", site, squares, axis, keepdims=keepdims))
 
 
-def _variance(site: Site, a: Value, axis: Value = NONE, *, keepdims: Value = build.FALSE) -> Value:
-    view = view_of(site, a)
-    mean = _total("mean", site, view, axis, keepdims=ir.Const(axis != NONE, build.TRUE.type))
-    squares = _squares(site, each(site, "subtract", view, mean))
-    return _total("mean", site, squares, axis, keepdims=keepdims)
-
-
-def _deviation(site: Site, a: Value, axis: Value = NONE, *, keepdims: Value = build.FALSE) -> Value:
-    return each(site, "sqrt", _variance(site, a, axis, keepdims=keepdims))
-
-
-def _count_nonzero(site: Site, a: Value, axis: Value = NONE) -> Value:
-    return _total("sum", site, each(site, "not_equal", a, build.ZERO), axis)
+def _count_nonzero(
+    site: Site, a: Value, axis: Value = NONE, *, keepdims: Value = build.FALSE
+) -> Value:
+    return _total("sum", site, each(site, "not_equal", a, build.ZERO), axis, keepdims=keepdims)
 
 
 def _matmul(site: Site, x1: Value, x2: Value, /) -> Value:
     return reductions.matmul(site.frame, x1, x2, site.node)
 
 
-def _dot(site: Site, a: Value, b: Value) -> Value:
-    a, b = (formula_of(site, v) if isinstance(v, tuple) else v for v in (a, b))
-    if not all(isinstance(v, ARRAYS) and v.shape for v in (a, b)):
-        return each(site, "multiply", a, b)
-    require_rank(site, (1, 2), b)
-    return _matmul(site, a, b)
-
-
-def _vdot(site: Site, a: Value, b: Value, /) -> Value:
-    require_rank(site, (1,), a, b)
-    return _matmul(site, _conjugate(site, a), b)
-
-
 def _outer(site: Site, a: Value, b: Value) -> Value:
-    require_rank(site, (1,), a, b)
-    view = view_of(site, a)
-    column = ir.View(view.cell, (*view.axes, ir.Var("i1")), (*view.shape, build.ONE))
-    return each(site, "multiply", column, view_of(site, b))
-
-
-def _trace(site: Site, a: Value) -> Value:
-    require_rank(site, (2,), a)
-    source = formula_of(site, a)
-    shape = (source.shape[0] if len(set(source.shape)) == 1 else build.op("min", *source.shape),)
-    diagonal = elementwise.lazy(
-        site.frame, shape, source.type, lambda k: source.item(k + k), site.node
-    )
-    return _total("sum", site, diagonal)
-
-
-def _cross(site: Site, a: Value, b: Value) -> Value:
-    frame, calculus = site.frame, site.frame.arithmetic(site.node)
-    views = [view_of(site, new_array(site, v) if isinstance(v, tuple) else v) for v in (a, b)]
-    require_rank(site, (1,), *views)
-    for view in views:
-        elementwise.require_equal(frame, view.shape[0], build.integer(3), site.node, or_one=False)
-    u, v = ([arrays.cell_at(w, (build.integer(k),), calculus.at) for k in range(3)] for w in views)
-    product = partial(calculus.binary, "mul")
-    items = [
-        calculus.binary("sub", product(u[i], v[j]), product(u[j], v[i]))
-        for i, j in ((1, 2), (2, 0), (0, 1))
-    ]
-    return new_array(site, tuple(items))
+    lines = (reshaping.flat_unless(site, formula_of(site, v), NONE)[0] for v in (a, b))
+    return ufuncs.outer("multiply", site, *lines)
 
 
 def _conjugate(site: Site, a: Value, /) -> Value:
-    is_real = isinstance(a, ir.View) and not a.cell.type.is_complex
+    is_real = isinstance(a, ARRAYS) and not elementwise.type_of(a).is_complex
     return a if is_real else each(site, "conjugate", a)
 
 
-def _cumsum(site: Site, a: Value, axis: Value = NONE) -> Value:
-    frame, source = site.frame, formula_of(site, array_of(site, a))
-    calculus, along = frame.arithmetic(site.node), one_axis(site, axis, len(source.shape))
-    type = reductions.result_type("sum", source.type)
-    view = elementwise.scratch(frame, source.shape, type, site.node, site.name)
-    others = source.shape[:along] + source.shape[along + 1 :]
-    with elementwise.loops(frame, others, site.node) as outer:
-        total = ir.Load(ir.Array("total", type))
-        # Unlike 0.0, adding -0.0 changes no number.
-        start = literal(complex(-0.0, -0.0), COMPLEX) if type.is_complex else ir.Const(-0.0, FLOAT)
-        frame.builder.emit(ir.Store(total, calculus.convert(start, type)))
-        with elementwise.loops(frame, (source.shape[along],), site.node, "k") as k:
-            at = outer[:along] + k + outer[along:]
-            frame.builder.emit(ir.Store(total, calculus.binary("add", total, source.item(at))))
-            frame.builder.emit(ir.Store(arrays.cell_at(view, at, None), total))
-    return view
+def _clip(
+    site: Site,
+    a: Value,
+    a_min: Value = NONE,
+    a_max: Value = NONE,
+    *,
+    min: Value = NONE,
+    max: Value = NONE,
+) -> Value:
+    low, high = min if a_min == NONE else a_min, max if a_max == NONE else a_max
+    if NONE not in (low, high):
+        return each(site, "clip", a, low, high)
+    return each(site, "maximum", a, low) if high == NONE else each(site, "minimum", a, high)
 
 
-def _clip(site: Site, a: Value, a_min: Value, a_max: Value) -> Value:
-    if NONE not in (a_min, a_max):
-        return each(site, "clip", a, a_min, a_max)
-    return each(site, "maximum", a, a_min) if a_max == NONE else each(site, "minimum", a, a_max)
+def _round(site: Site, a: Value, decimals: Value = build.ZERO) -> Value:
+    return (
+        each(site, "round", a) if decimals == build.ZERO else site.prelude("_round_to", a, decimals)
+    )
+
+
+def _nonzero(site: Site, a: Value) -> Value:
+    if not (source := array_of(site, a)).shape:
+        raise bad_argument(site, "the array has no axes")
+    return masks.select(site.frame, source, site.node).indices(site.frame, site.node)
+
+
+def _where(site: Site, condition: Value, x: Value = NONE, y: Value = NONE, /) -> Value:
+    return _nonzero(site, condition) if x == y == NONE else each(site, "where", condition, x, y)
+
+
+def _take(site: Site, a: Value, indices: Value, axis: Value = NONE) -> Value:
+    source, axis = reshaping.flat_unless(site, view_of(site, a), axis)
+    if slices.is_mask(chosen := array_of(site, indices) if isinstance(indices, tuple) else indices):
+        raise bad_argument(site, "the indices are bools")
+    whole = (Slice(None, None, None),) * one_axis(site, axis, len(source.shape))
+    taken = slices.subscript(site.frame, view_of(site, source), (*whole, chosen), site.node)
+    return formula_of(site, taken) if isinstance(taken, ir.View) else taken
+
+
+def _item(site: Site, a: Value, /) -> Value:
+    source = formula_of(site, a)
+    for length in source.shape:
+        elementwise.require_equal(site.frame, length, build.ONE, site.node, or_one=False)
+    number = source.item((build.ZERO,) * len(source.shape))
+    return site.frame.arithmetic(site.node).convert(number, number.type.python)
 
 
 _FOLDS = ("min", "max", "any", "all", "argmin", "argmax")
 
 # Functions that are methods too.
 _SHARED: Table = {
-    "var": _variance,
-    "std": _deviation,
-    "cumsum": _cumsum,
-    "dot": _dot,
-    "trace": _trace,
+    "cumsum": partial(ufuncs.cumulative, "add"),
+    "cumprod": partial(ufuncs.cumulative, "multiply"),
+    "dot": einsum.dot,
     "clip": _clip,
+    "round": _round,
+    "nonzero": _nonzero,
+    "take": _take,
     **{name: partial(_total, name) for name in ("sum", "prod", "mean")},
     **{name: partial(_reduce, name) for name in _FOLDS},
 }
 _OWN: Table = {
     "amin": _SHARED["min"],
     "amax": _SHARED["max"],
+    "around": _round,
     "count_nonzero": _count_nonzero,
     "matmul": _matmul,
-    "vdot": _vdot,
     "outer": _outer,
-    "cross": _cross,
-    "norm": _norm,
+    "where": _where,
+    "linalg.norm": _norm,
 }
 METHODS: Table = {
     "conj": _conjugate,
     "conjugate": _conjugate,
+    "item": _item,
     **_SHARED,
     **new_arrays.METHODS,
+    **patterns.METHODS,
     **rearrangements.METHODS,
     **reshaping.METHODS,
 }
+PRELUDE_METHODS = ("var", "std", "trace", "searchsorted")
 FUNCTIONS: Table = {
     f"numpy.{name}": function
-    for table in (
-        _SHARED,
-        _OWN,
-        new_arrays.FUNCTIONS,
-        rearrangements.FUNCTIONS,
-        reshaping.FUNCTIONS,
-    )
-    for name, function in table.items()
+    for module in (einsum, new_arrays, patterns, rearrangements, reshaping, ufuncs)
+    for name, function in (_SHARED | _OWN | module.FUNCTIONS).items()
 }

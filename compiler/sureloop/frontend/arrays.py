@@ -1,6 +1,8 @@
 """Cells, views and temporaries."""
 
 import ast
+from dataclasses import replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from sureloop.errors import Position
 from sureloop.frontend.conversions import convert, literal, make, part, select, within
 from sureloop.frontend.frame import Frame
-from sureloop.frontend.values import SCALARS, Static, Value, describe
+from sureloop.frontend.values import SCALARS, Static, Value, describe, views_in
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
@@ -18,6 +20,7 @@ from sureloop.language.types import BOOL, INT, Type, type_named
 
 
 def as_int(frame: Frame, value: Value, node: ast.AST) -> Expr:
+    value = value.cell if isinstance(value, ir.View) and not value.shape else value
     if not isinstance(value, SCALARS) or not value.type.is_integer:
         message = f"{frame.at(node).text} needs an integer, and has {describe(value)}"
         raise frame.refuse("wrong-type", message, node, "use // to divide, or convert with int()")
@@ -38,7 +41,8 @@ def item_at(view: ir.View, index: Expr, at: Position) -> ir.Load | ir.View:
 def checked_index(frame: Frame, index: Expr, length: Expr, at: Position) -> Expr:
     if isinstance(index, ir.Const):
         index = build.add(length, index) if index.value < 0 else index
-    elif not frame.snapshot.function.__annotations__:
+    elif frame.wraps_indices and not frame.builder.facts.is_natural(index):
+        frame.unit.wishes.hope(build.compare("ge", index, 0), at)
         index = frame.builder.hold(index, "index")
         negative = make("lt", (index, build.ZERO), BOOL)
         index = select(negative, build.op("add", index, length), index)
@@ -65,15 +69,58 @@ def as_stored(frame: Frame, cell: ir.Load, value: Expr, node: ast.AST) -> Expr:
 
 
 def require_writable(frame: Frame, array: ir.Array, node: ast.AST) -> None:
+    if array in frame.unit.storage.read_only:
+        message = f"this writes to a view of {array.name} that NumPy makes read-only"
+        raise frame.refuse("read-only", message, node, "write to a .copy() of it")
     if array.contents is not None:
         message = f"{array.name} is a global, and so a constant"
         raise frame.refuse("read-only", message, node, "pass it as an InOut argument")
     if frame.unit.storage.original(array) in frame.unit.read_only:
         message = "this writes to an array that may be an input"
         raise frame.refuse("read-only", message, node, "write to a .copy() of it")
-    if array.intent is Intent.IN:
+    if array.intent is Intent.IN and (inquiry := frame.unit.wishes.inquiry):
+        inquiry.written[array.name] = None
+    elif array.intent is Intent.IN:
         message = f"{array.name} is declared In, but this writes to it"
         raise frame.refuse("read-only", message, node, "declare it InOut or Out")
+    _require_no_doubt(frame, array, node)
+
+
+def is_row_major(frame: Frame, view: ir.View) -> bool:
+    """Whether NumPy would surely hold it in one run: as whole rows of such an array."""
+    array, binding, rank = view.cell.array, frame.unit.binding, len(view.axes)
+    lead = len(array.shape) - rank
+    outer = set(walk.variables(*view.cell.indices[:lead]))
+    is_run = (view.cell.indices[lead:], view.shape) == (view.axes, array.shape[lead:])
+    if (
+        lead < 0
+        or not is_run
+        or outer & {*view.axes}
+        or array is not frame.unit.storage.original(array)
+    ):
+        return False
+    if array.intent:
+        return bool(binding and array.name in binding.terms.contiguous)
+    return array in frame.unit.row_major or len(array.shape) == 1
+
+
+def _require_no_doubt(frame: Frame, array: ir.Array, node: ast.AST) -> None:
+    """No store may show whether NumPy's reshape gave a view or a copy."""
+    storage, base = frame.unit.storage, frame.unit.storage.original(array)
+    if not any(storage.original(alias) is base for alias in storage.doubtful):
+        return
+    seen = {array, *[base] * bool(base.intent)}
+    for each in frame.unit.frames:
+        live = each.liveness.before.get(each.statement, each.names)
+        seen |= {
+            view.cell.array for n in live if n in each.names for view in views_in(each.names[n])
+        }
+    if len({a if a in storage.doubtful else base for a in seen if storage.original(a) is base}) > 1:
+        if base.intent and (inquiry := frame.unit.wishes.inquiry):
+            inquiry.contiguous[base.name] = None
+        message = f"this store would show whether a reshape of {base.name} is a view or a copy"
+        fix = "reshape a .copy() of it, or a contiguous array"
+        raise frame.refuse("unsupported", message, node, fix)
 
 
 def temporary(
@@ -83,12 +130,23 @@ def temporary(
     if len(shape) > RANK_LIMIT:
         message = f"{at.text} has more than {RANK_LIMIT} axes"
         raise frame.refuse("wrong-rank", message, node, "merge some of them")
-    fault = f"{at.text} can have a negative length"
-    guard = ir.Guard("shape", f"{at.text} has no negative length", at, fault=fault)
-    lengths = [frame.builder.pin(within(n, 0, INT.highest, guard), "length") for n in shape]
+    lengths = [checked_length(frame, length, node) for length in shape]
     array = ir.Array(name, type.strong, tuple(lengths), bound=bound, position=at)
     frame.builder.declare(array)
     return build.whole(array)
+
+
+def checked_length(frame: Frame, length: Expr, node: ast.AST) -> Expr:
+    at = frame.at(node)
+    fault = f"{at.text} can have a negative length"
+    guard = ir.Guard("shape", f"{at.text} has no negative length", at, fault=fault)
+    checked = frame.builder.pin(within(length, 0, INT.highest, guard), "length")
+    frame.builder.facts.learn(build.compare("ge", checked, 0))
+    return checked
+
+
+def count_of(frame: Frame, shape: tuple[Expr, ...], node: ast.AST) -> Expr:
+    return reduce(partial(frame.arithmetic(node).binary, "mul"), shape) if shape else build.ONE
 
 
 def table(frame: Frame, values: np.ndarray[Any, Any], name: str) -> Value:
@@ -110,15 +168,21 @@ def pick(frame: Frame, items: tuple[Value, ...], index: Expr, node: ast.AST) -> 
             message = f"{at.text} is out of bounds: the tuple has {len(items)} items"
             raise frame.refuse("out-of-bounds", message, node, "correct the index")
         return items[int(index.value)]
+    if frame.unit.wishes.is_of_inputs(index):
+        frame.unit.wishes.prefer_constant(index)
     index = checked_index(frame, index, build.integer(len(items)), at)
     return choose(frame, items, frame.builder.pin(index, "index"), node)
 
 
 def choose(frame: Frame, items: tuple[Value, ...], index: Expr, node: ast.AST) -> Value:
     """The item at an index that is in bounds, but not known until run time."""
+    if isinstance(index, ir.Const):
+        return items[int(index.value)]
     rows = [item for item in items if isinstance(item, tuple)]
     if rows and len(rows) == len(items) and len({len(row) for row in rows}) == 1:
         return tuple(choose(frame, column, index, node) for column in zip(*rows, strict=True))
+    if not all(isinstance(item, SCALARS) for item in items):
+        frame.needs_constant(index)
     numbers = [frame.number(item, node) for item in items] or [build.ZERO]
     type = frame.arithmetic(node).common_type(numbers)
     numbers = [convert(number, type, frame.at(node), join=True) for number in numbers]
@@ -140,6 +204,10 @@ def part_of(frame: Frame, value: Value, which: int, node: ast.AST) -> Value:
     if isinstance(value, ir.View):
         if value.cell.type.is_complex:
             cell = frame.unit.storage.cell(value.cell, build.integer(which))
+            if value.cell.array in (storage := frame.unit.storage).aliases:
+                cell = replace(
+                    cell, array=storage.alias(cell.array, value.cell.array in storage.doubtful)
+                )
             return ir.View(cell, value.axes, value.shape)
         if which:
             message = f"{frame.at(node).text} is the imaginary part of a real array"
@@ -163,13 +231,11 @@ def attribute(frame: Frame, view: ir.View, node: ast.Attribute) -> Value:
         case "T":
             return ir.View(view.cell, view.axes[::-1], view.shape[::-1])
         case "size":
-            size = build.ONE
-            for length in view.shape:
-                size = (
-                    length
-                    if size is build.ONE
-                    else frame.arithmetic(node).binary("mul", size, length)
-                )
-            return size
+            return count_of(frame, view.shape, node)
+        case "itemsize":
+            return build.integer(view.cell.type.bytes)
+        case "mT" if len(view.axes) > 1:
+            axes, shape = ((*items[:-2], items[-1], items[-2]) for items in (view.axes, view.shape))
+            return ir.View(view.cell, axes, shape)  # type: ignore[arg-type]
     fix = "see the attributes and methods in the language reference, or write a loop"
     raise frame.refuse("unsupported", f"an array's .{node.attr} is not supported", node, fix)

@@ -4,11 +4,12 @@ import ast
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from sureloop.errors import Refusal
+from sureloop.errors import Position, Refusal
 from sureloop.frontend import (
     array_library,
     atomics,
@@ -16,14 +17,18 @@ from sureloop.frontend import (
     cooperative,
     elementwise,
     generators,
+    joins,
     library,
     outside,
+    prelude,
+    questions,
+    tuples,
 )
 from sureloop.frontend.contracts import call_kernel
 from sureloop.frontend.draft import Draft
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.scalars import forgetting
-from sureloop.frontend.statements import RETURNED, require_same_kind
+from sureloop.frontend.statements import RETURNED
 from sureloop.frontend.unsupported import unsupported
 from sureloop.frontend.values import (
     ARRAYS,
@@ -32,16 +37,19 @@ from sureloop.frontend.values import (
     AlreadyReported,
     Broken,
     Static,
+    Unreached,
     Value,
     describe,
 )
 from sureloop.ir import nodes as ir
-from sureloop.language.snapshot import Snapshot, dotted_name, library_name
+from sureloop.language.snapshot import Options, Snapshot, dotted_name, library_name
 from sureloop.language.types import FLOAT, type_named
 
-_GENERAL = library.GENERAL | array_library.FUNCTIONS | atomics.FUNCTIONS
-_GENERAL |= cooperative.FUNCTIONS | collectives.FUNCTIONS
-_TAKE_ARRAYS = ("numpy.", "builtins.abs", "builtins.pow")
+GENERAL = library.GENERAL | array_library.FUNCTIONS | questions.FUNCTIONS | atomics.FUNCTIONS
+GENERAL |= cooperative.FUNCTIONS | collectives.FUNCTIONS
+_TAKE_ARRAYS = ("numpy.", "scipy.", "builtins.abs", "builtins.pow")
+_TAKE_CELLS = ("array", "asarray", "stack", "sum", "mean", "min", "max", "argmin", "argmax")
+_METHODS = (*array_library.METHODS, *array_library.PRELUDE_METHODS)
 
 
 def read_call(frame: Frame, node: ast.Call) -> Value:
@@ -64,31 +72,52 @@ def read_call(frame: Frame, node: ast.Call) -> Value:
         return generators.fold(frame, name.partition(".")[2], node, start[0] if start else None)
 
     scalar = type_named(target)
-    known = scalar or name in library.ELEMENTWISE or name in _GENERAL
+    known = scalar or any(
+        name in table for table in (library.ELEMENTWISE, GENERAL, prelude.FUNCTIONS)
+    )
     if not known and not isinstance(target, Snapshot):
         message = f"{ast.unparse(node.func)} is {describe(function)}, which a kernel cannot call"
-        fix = "see the list of functions in the language reference, or write it as loops"
+        fix = "see the table of functions, or write it as loops"
         raise frame.refuse(
             "unsupported",
             f"{name} is not supported in a kernel" if name else message,
             node.func,
             fix,
         )
-    positional, keywords = _arguments(frame, [], node)
+    positional, keywords = _arguments(frame, [], node, name)
     if isinstance(target, Snapshot):
-        return _call_function(frame, target, positional, keywords, node)
-    out = keywords.pop("out", NONE) if isinstance(target, np.ufunc) else NONE
-    if out != NONE and not isinstance(out, ir.View):
-        raise _bad_call(frame, f"out takes an array that has a name, not {describe(out)}", node)
-    if name in _GENERAL:
-        result = _call_library(frame, _GENERAL[name], positional, keywords, node)
+        return call_function(frame, target, positional, keywords, node)
+    if isinstance(target, np.ufunc) and len(positional) == target.nin + 1 and "out" not in keywords:
+        keywords["out"] = positional.pop()
+    out = keywords.pop("out", NONE) if name.startswith(_TAKE_ARRAYS) else NONE
+    if name in GENERAL:
+        result = _call_library(frame, GENERAL[name], positional, keywords, node)
+    elif name in prelude.FUNCTIONS:
+        result = call_prelude(frame, prelude.FUNCTIONS[name], positional, keywords, node)
     else:
         result = _call_elementwise(frame, target, positional, keywords, node)
-    if not isinstance(out, ir.View):
+    return _into(frame, out, result, node)
+
+
+def _into(frame: Frame, out: Value, result: Value, node: ast.Call) -> Value:
+    if out == NONE:
         return result
-    require_same_kind(frame, out, result, node)
+    if not isinstance(out, ir.View):
+        raise _bad_call(frame, f"out takes an array that has a name, not {describe(out)}", node)
+    elementwise.require_same_kind(frame, out, result, node)
+    if isinstance(result, ARRAYS) and len(result.shape) > len(out.shape):
+        raise _bad_call(frame, "out has too few axes", node)
     elementwise.assign(frame, out, result, node)
     return out
+
+
+def call_prelude(
+    frame: Frame, name: str, positional: list[Value], keywords: dict[str, Value], node: ast.expr
+) -> Value:
+    options = replace(frame.unit.options, fast=frame.unit.options.fast or prelude.may_reorder(name))
+    callee = prelude.snapshot_of(name)
+    arguments = _matched(frame, callee, positional, keywords, node)
+    return _read_in_place(frame, callee, arguments, node, options, frame.at(node))
 
 
 def _call_elementwise(
@@ -102,6 +131,9 @@ def _call_elementwise(
     if scalar and scalar.is_float:
         positional = [_spelled_float(value) for value in positional]
     count, compute = (1, partial(library.cast, scalar)) if scalar else library.ELEMENTWISE[name]
+    if isinstance(target, np.ufunc) and "dtype" in keywords:
+        site, dtype = library.Site(frame, node, ""), keywords.pop("dtype")
+        positional = [array_library.METHODS["astype"](site, value, dtype) for value in positional]
     if keywords or len(positional) != count:
         takes = f"{count} positional argument{'s' * (count > 1)}"
         raise _bad_call(frame, f"in a kernel it takes only {takes}", node)
@@ -111,13 +143,23 @@ def _call_elementwise(
 
 
 def _arguments(
-    frame: Frame, first: list[ast.expr], node: ast.Call
+    frame: Frame, first: list[ast.expr], node: ast.Call, name: str = ""
 ) -> tuple[list[Value], dict[str, Value]]:
-    values = frame.values([*first, *node.args, *(keyword.value for keyword in node.keywords)])
-    count = len(first) + len(node.args)
-    return values[:count], dict(
-        zip((str(k.arg) for k in node.keywords), values[count:], strict=True)
-    )
+    given, named = [*first, *node.args], [keyword.value for keyword in node.keywords]
+    as_array = name.startswith("numpy.") and name.removeprefix("numpy.") in _TAKE_CELLS
+    is_listed = as_array or name in ("builtins.tuple", "builtins.list")
+    if is_listed and given and isinstance(given[0], tuples.Comprehension):
+        if as_array and isinstance(given[0], ast.GeneratorExp):
+            raise unsupported(frame, given[0])
+        values = [
+            tuples.listed(frame, given[0], frame.bind, as_array),
+            *tuples.spread(frame, given[1:] + named),
+        ]
+    else:
+        values = tuples.spread(frame, given + named)
+    count = len(values) - len(named)
+    keywords = zip((str(keyword.arg) for keyword in node.keywords), values[count:], strict=True)
+    return values[:count], dict(keywords)
 
 
 def _call_library(
@@ -139,7 +181,7 @@ def _is_method(frame: Frame, node: ast.Attribute) -> bool:
     """Otherwise it is a function of a module, or of some other global."""
     owner = frame.snapshot.outside.get(dotted_name(node.value) or "", np.zeros(()))
     is_value = isinstance(owner, np.ndarray | np.generic | complex)
-    return is_value and node.attr in array_library.METHODS
+    return is_value and node.attr in _METHODS
 
 
 def _call_method(frame: Frame, method: ast.Attribute, node: ast.Call) -> Value:
@@ -150,7 +192,10 @@ def _call_method(frame: Frame, method: ast.Attribute, node: ast.Call) -> Value:
     if not isinstance(owner, ARRAYS) and not (isinstance(owner, SCALARS) and not owner.type.weak):
         message = f".{method.attr} of {describe(owner)} is not supported"
         raise frame.refuse("unsupported", message, method, "call it on an array")
-    return _call_library(frame, array_library.METHODS[method.attr], positional, keywords, node)
+    out = keywords.pop("out", NONE)
+    if function := array_library.METHODS.get(method.attr):
+        return _into(frame, out, _call_library(frame, function, positional, keywords, node), node)
+    return _into(frame, out, call_prelude(frame, method.attr, positional, keywords, node), node)
 
 
 def _spelled_float(value: Value) -> Value:
@@ -174,12 +219,12 @@ def _receiver(frame: Frame, node: ast.Call) -> str:
     return before if before.isidentifier() else "temporary"
 
 
-def _bad_call(frame: Frame, problem: str, node: ast.Call) -> Refusal:
-    message = f"wrong arguments for {ast.unparse(node.func)}: {problem}"
+def _bad_call(frame: Frame, problem: str, node: ast.expr) -> Refusal:
+    message = f"wrong arguments for {ast.unparse(getattr(node, 'func', node))}: {problem}"
     return frame.refuse("bad-call", message, node, "match the function's parameters")
 
 
-def _call_function(
+def call_function(
     frame: Frame,
     callee: Snapshot,
     positional: list[Value],
@@ -188,6 +233,21 @@ def _call_function(
 ) -> Value:
     size_names = callee.signature.sizes if callee.signature else ()
     sizes = {name: keywords.pop(name) for name in size_names if name in keywords}
+    arguments, options = _matched(frame, callee, positional, keywords, node), frame.unit.options
+    if callee.signature:
+        return call_kernel(frame, callee, arguments, sizes, node)
+    if callee.options:
+        options = replace(callee.options, fast=callee.options.fast and options.fast)
+    return _read_in_place(frame, callee, arguments, node, options, frame.site)
+
+
+def _matched(
+    frame: Frame,
+    callee: Snapshot,
+    positional: list[Value],
+    keywords: dict[str, Value],
+    node: ast.expr,
+) -> dict[str, Value]:
     signature = inspect.signature(callee.function, follow_wrapped=False)
     try:
         bind = signature.bind_partial if callee.signature else signature.bind
@@ -196,40 +256,50 @@ def _call_function(
         raise _bad_call(frame, str(error), node) from None
     if any(isinstance(value, dict) for value in given.values()):
         raise _bad_call(frame, "** parameters are not supported", node)
-    combine = frame.arithmetic(node).binary
+    combine, rest = frame.arithmetic(node).binary, callee.source.definition.args.vararg
     defaults = {n: outside.thaw(frame, v, n, combine) for n, v in callee.defaults.items()}
-    arguments = {**defaults, **given}
-    if callee.signature:
-        return call_kernel(frame, callee, arguments, sizes, node)
-    return _read_in_place(frame, callee, arguments, node)
+    return {**defaults, **({rest.arg: ()} if rest else {}), **given}
 
 
 def _read_in_place(
-    caller: Frame, callee: Snapshot, arguments: dict[str, Value], node: ast.Call
+    caller: Frame,
+    callee: Snapshot,
+    arguments: dict[str, Value],
+    node: ast.expr,
+    options: Options,
+    site: Position | None,
 ) -> Value:
-    frame, builder = type(caller)(caller.unit, callee), caller.builder
+    unit = replace(caller.unit, options=options)
+    frame, builder = type(caller)(unit, callee), caller.builder
+    frame.site = site
     start: Draft = []
     builder.emit(start)
     for name, value in arguments.items():
         frame.assign(name, value)
     depth = len(builder.scope)
     with builder.inner() as body:
-        frame.run(callee.source.definition.body)
-        frame.names.setdefault(RETURNED, NONE)
+        unit.frames.append(frame)
+        try:
+            frame.run(callee.source.definition.body)
+        finally:
+            unit.frames.pop()
+        if frame.reachable:
+            frame.names.setdefault(RETURNED, NONE)
         ending, opened = frame.edge(), builder.scope[depth:]
     if frame.variables:
         start.append(forgetting(frame.variables.values()))
     if frame.returns.edges:
         builder.nest(partial(ir.Labelled, frame.returns.label), body)
-        frame.meet(frame.returns.edges + ending, callee.source.definition)
+        joins.meet(frame, frame.returns.edges + ending, callee.source.definition, {RETURNED})
     else:
         # With one way out, its temporaries may outlive it, and so be returned.
         builder.draft += body
         builder.scope += opened
-    result = frame.names.get(RETURNED, NONE)
+    if (result := frame.names.get(RETURNED)) is None:
+        raise Unreached
     if result == Broken():
         raise AlreadyReported
     if isinstance(result, Broken):
-        message = f"{callee.name} returns different arrays or kinds of value on different paths"
-        raise caller.refuse("varying-name", message, node, "return the same kind on every path")
+        message = f"what {callee.name} returns {result.reason}"
+        raise caller.refuse("varying-name", message, node, result.fix)
     return ir.Load(result.array, (), caller.at(node)) if isinstance(result, ir.Load) else result

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from sureloop.errors import Position, Refusal
-from sureloop.frontend import arrays, loops
+from sureloop.frontend import arrays, repetition
 from sureloop.frontend.array_arguments import Table, dtype_of
 from sureloop.frontend.frame import Frame, Target, shown_name
 from sureloop.frontend.library import Site
@@ -24,7 +24,7 @@ _PENDING_LIMIT = 8
 
 
 def bad_call(site: Site, problem: str, fix: str) -> Refusal:
-    message = f"wrong arguments for {ast.unparse(site.node.func)}: {problem}"
+    message = f"wrong arguments for {ast.unparse(getattr(site.node, 'func', site.node))}: {problem}"
     return site.frame.refuse("bad-call", message, site.node, fix)
 
 
@@ -66,11 +66,12 @@ def read_for(frame: Frame, node: ast.For, bind: Callable[[ast.expr, Value], None
             body = (ir.For(index, build.ZERO, stop, body, tag, position=at, role=role),)
         return body[0]
 
-    loops.repeat(frame, node, iteration, make_loop, indices)
+    repetition.repeat(frame, repetition.Loop(node, iteration, make_loop, indices))
 
 
 def _axes(site: Site) -> tuple[Role | ir.Fragments, list[Expr]]:
     frame, node = site.frame, site.node
+    assert isinstance(node, ast.Call)
     values = frame.values(node.args)
     if node.keywords or not 1 <= len(values) <= 3:
         raise bad_call(site, "it takes one to three counts", "give a count for each axis")

@@ -11,7 +11,7 @@ from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.nodes import Block, Expr, Stmt
 
-Draft: TypeAlias = "list[Stmt | Nested | Opens | Diagnostic | Skipped | Draft]"
+Draft: TypeAlias = "list[Stmt | Nested | Opens | Spare | Diagnostic | Skipped | Draft]"
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,14 @@ class Opens:
     """A statement whose body is the rest of the draft that it stands in."""
 
     make: Callable[[Block], Stmt]
+
+
+@dataclass(frozen=True)
+class Spare:
+    """Statements that are dropped, unless the rest of the draft uses what they declare."""
+
+    draft: Draft
+    declared: tuple[ir.Var | ir.Array, ...]
 
 
 class Skipped:
@@ -121,10 +129,27 @@ def finish(draft: Draft, problems: list[Diagnostic | Skipped]) -> Block:
                 done.append(make(*[finish(inner, problems) for inner in drafts]))
             case Opens(make):
                 return *done, make(finish(draft[number + 1 :], problems))
+            case Spare(spare, declared):
+                rest = finish(draft[number + 1 :], problems)
+                used = {*walk.all_expressions(rest), *(cell.array for cell in walk.cells(rest))}
+                is_needed = not used.isdisjoint(declared)
+                return *done, *(finish([*spare, *rest], problems) if is_needed else rest)
             case _:
                 done.append(item)
     return tuple(done)
 
 
+def parts_of(draft: Draft) -> Iterator[Draft]:
+    yield draft
+    for item in draft:
+        for inner in item.drafts if isinstance(item, Nested) else [item] * isinstance(item, list):
+            yield from parts_of(inner)  # type: ignore[arg-type]
+
+
 def is_empty(draft: Draft) -> bool:
-    return all(isinstance(item, list) and is_empty(item) for item in draft)
+    return all(
+        is_empty(item)
+        if isinstance(item, list)
+        else isinstance(item, ir.Check) and item.guard.kind == ir.HOPE
+        for item in draft
+    )

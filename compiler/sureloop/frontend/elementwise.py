@@ -12,14 +12,23 @@ from sureloop.frontend.values import ARRAYS, Elementwise, Item, Value, describe
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr
+from sureloop.ir.operations import APPROXIMATE
 from sureloop.ir.printer import show
 from sureloop.language.types import F64, Type, promote
 
 Shape = tuple[Expr, ...]
 
+_SLOW = (*APPROXIMATE, "sqrt", "pow", "div", "ratio", "erf", "erfc")
+
 
 def lazy(
-    frame: Frame, shape: Shape, type: Type, item: Item, node: ast.AST, costly: bool = False
+    frame: Frame,
+    shape: Shape,
+    type: Type,
+    item: Item,
+    node: ast.AST,
+    costly: bool = False,
+    heavy: bool = False,
 ) -> Elementwise:
     def keep(name: str) -> ir.View:
         view = scratch(frame, shape, type, node, shown_name(name))
@@ -27,7 +36,30 @@ def lazy(
             frame.builder.emit(ir.Store(arrays.cell_at(view, at, frame.at(node)), item(at)))
         return view
 
-    return Elementwise(shape, type.strong, item, keep, costly)
+    return Elementwise(shape, type.strong, item, keep, costly, heavy)
+
+
+def derived(
+    frame: Frame, source: Elementwise, shape: Shape, place: Callable[[Shape], Shape], node: ast.AST
+) -> Elementwise:
+    """The source's cells in another arrangement."""
+    item = source.item
+    return lazy(
+        frame, shape, source.type, lambda at: item(place(at)), node, source.costly, source.heavy
+    )
+
+
+def for_reuse(frame: Frame, value: ir.View | Elementwise, node: ast.AST) -> ir.View | Elementwise:
+    """The same cells, as something that is cheap to read many times."""
+    source = formula(frame, value, node)
+    with body_over(frame, source.shape) as (axes, body):
+        cell = source.item(axes)
+    parts = walk.subexpressions(cell)
+    divides = any(isinstance(part, ir.Op) and part.name in ("floordiv", "mod") for part in parts)
+    is_plain = (
+        not divides and not body and (isinstance(cell, ir.Load) or not walk.reads_memory(cell))
+    )
+    return value if is_plain and not source.heavy else source.keep("temporary")
 
 
 def scratch(frame: Frame, shape: Shape, type: Type, node: ast.AST, name: str) -> ir.View:
@@ -62,23 +94,35 @@ def formula(frame: Frame, value: Value, node: ast.AST) -> Elementwise:
 
 
 def transposed(frame: Frame, value: Elementwise, node: ast.AST) -> Elementwise:
-    shape = value.shape[::-1]
-    return lazy(frame, shape, value.type, lambda at: value.item(at[::-1]), node, value.costly)
+    return derived(frame, value, value.shape[::-1], lambda at: at[::-1], node)
+
+
+@contextmanager
+def body_over(
+    frame: Frame, shape: Shape, name: str = "i"
+) -> Iterator[tuple[tuple[ir.Var, ...], Draft]]:
+    """A draft of the work for one cell of the shape, which is yet to be put in loops."""
+    axes, facts = tuple(ir.Var(f"{name}{axis}") for axis in range(len(shape))), frame.builder.facts
+    with frame.builder.inner(*axes) as body:
+        facts.rows += [facts.gap(0, axis) for axis in axes]
+        yield axes, body
 
 
 @contextmanager
 def loops(frame: Frame, shape: Shape, node: ast.AST, name: str = "i") -> Iterator[Shape]:
     """What is emitted inside runs once for each cell of the shape."""
-    axes = tuple(ir.Var(f"{name}{axis}") for axis in range(len(shape)))
-    with frame.builder.inner(*axes) as body:
+    with body_over(frame, shape, name) as (axes, body):
         yield axes
-    _nest(frame, axes, shape, body, node)
+    nest(frame, axes, shape, body, node)
 
 
-def _nest(frame: Frame, axes: Sequence[ir.Var], shape: Shape, body: Draft, node: ast.AST) -> None:
+def nest(frame: Frame, axes: Sequence[ir.Var], shape: Shape, body: Draft, node: ast.AST) -> None:
     def make(block: Block) -> ir.Stmt:
         for axis, length in zip(axes[::-1], shape[::-1], strict=True):
-            block = (ir.For(axis, build.ZERO, _as_stop(length), block, position=frame.at(node)),)
+            at = frame.at(node)
+            block = (
+                ir.For(axis, build.ZERO, _as_stop(length), block, position=at, is_implicit=True),
+            )
         return block[0]
 
     if axes:
@@ -99,6 +143,7 @@ def require_equal(frame: Frame, left: Expr, right: Expr, node: ast.AST, or_one: 
     """With `or_one`, the right length may be 1 instead."""
     if left == right or (or_one and right == build.ONE):
         return
+    frame.unit.wishes.equate(left, right)
     at, holds = frame.at(node), build.compare("eq", left, right)
     if or_one:
         holds = build.any_of([holds, build.compare("eq", right, 1)])
@@ -112,28 +157,47 @@ def require_equal(frame: Frame, left: Expr, right: Expr, node: ast.AST, or_one: 
     frame.builder.emit(ir.Check(holds, guard, shown))
 
 
+def stretching(
+    frame: Frame, own: Shape, shape: Shape, node: ast.AST
+) -> tuple[Callable[[Shape], Shape], bool]:
+    """From a cell of the shape to the one that is broadcast there, and whether any repeats.
+
+    Only a length that is never above 1 repeats.
+    """
+    facts, extra = frame.builder.facts, len(own) - len(shape)
+    wanted = ((build.ONE,) * extra + shape)[max(-extra, 0) :]
+    pairs = list(zip(wanted, own, strict=True))
+    repeats = [a != b and (facts.at_most(b, 1) or _will_be_one(frame, b, a)) for a, b in pairs]
+    for pair, repeated in zip(pairs, repeats, strict=True):
+        require_equal(frame, *pair, node, repeated)
+
+    def place(at: Shape) -> Shape:
+        mine = ((build.ZERO,) * extra + at)[max(-extra, 0) :]
+        return tuple(build.ZERO if r else i for i, r in zip(mine, repeats, strict=True))
+
+    return place, extra < 0 or any(repeats)
+
+
 def stretched(frame: Frame, value: Elementwise, shape: Shape, node: ast.AST) -> Item:
-    """The value's cells, broadcast to a shape. Only a length that is never above 1 repeats."""
-    facts, extra = frame.builder.facts, len(value.shape) - len(shape)
-    shape = (build.ONE,) * extra + shape
-    own = shape[len(shape) - len(value.shape) :]
-    repeats = [a != b and facts.at_most(b, 1) for a, b in zip(own, value.shape, strict=True)]
-    for wanted, length, repeated in zip(own, value.shape, repeats, strict=True):
-        require_equal(frame, wanted, length, node, repeated)
-    if value.costly and (extra < 0 or any(repeats)):
+    place, repeats = stretching(frame, value.shape, shape, node)
+    if repeats and (value.costly or value.heavy):
         value = formula(frame, in_memory(value), node)
+    return lambda at: value.item(place(at))
 
-    def item(at: Shape) -> Expr:
-        mine = ((build.ZERO,) * extra + at)[len(shape) - len(own) :]
-        return value.item(tuple(build.ZERO if r else i for i, r in zip(mine, repeats, strict=True)))
 
-    return item
+def _will_be_one(frame: Frame, length: Expr, other: Expr) -> bool:
+    """Whether the call broadcasts this axis, so that the next reading must."""
+    wishes = frame.unit.wishes
+    if wishes.sampled(length) != 1 or wishes.sampled(other) == 1:
+        return False
+    wishes.hope(build.compare("le", length, 1), frame.at(frame.snapshot.source.definition))
+    return wishes.equate(length, build.ONE)
 
 
 def common_shape(frame: Frame, shapes: list[Shape]) -> Shape:
     def longer(left: Expr, right: Expr) -> Expr:
-        gives_way = right != build.ONE and frame.builder.facts.at_most(left, 1)
-        return right if gives_way else left
+        is_short = frame.builder.facts.at_most(left, 1) or _will_be_one(frame, left, right)
+        return right if right != build.ONE and is_short else left
 
     rank = max(map(len, shapes))
     padded = [(build.ONE,) * (rank - len(shape)) + shape for shape in shapes]
@@ -148,15 +212,21 @@ def broadcast(frame: Frame, values: list[Value], node: ast.AST) -> tuple[Shape, 
 
 def apply(frame: Frame, compute: Callable[..., Expr], values: list[Value], node: ast.AST) -> Value:
     """A function of numbers, on numbers or on each cell of some arrays."""
+    values = [from_items(frame, v, None, node) if isinstance(v, tuple) else v for v in values]
     if not any(isinstance(value, ARRAYS) and value.shape for value in values):
         return compute(*(frame.number(value, node) for value in values))
     parts = [formula(frame, value, node) for value in values]
     shape, items = broadcast(frame, list(parts), node)
-    with frame.builder.inner():
+    with frame.builder.inner() as work:
         samples = [ir.Load(ir.Array("t", p.type)) if p.shape else p.item(()) for p in parts]
-        type = compute(*samples).type
+        sample = compute(*samples)
+    steps = [*walk.subexpressions(sample), *walk.all_expressions(finish(work, []))]
+    heavy = any(isinstance(step, ir.Op) and step.name in _SLOW for step in steps)
+    heavy |= any(part.heavy and part.shape == shape for part in parts)
     costly = any(part.costly and part.shape == shape for part in parts)
-    return lazy(frame, shape, type, lambda at: compute(*[f(at) for f in items]), node, costly)
+    return lazy(
+        frame, shape, sample.type, lambda at: compute(*[f(at) for f in items]), node, costly, heavy
+    )
 
 
 def assign(frame: Frame, target: ir.View, value: Value, node: ast.AST) -> None:
@@ -168,25 +238,45 @@ def assign(frame: Frame, target: ir.View, value: Value, node: ast.AST) -> None:
     if isinstance(value, ir.View) and value == target:
         return
     item = stretched(frame, formula(frame, value, node), shape, node)
-    axes = tuple(ir.Var(f"i{axis}") for axis in range(len(shape)))
-    with builder.inner(*axes) as body:
+    with body_over(frame, shape) as (axes, body):
         number = item(axes)
-    if not _clobbers(frame, target, axes, body, number):
+    if not clobbers(frame, target, axes, [*body, ir.Let(ir.Var("t", number.type), number, ())]):
         with builder.inner() as store:
             arrays.store(frame, arrays.cell_at(target, axes, at), number, node)
-        _nest(frame, axes, shape, body + store, node)
+        nest(frame, axes, shape, body + store, node)
         return
     copy = scratch(frame, shape, number.type, node, f"new_{target.cell.array.name}")
-    _nest(frame, axes, shape, [*body, ir.Store(arrays.cell_at(copy, axes, at), number)], node)
+    nest(frame, axes, shape, [*body, ir.Store(arrays.cell_at(copy, axes, at), number)], node)
     assign(frame, target, copy, node)
 
 
-def is_clobbered(frame: Frame, value: Elementwise, target: ir.View) -> bool:
-    """Whether stores to the target, cell by cell, may change the value's later cells."""
-    axes = tuple(ir.Var("i") for _ in value.shape)
-    with frame.builder.inner(*axes) as body:
-        number = value.item(axes)
-    return _clobbers(frame, target, axes, body, number)
+def require_same_kind(frame: Frame, old: Value, new: Value, node: ast.AST) -> None:
+    """NumPy's rule for a result that is written in place."""
+    before, after = (
+        type_of(v) if isinstance(v, ARRAYS) else frame.number(v, node).type for v in (old, new)
+    )
+    if "buifc".index(after.kind) > "buifc".index(before.kind):
+        message = f"{frame.at(node).text} would store {after} into an array of {before}"
+        raise frame.refuse("wrong-type", message, node, "convert with astype, and assign with =")
+
+
+def copy_cells(frame: Frame, target: ir.View, source: ir.View, node: ast.AST) -> None:
+    """Between arrays of one type and shape, of which no name can see the target yet."""
+    for pair in zip(target.shape, source.shape, strict=True):
+        require_equal(frame, *pair, node, or_one=False)
+    with loops(frame, source.shape, node) as at:
+        cells = (arrays.cell_at(view, at, frame.at(node)) for view in (target, source))
+        frame.builder.emit(ir.Store(*cells))  # type: ignore[arg-type]
+
+
+def reads(frame: Frame, value: Elementwise, target: ir.View) -> bool:
+    """Whether the value depends on any cell of the target's array."""
+    with body_over(frame, value.shape) as (axes, body):
+        frame.builder.pin(value.item(axes))
+    original = frame.unit.storage.original
+    return any(
+        original(c.array) is original(target.cell.array) for c in walk.cells(finish(body, []))
+    )
 
 
 def apart_from(frame: Frame, value: ir.View | Elementwise, target: ir.View, node: ast.AST) -> Value:
@@ -197,11 +287,9 @@ def apart_from(frame: Frame, value: ir.View | Elementwise, target: ir.View, node
     return formula(frame, value, node).keep("indices")
 
 
-def _clobbers(
-    frame: Frame, target: ir.View, axes: tuple[ir.Var, ...], body: Draft, number: Expr
-) -> bool:
+def clobbers(frame: Frame, target: ir.View, axes: tuple[ir.Var, ...], body: Draft) -> bool:
     """Whether the work for one of the target's cells may read another."""
-    work = finish([*body, ir.Let(ir.Var("t", number.type), number, ())], [])
+    work = finish(body, [])
     cell, shape = arrays.cell_at(target, axes, None), target.shape
     facts, original = frame.builder.facts, frame.unit.storage.original
     others = {axis: ir.Var(axis.name) for axis in axes}

@@ -2,39 +2,47 @@
 
 import ast
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
 from sureloop.frontend import (
-    array_choices,
     arrays,
     elementwise,
+    joins,
     outside,
+    patterns,
     ragged,
     reductions,
     slices,
+    tuples,
 )
 from sureloop.frontend.conversions import convert, literal, make, select, truth
 from sureloop.frontend.draft import is_empty
 from sureloop.frontend.frame import Frame, shown_name
+from sureloop.frontend.library import Site
 from sureloop.frontend.unsupported import unsupported
 from sureloop.frontend.values import (
+    ARRAYS,
     NONE,
     SCALARS,
+    UNBOUND,
     AlreadyReported,
     Broken,
     Elementwise,
     Ragged,
     Slice,
     Static,
+    Unreached,
     Value,
     describe,
 )
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.snapshot import dotted_name
+from sureloop.language.groups import Listed, Record, like
+from sureloop.language.snapshot import Unusable, dotted_name, library_name
 from sureloop.language.types import BOOL, COMPLEX, F64, FLOAT, INT, promote, type_named
 
 BINARY: dict[type, str] = {
@@ -47,7 +55,7 @@ _COMPARE: dict[type, str] = {
     **{ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"}
 }
 
-_AN_ARRAY = Broken("is an array")
+_OF_A_SCALAR: dict[str, Value] = {"shape": (), "ndim": build.ZERO, "size": build.ONE}
 
 
 def read_expression(frame: Frame, node: ast.expr) -> Value:
@@ -59,8 +67,12 @@ def read_expression(frame: Frame, node: ast.expr) -> Value:
             return _name(frame, node)
         case ast.Attribute():
             return _attribute(frame, node)
-        case ast.Tuple(items) | ast.List(items):
-            return tuple(frame.values(items))
+        case ast.Tuple(items):
+            return tuple(tuples.spread(frame, items))
+        case ast.List(items):
+            return Listed(tuples.spread(frame, items))
+        case ast.ListComp():
+            return tuples.listed(frame, node, frame.bind, as_array=False)
         case ast.Slice():
             return slices.read_slice(frame, node)
         case ast.Subscript():
@@ -71,13 +83,15 @@ def read_expression(frame: Frame, node: ast.expr) -> Value:
             return make("not", (frame.condition(operand),), BOOL)
         case ast.UnaryOp(operator, operand):
             compute = partial(frame.arithmetic(node).unary, _UNARY[type(operator)])
-            return elementwise.apply(frame, compute, [frame.value(operand)], node)
+            return elementwise.apply(
+                frame, compute, _require_numbers(frame, [frame.value(operand)], node), node
+            )
         case ast.Compare():
             return _comparison(frame, frame.values([node.left, node.comparators[0]]), node, 0)
         case ast.BoolOp():
             return _short_circuit(frame, node, node.values, frame.value)
         case ast.IfExp(test, chosen, other):
-            branches = partial(frame.value, chosen), partial(frame.value, other)
+            branches = partial(frame.options, chosen), partial(frame.options, other)
             return either(frame, frame.condition(test), *branches, node)
     raise unsupported(frame, node)
 
@@ -90,13 +104,33 @@ def read_condition(frame: Frame, node: ast.expr) -> Expr:
 
     if isinstance(node, ast.BoolOp):
         return frame.number(_short_circuit(frame, node, node.values, as_bool), node)
-    return truth(frame.number(frame.value(node), node))
+    match value := frame.value(node):
+        case tuple():
+            return ir.Const(bool(frame.hold(value)), BOOL)
+        case Static(None | str() as known):
+            return ir.Const(bool(known), BOOL)
+    return truth(frame.number(value, node))
+
+
+def _require_numbers(frame: Frame, operands: list[Value], node: ast.AST) -> list[Value]:
+    """An operator takes a tuple for an array only beside an array."""
+    if not any(isinstance(operand, ARRAYS) for operand in operands):
+        for operand in (operand for operand in operands if isinstance(operand, tuple)):
+            frame.number(operand, node)
+    return operands
 
 
 def binary(frame: Frame, name: str, operands: list[Value], node: ast.AST) -> Value:
     if name == "matmul":
         return reductions.matmul(frame, operands[0], operands[1], node)
     left, right = operands
+    if (group := tuples.combined(frame, name, left, right, node)) is not None:
+        return group
+    _require_numbers(frame, operands, node)
+    if isinstance(left, SCALARS) and isinstance(right, SCALARS):
+        is_length = name in ("floordiv", "mod") and frame.unit.wishes.is_of_inputs(left)
+        if is_length:
+            frame.unit.wishes.prefer_constant(right)
     # An f64 is also a Python float, so a Python complex on its left does not give way to it.
     if isinstance(left, SCALARS) and left.type == COMPLEX and isinstance(right, SCALARS):
         operands = [left, convert(right, FLOAT, frame.at(node)) if right.type == F64 else right]
@@ -112,7 +146,10 @@ def _name(frame: Frame, node: ast.Name) -> Value:
     if isinstance(value, Broken):
         if value.reason is None:
             raise AlreadyReported
-        frame.unit.varying.add((frame.snapshot, name))
+        if value == UNBOUND:
+            raise frame.fail(
+                f"{name} has a value", f"{name} can be read before it has a value", node
+            )
         raise frame.refuse("varying-name", f"{shown_name(name)} {value.reason}", node, value.fix)
     return ir.Load(value.array, (), frame.at(node)) if isinstance(value, ir.Load) else value
 
@@ -130,6 +167,10 @@ def _attribute(frame: Frame, node: ast.Attribute) -> Value:
     if name and root not in frame.names and root not in frame.local_names:
         return _outside(frame, name, node)
     base = frame.value(node.value)
+    if isinstance(base, Record) and node.attr in base.fields:
+        return base[base.fields.index(node.attr)]  # type: ignore[no-any-return]
+    if isinstance(base, Elementwise) and node.attr in ("dtype", "ndim"):
+        return Static(base.type.dtype) if node.attr == "dtype" else build.integer(len(base.shape))
     if isinstance(base, Elementwise) and node.attr == "T":
         return elementwise.transposed(frame, base, node)
     base = elementwise.in_memory(base)
@@ -141,6 +182,14 @@ def _attribute(frame: Frame, node: ast.Attribute) -> Value:
         return Static(base.array.type.dtype)
     if isinstance(base, SCALARS) and node.attr == "dtype" and not base.type.weak:
         return Static(base.type.dtype)
+    if isinstance(base, SCALARS) and not base.type.weak and node.attr in _OF_A_SCALAR:
+        return _OF_A_SCALAR[node.attr]
+    if (
+        isinstance(base, Static)
+        and isinstance(base.value, np.dtype)
+        and node.attr in ("kind", "itemsize")
+    ):
+        return outside.thaw(frame, getattr(base.value, node.attr), node.attr, build.op)
     has_limits = isinstance(base, Static) and isinstance(base.value, np.finfo | np.iinfo)
     if isinstance(base, Static) and has_limits and hasattr(base.value, node.attr):
         return outside.thaw(frame, getattr(base.value, node.attr), node.attr, build.op)
@@ -151,13 +200,26 @@ def _attribute(frame: Frame, node: ast.Attribute) -> Value:
 
 
 def _subscript(frame: Frame, node: ast.Subscript) -> Value:
-    base = elementwise.in_memory(frame.value(node.value))
-    if isinstance(base, ir.View):
+    base = frame.value(node.value)
+    if isinstance(base, Static) and (name := library_name(base.value)) in (
+        "numpy.mgrid",
+        "numpy.ogrid",
+    ):
+        return patterns.grid(
+            Site(frame, node, "grid"), name == "numpy.ogrid", frame.value(node.slice)
+        )
+    is_spelt = not any(isinstance(part, ast.Call) for part in ast.walk(node.slice))
+    if isinstance(base, Elementwise) and is_spelt:
+        with frame.builder.inner():
+            index = frame.value(node.slice)
+        if widened := slices.with_new_axes(frame, base, index, node):
+            return widened
+    if isinstance(base := elementwise.in_memory(base), ir.View):
         return slices.subscript(frame, base, slices.read_index(frame, node), node)
     if isinstance(base, Ragged):
         return ragged.subscript(frame, base, slices.read_index(frame, node), node)
     if isinstance(base, tuple):
-        base = tuple(map(frame.hold, base))
+        base = like(base, map(frame.hold, base))
         if not isinstance(index := frame.value(node.slice), Slice):
             return arrays.pick(frame, base, arrays.as_int(frame, index, node), node)
         parts = index.start, index.stop, index.step
@@ -165,7 +227,7 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Value:
             reductions.constant(frame, p, "a bound", node) if p else None for p in parts
         )
         if step != 0:
-            return base[start:stop:step]
+            return (Listed if isinstance(base, Listed) else tuple)(base[start:stop:step])
     message = f"{frame.at(node).text} indexes {describe(base)}"
     raise frame.refuse("wrong-rank", message, node, "index only arrays and tuples")
 
@@ -175,8 +237,8 @@ def _comparison(frame: Frame, operands: list[Value], node: ast.Compare, link: in
     operator, is_last = node.ops[link], link + 1 == len(node.ops)
     left, right = operands if is_last else map(frame.hold, operands)
     holds: Expr
-    if isinstance(operator, ast.Is | ast.IsNot) and NONE in (left, right):
-        holds = ir.Const((left == right) == isinstance(operator, ast.Is), BOOL)
+    if (known := _known_comparison(operator, left, right)) is not None:
+        holds = ir.Const(known != isinstance(operator, ast.IsNot | ast.NotEq | ast.NotIn), BOOL)
     elif (
         isinstance(operator, ast.Eq | ast.NotEq)
         and isinstance(left, tuple)
@@ -187,14 +249,20 @@ def _comparison(frame: Frame, operands: list[Value], node: ast.Compare, link: in
     elif type(operator) in _COMPARE:
         compare = partial(frame.arithmetic(node).compare, _COMPARE[type(operator)])
         if is_last:
-            return elementwise.apply(frame, compare, [left, right], node)
+            return elementwise.apply(
+                frame, compare, _require_numbers(frame, [left, right], node), node
+            )
         holds = compare(frame.number(left, node), frame.number(right, node))
     elif isinstance(operator, ast.In | ast.NotIn) and isinstance(right, tuple):
         wanted, *items = (frame.number(frame.hold(v), node) for v in (left, *right))
         if not all(number.type.kind in "biu" for number in (wanted, *items)):
             raise unsupported(frame, node)
         tests = [frame.arithmetic(node).compare("eq", wanted, item) for item in items]
-        holds = convert(build.any_of(tests), BOOL, frame.at(node))
+        holds = (
+            build.TRUE
+            if build.TRUE in tests
+            else convert(build.any_of(tests), BOOL, frame.at(node))
+        )
         holds = holds if isinstance(operator, ast.In) else make("not", (holds,), BOOL)
     else:
         raise unsupported(frame, node)
@@ -207,17 +275,38 @@ def _comparison(frame: Frame, operands: list[Value], node: ast.Compare, link: in
     return either(frame, holds, rest, lambda: ir.Const(False, holds.type), node)
 
 
+def _known_comparison(operator: ast.cmpop, left: Value, right: Value) -> bool | None:
+    """Of strings, dtypes, flags and None: the result of `==`, `is` or `in`."""
+    if isinstance(operator, ast.Is | ast.IsNot):
+        flags = [side for side in (left, right) if side in (build.TRUE, build.FALSE)]
+        is_known = not any(isinstance(side, ir.Var | ir.Load | ir.Op) for side in (left, right))
+        return left == right if NONE in (left, right) or (flags and is_known) else None
+    is_among = isinstance(operator, ast.In | ast.NotIn)
+    others = right if is_among and isinstance(right, tuple) else (right,)
+    things = [side.value for side in (left, *others) if isinstance(side, Static)]
+    if len(things) <= len(others) or any(isinstance(thing, Unusable) for thing in things):
+        return None
+    if is_among and others is not right:
+        return (
+            things[0] in things[1]
+            if isinstance(things[0], str) and isinstance(things[1], str)
+            else None
+        )
+    return things[0] in things[1:] if is_among or isinstance(operator, ast.Eq | ast.NotEq) else None
+
+
 def _same_items(
     frame: Frame, left: tuple[Value, ...], right: tuple[Value, ...], node: ast.AST
 ) -> Expr:
     """Only of integers, as in shapes: whether tuples of NaN are equal depends on identity."""
     first, second = ([frame.hold(item) for item in side] for side in (left, right))
-    if len(first) != len(second):
+    if len(first) != len(second) or isinstance(left, Listed) != isinstance(right, Listed):
         return build.FALSE
     pairs = [
         [arrays.as_int(frame, v, node) for v in pair] for pair in zip(first, second, strict=True)
     ]
-    return build.all_of(make("eq", (a, b), BOOL) for a, b in pairs)
+    tests = [build.TRUE if a == b else make("eq", (a, b), BOOL) for a, b in pairs]
+    return build.FALSE if build.FALSE in tests else build.all_of(tests)
 
 
 def _short_circuit(
@@ -245,28 +334,25 @@ def either(
         return chosen() if condition.value else other()
     name, before = f"choice@{id(node)}", frame.names
     drafts, values, edges, plain = [], [], [], True
-    for branch in (chosen, other):
-        frame.names = dict(before)
-        with frame.builder.inner() as draft:
-            frame.builder.facts.learn(condition, branch is chosen)
+    for branch, test in ((chosen, condition), (other, build.negate(condition))):
+        frame.names, frame.reachable = dict(before), True
+        with frame.nested() as draft, suppress(Unreached):
+            frame.builder.facts.learn(test)
             values.append(branch())
             plain &= is_empty(draft) and isinstance(values[-1], SCALARS)
-            frame.assign(name, _AN_ARRAY if isinstance(values[-1], Elementwise) else values[-1])
-            edges += frame.edge()
+            frame.assign(name, values[-1])
+            edges += frame.edge(test)
         drafts.append(draft)
-    if plain:
+    if plain and values[1:]:
         frame.names = before
         return _select(frame, condition, [frame.number(value, node) for value in values], node)
-    same = values[0] == values[1] and frame.is_in_scope(values[0])
-    copied = None if same else array_choices.copy_chosen(frame, values, drafts, node)
     frame.builder.nest(partial(ir.If, condition), *drafts)
-    frame.meet(edges, node)
-    value = frame.names.pop(name, Broken())
-    if copied:
-        return copied
+    joins.meet(frame, edges, node, {*before, name})
+    if not edges:
+        raise Unreached
+    value = frame.names.pop(name)
     if isinstance(value, Broken):
-        message = "this chooses between arrays, functions or kinds of value"
-        raise frame.refuse("varying-name", message, node, "use an if statement around their uses")
+        raise frame.refuse("varying-name", f"this {value.reason}", node, value.fix)
     return frame.hold(value)
 
 

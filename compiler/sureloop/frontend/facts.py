@@ -9,7 +9,7 @@ from math import gcd
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.types import INT
+from sureloop.language.types import I64, INT
 
 Row = dict[Expr, int]  # a sum of multiples that is not negative
 
@@ -28,14 +28,17 @@ class Facts:
         def strip(part: Expr) -> Expr:
             if isinstance(part, ir.Op) and part.guard and part.guard.raises:
                 passes_on = part.name in ("within", "nonzero")
-                return part.args[0] if passes_on else ir.Op(part.name, part.args, part.type)
+                type = INT if part.type == I64 else part.type
+                return part.args[0] if passes_on else ir.Op(part.name, part.args, type)
+            if isinstance(part, ir.Op) and part.name == "cast" and part.type.strong == I64:
+                return part.args[0] if part.args[0].type.strong == I64 else part
             return self.definitions.get(part, part) if isinstance(part, ir.Var) else part
 
         return walk.rewrite(expr, strip)
 
     def simplest(self, expr: Expr) -> Expr:
         terms = build.linear_terms(self.plain(expr))
-        is_linear = all(isinstance(term, ir.Var | ir.Const) for term in terms)
+        is_linear = all(isinstance(t, ir.Var | ir.Const) and t.type == INT for t in terms)
         return build.from_terms(terms) if is_linear else build.tidy(expr)
 
     def define(self, var: ir.Var, value: Expr) -> None:
@@ -65,7 +68,7 @@ class Facts:
         elif name in ("both" if holds else "either", "cast"):
             for part in args:
                 self.learn(part, holds)
-        elif name in _OPPOSITE and args[0].type == INT and not walk.reads_memory(condition):
+        elif name in _OPPOSITE and args[0].type.strong == I64 and not walk.reads_memory(condition):
             name = name if holds else _OPPOSITE[name]
             if name in ("lt", "le", "eq"):
                 self.rows.append(self.gap(args[0], args[1], int(name == "lt")))
@@ -74,6 +77,43 @@ class Facts:
 
     def at_most(self, low: Expr | int, high: Expr | int) -> bool:
         return self.rule_out([self.gap(high, low, 1)])
+
+    def is_natural(self, expr: Expr) -> bool:
+        """Whether it is never negative. This also sees through products and remainders."""
+        match expr := self.plain(expr):
+            case ir.Op("add" | "mul" | "floordiv" | "min", args) if not expr.guard:
+                if all(map(self.is_natural, args)):
+                    return True
+            case ir.Op("mod", (_, divisor)):
+                return self.is_natural(divisor)
+            case ir.Op("max", args) if any(map(self.is_natural, args)):
+                return True
+            case ir.Op("cast" | "join", (operand,)) if operand.type.is_integer:
+                return operand.type.kind == "u" or self.is_natural(operand)
+        return self.at_most(0, expr)
+
+    def truth(self, condition: Expr) -> bool | None:
+        match condition:
+            case ir.Const(value):
+                return bool(value)
+            case ir.Op("cast", (operand,)) if operand.type.is_bool:
+                return self.truth(operand)
+            case ir.Op("not", (operand,)):
+                holds = self.truth(operand)
+                return None if holds is None else not holds
+            case ir.Op("both" | "either" as name, parts):
+                found, settles = set(map(self.truth, parts)), name == "either"
+                return settles if settles in found else None if None in found else not settles
+            case ir.Op("eq" | "ne" as name, (left, right)) if left.type == INT:
+                if self.equal(left, right):
+                    return name == "eq"
+        for holds in (True, False):
+            supposed = Facts()
+            supposed.definitions = self.definitions
+            supposed.learn(condition, holds)
+            if supposed.rows and self.rule_out(supposed.rows):
+                return not holds
+        return None
 
     def equal(self, left: Expr, right: Expr) -> bool:
         return self.at_most(left, right) and self.at_most(right, left)

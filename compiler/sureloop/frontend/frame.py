@@ -1,28 +1,48 @@
 """The names of one function being read, and what happens to them where paths meet."""
 
 import ast
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from sureloop.errors import Position, Refusal
+import numpy as np
+
+from sureloop.errors import Position, Refusal, refusal
 from sureloop.frontend.arithmetic import Arithmetic
+from sureloop.frontend.assumptions import Wishes
 from sureloop.frontend.conversions import convert
 from sureloop.frontend.draft import Builder, Draft, is_static
 from sureloop.frontend.limits import Fuel
+from sureloop.frontend.liveness import Liveness
 from sureloop.frontend.storage import Storage
-from sureloop.frontend.values import SCALARS, Broken, Elementwise, Ragged, Sequence, Value, describe
+from sureloop.frontend.values import (
+    SCALARS,
+    Broken,
+    Choice,
+    Elementwise,
+    Ragged,
+    Sequence,
+    Slice,
+    Unreached,
+    Value,
+    describe,
+)
+from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
-from sureloop.ir import walk
 from sureloop.ir.nodes import Expr
+from sureloop.language.binding import Binding
+from sureloop.language.groups import Record, like
 from sureloop.language.snapshot import Options, Snapshot, assigned_names, library_name
 from sureloop.language.types import Type, promote
 
 Names: TypeAlias = "dict[str, Value]"
 Form: TypeAlias = "Type | tuple[Form, ...] | Broken"  # what a variable needs, to hold a value
 
-_VARIES = Broken("holds different arrays, functions or kinds of value on different paths")
+VARIES = Broken("holds too many different arrays, functions or kinds of value on different paths")
+_STORES = re.compile(r"^sureloop\.atomic_|\.(at|copyto|fill_diagonal)$")
 _ITERATOR = Broken("holds an iterator, which a loop uses up", "call it in the for statement itself")
 
 
@@ -32,6 +52,7 @@ class Edge:
 
     names: Names
     slot: Draft
+    test: Expr | None = None  # tells it from the others that end at the same place
 
 
 @dataclass
@@ -50,12 +71,18 @@ class Unit:
     options: Options
     sizes: Mapping[str, ir.Var]
     kernel: Callable[[Snapshot, Options, tuple[Type, ...]], ir.Function]
+    wishes: Wishes
+    binding: Binding | None
     tables: dict[int, ir.Array] = field(default_factory=dict)
     fuel: Fuel = field(default_factory=Fuel)
-    varying: set[tuple[Snapshot, str]] = field(default_factory=set)  # see rebinding.py
+    unrolled: set[ir.Var] = field(default_factory=set)  # indices that something needs constant
+    over_tuples: set[ir.Var] = field(default_factory=set)  # indices of loops over them
+    frames: list["Frame"] = field(default_factory=list)  # those being read
     looped_over: set[ir.Array] = field(default_factory=set)
     row_major: set[ir.Array] = field(default_factory=set)  # in NumPy too, see reshaping.py
     reshaped: set[ir.Array] = field(default_factory=set)
+    reshapes: dict[ir.View, ir.View] = field(default_factory=dict)  # each with its source
+    selections: dict[object, Any] = field(default_factory=dict)  # this statement's; see masks.py
     read_only: set[ir.Array] = field(default_factory=set)  # copies that stand for inputs
     storage: Storage = field(default_factory=Storage)
 
@@ -70,6 +97,12 @@ class Frame(ABC):
         self.loops: list[tuple[Target, Target]] = []
         self.returns = Target(ir.Label("return"))
         self.result: ir.Array | None = None
+        self.give: Callable[[Value, ast.AST], None] | None = None  # see results.py
+        self.depth = 0  # how many of its branches and loops are open
+        self.liveness = Liveness()
+        self.liveness.add(snapshot.source.definition.body, ())
+        self.statement: ast.stmt = snapshot.source.definition  # the innermost that is being read
+        self.site: Position | None = None  # where the user called it, if it is part of the prelude
         self.loop_forms: dict[ast.AST, dict[str, Form]] = {}
         self.desugared: dict[ast.AST, list[ast.stmt]] = {}
         self.variables: dict[tuple[str, Type], ir.Array] = {}
@@ -78,19 +111,59 @@ class Frame(ABC):
     def value(self, node: ast.expr) -> Value: ...
 
     @abstractmethod
+    def options(self, node: ast.expr) -> Value:
+        """Like `value`, but it may be a choice."""
+
+    @abstractmethod
     def condition(self, node: ast.expr) -> Expr: ...
+
+    @abstractmethod
+    def bind(self, target: ast.expr, value: Value) -> None: ...
+
+    @abstractmethod
+    def call_prelude(self, name: str, arguments: Iterable[Value], node: ast.expr) -> Value: ...
 
     @abstractmethod
     def run(self, block: list[ast.stmt]) -> None: ...
 
     def at(self, node: ast.AST) -> Position:
-        return self.snapshot.source.position(node)
+        return self.site or self.snapshot.source.position(node)
 
     def refuse(self, code: str, message: str, node: ast.AST, fix: str) -> Refusal:
-        return self.snapshot.source.refusal(code, message, node, fix)
+        return refusal(code, message, self.at(node), fix)
 
     def arithmetic(self, node: ast.AST) -> Arithmetic:
         return Arithmetic(self.builder, self.unit.options, self.at(node))
+
+    @property
+    def wraps_indices(self) -> bool:
+        """Whether a computed index that is negative counts from the end."""
+        snapshot = self.snapshot
+        is_declared = snapshot.signature and not snapshot.binding
+        is_hinted = snapshot.function.__annotations__ and not (
+            self.unit.binding or snapshot.options
+        )
+        return not (is_declared or is_hinted or self.site)
+
+    def needs_constant(self, expr: Expr) -> None:
+        """Asks that the loops it depends on be unrolled, and the arguments fixed."""
+        self.unit.unrolled.update(walk.variables(self.builder.facts.plain(expr)))
+        if walk.reads_memory(expr):
+            self.unit.unrolled.update(self.unit.over_tuples.intersection(self.builder.scope))
+        self.unit.wishes.constant(expr)
+
+    def decide(self, condition: Expr, node: ast.AST) -> bool | None:
+        """Its truth, if the terms settle it. Otherwise inference is asked for terms that do."""
+        wishes, at = self.unit.wishes, self.at(node)
+        if not self.unit.binding or not wishes.is_of_inputs(condition):
+            return None
+        holds = self.builder.facts.truth(condition)
+        if holds is not None:
+            guard = ir.Guard("assert", f"the preconditions settle {at.text}", at)
+            self.builder.emit(ir.Check(condition if holds else build.negate(condition), guard))
+        elif (value := wishes.sampled(condition)) is not None:
+            wishes.hope(condition if value else build.negate(condition), at)
+        return holds
 
     def number(self, value: Value, node: ast.AST) -> Expr:
         if isinstance(value, ir.View) and not value.shape:
@@ -110,14 +183,16 @@ class Frame(ABC):
             found.append(self.hold(value) if self.may_store(nodes[number + 1 :]) else value)
         return found
 
-    def may_store(self, nodes: list[ast.expr]) -> bool:
+    def may_store(self, nodes: Iterable[ast.AST]) -> bool:
         """Whether they call a function of the user's, an atomic, or one of NumPy's that stores."""
         for part in (part for node in nodes for part in ast.walk(node)):
             if isinstance(part, ast.Call):
                 if any(keyword.arg == "out" for keyword in part.keywords):
                     return True
                 known = self.snapshot.outside.get(ast.unparse(part.func))
-                if (library_name(known) or "").startswith("sureloop.atomic_"):
+                name = library_name(known) or ""
+                is_ufunc = isinstance(known, np.ufunc)
+                if _STORES.search(name) or (is_ufunc and len(part.args) > getattr(known, "nin", 0)):
                     return True
                 is_method = isinstance(part.func, ast.Attribute) and part.func.attr != "fill"
                 if (known is None and not is_method) or isinstance(known, Snapshot):
@@ -126,18 +201,19 @@ class Frame(ABC):
 
     def hold(self, value: Value) -> Value:
         if isinstance(value, tuple):
-            return tuple(map(self.hold, value))
+            return like(value, map(self.hold, value))
         if isinstance(value, Elementwise):
             return value.keep("temporary")
         return self.builder.hold(value) if isinstance(value, SCALARS) else value
 
     def assign(self, name: str, value: Value, at: Position | None = None) -> None:
         held = self.hold(value) if isinstance(value, tuple) else value
+        self.unit.selections.clear()  # a mask that is spelt alike may now be another
         self.names[name] = self._settle(name, held, at)
 
     def _settle(self, name: str, value: Value, at: Position | None) -> Value:
         if isinstance(value, tuple):
-            return tuple(self._settle(f"{name}.{n}", item, at) for n, item in enumerate(value))
+            return like(value, (self._settle(f"{name}.{n}", v, at) for n, v in enumerate(value)))
         if isinstance(value, Elementwise):
             return value.keep(name)
         if isinstance(value, Sequence) and value.is_iterator:
@@ -152,41 +228,40 @@ class Frame(ABC):
     def variable(self, name: str, form: Form) -> Value:
         """A name has one variable for each type that it takes."""
         if isinstance(form, tuple):
-            return tuple(self.variable(f"{name}.{n}", item) for n, item in enumerate(form))
+            return like(form, (self.variable(f"{name}.{n}", item) for n, item in enumerate(form)))
         if isinstance(form, Broken):
             return form
         array = self.variables.setdefault((name, form), ir.Array(shown_name(name), form))
         return ir.Load(array)
 
-    def edge(self) -> list[Edge]:
+    @contextmanager
+    def nested(self, *declared: ir.Var) -> Iterator[Draft]:
+        """A branch, or a loop's body."""
+        self.depth += 1
+        try:
+            with self.builder.inner(*declared) as draft:
+                yield draft
+        finally:
+            self.depth -= 1
+
+    def fail(self, claim: str, fault: str, node: ast.AST) -> Unreached:
+        self.builder.emit(
+            ir.Check(build.FALSE, ir.Guard("assert", claim, self.at(node), fault=fault))
+        )
+        return Unreached()
+
+    def edge(self, test: Expr | None = None) -> list[Edge]:
         """End the current path here. An unreachable one has no edge."""
         if not self.reachable:
             return []
         slot: Draft = []
         self.builder.emit(slot)
-        return [Edge(dict(self.names), slot)]
+        return [Edge(dict(self.names), slot, test if test and is_static(test) else None)]
 
     def jump(self, target: Target) -> None:
         target.edges += self.edge()
         self.builder.emit(ir.Exit(target.label))
         self.reachable = False
-
-    def meet(self, edges: list[Edge], node: ast.AST) -> None:
-        """Go on from where the paths meet, with each name at the promotion of its types."""
-        self.names, self.reachable = {}, bool(edges)
-        for name in dict.fromkeys(name for edge in edges for name in edge.names):
-            values = [edge.names[name] for edge in edges if name in edge.names]
-            agreed = len(values) == len(edges) and all(
-                v is values[0] or v == values[0] for v in values
-            )
-            if agreed and self.is_in_scope(values[0]):
-                self.names[name] = values[0]
-                continue
-            form = form_of(values[0])
-            for value in values:
-                form = join_forms(form, form_of(value))
-            self.names[name] = self.variable(name, form)
-            self.carry(edges, name, self.names[name], node)
 
     def carry(self, edges: list[Edge], name: str, variable: Value, node: ast.AST) -> None:
         """Make each path leave its value of a name in the variable."""
@@ -211,6 +286,10 @@ class Frame(ABC):
     def is_in_scope(self, value: Value) -> bool:
         if isinstance(value, tuple):
             return all(map(self.is_in_scope, value))
+        if isinstance(value, Choice):
+            return self.is_in_scope((value.selector, *value.options))
+        if isinstance(value, Slice):
+            return self.is_in_scope(tuple(filter(None, (value.start, value.stop, value.step))))
         if isinstance(value, Ragged):
             return self.is_in_scope(value.indices)
         scope = self.builder.scope
@@ -230,15 +309,22 @@ def shown_name(name: str) -> str:
 
 def form_of(value: Value) -> Form:
     if isinstance(value, tuple):
-        return tuple(map(form_of, value))
+        return VARIES if isinstance(value, Record) else like(value, map(form_of, value))
     if isinstance(value, Broken):
         return value
-    return value.type if isinstance(value, SCALARS) else _VARIES
+    return value.type if isinstance(value, SCALARS) else VARIES
+
+
+def is_regular(form: Form) -> bool:
+    """Whether variables can hold it. So can they what has been refused, and is never read."""
+    if isinstance(form, tuple):
+        return all(map(is_regular, form))
+    return isinstance(form, Type) or form == Broken()
 
 
 def join_forms(left: Form, right: Form) -> Form:
     if isinstance(left, Type) and isinstance(right, Type):
         return promote(left, right)
     if isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right):
-        return tuple(map(join_forms, left, right))
-    return Broken() if Broken() in (left, right) else _VARIES
+        return like(left, map(join_forms, left, right)) if type(left) is type(right) else VARIES
+    return Broken() if Broken() in (left, right) else VARIES

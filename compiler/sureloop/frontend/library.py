@@ -14,7 +14,19 @@ from sureloop.frontend.values import ARRAYS, NONE, Sequence, Value
 from sureloop.ir import build, operations
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.types import BOOL, COMPLEX, F32, F64, FLOAT, I64, INT, U64, Type
+from sureloop.language.types import (
+    BOOL,
+    COMPLEX,
+    F32,
+    F64,
+    FLOAT,
+    I32,
+    I64,
+    INT,
+    U64,
+    Type,
+    promote,
+)
 
 
 @dataclass(frozen=True)
@@ -22,8 +34,11 @@ class Site:
     """Where a library function is called."""
 
     frame: Frame
-    node: ast.Call
+    node: ast.expr
     name: str  # of the variable that receives the result, if there is one
+
+    def prelude(self, name: str, *arguments: Value) -> Value:
+        return self.frame.call_prelude(name, arguments, self.node)
 
 
 def _numpy_float(name: str, calculus: Arithmetic, *args: Expr) -> Expr:
@@ -134,6 +149,67 @@ def _round(calculus: Arithmetic, value: Expr) -> Expr:
     )
 
 
+def _reciprocal(calculus: Arithmetic, value: Expr) -> Expr:
+    if value.type.kind not in "fc":
+        raise calculus.mistyped("is supported only on floats")
+    return calculus.binary("div", build.ONE, _strong(calculus, value))
+
+
+def _float_power(calculus: Arithmetic, base: Expr, power: Expr) -> Expr:
+    return calculus.binary("pow", calculus.convert(base, promote(base.type, F64)), power)
+
+
+def _remainder(calculus: Arithmetic, left: Expr, right: Expr) -> Expr:
+    if not calculus.common_type([left, right]).is_float:
+        raise calculus.mistyped("is supported only on floats")
+    return _numpy_float("fmod", calculus, left, right)
+
+
+def _heaviside(calculus: Arithmetic, value: Expr, at_zero: Expr) -> Expr:
+    x, middle = map(calculus.builder.hold, calculus.as_floats(value, at_zero))
+    side = calculus.convert(calculus.compare("gt", x, build.ZERO), x.type)
+    return select(
+        calculus.compare("eq", x, build.ZERO), middle, select(calculus.compare("ne", x, x), x, side)
+    )
+
+
+def _logaddexp(calculus: Arithmetic, left: Expr, right: Expr) -> Expr:
+    a, b = map(calculus.builder.hold, calculus.as_floats(left, right))
+    gap = calculus.unary("neg", calculus.unary("abs", calculus.binary("sub", a, b)))
+    gap = select(
+        calculus.compare("eq", a, b), calculus.convert(build.ZERO, a.type), gap
+    )  # of infinities
+    rest = _numpy_float("log1p", calculus, _numpy_float("exp", calculus, gap))
+    return calculus.binary("add", _extremum("maximum", calculus, a, b), rest)
+
+
+def _signbit(calculus: Arithmetic, value: Expr) -> Expr:
+    sign = _numpy_float("copysign", calculus, build.ONE, calculus.convert(value, F64))
+    return calculus.compare("lt", sign, build.ZERO)
+
+
+def _special(name: str, calculus: Arithmetic, value: Expr) -> Expr:
+    """SciPy's, which keep f32 and give f64 of other types."""
+    x, binary = calculus.convert(value, FLOAT), calculus.binary
+    if name == "ndtr":
+        result = binary(
+            "mul",
+            _math("erfc", calculus, binary("mul", x, ir.Const(-math.sqrt(0.5), FLOAT))),
+            ir.Const(0.5, FLOAT),
+        )
+    elif name == "expit":
+        result = binary(
+            "div",
+            build.ONE,
+            binary("add", build.ONE, _math("exp", calculus, calculus.unary("neg", x))),
+        )
+    else:
+        result = _math(name, calculus, x)
+    if value.type.strong not in (F32, F64, I64, I32):
+        raise calculus.mistyped("is supported only on floats and integers of 32 or 64 bits")
+    return calculus.convert(result, F32 if value.type == F32 else F64)
+
+
 _TWO = ("atan2", "hypot", "copysign", "fmod", "pow")
 _FLOAT_NAMES = {
     **operations.APPROXIMATE,
@@ -170,6 +246,13 @@ ELEMENTWISE: dict[str, tuple[int, Callable[..., Expr]]] = {
     "numpy.conjugate": (1, lambda calculus, z: conjugate(calculus, _strong(calculus, z))),
     "numpy.angle": (1, _angle),
     "numpy.round": (1, _round),
+    "numpy.reciprocal": (1, _reciprocal),
+    "numpy.float_power": (2, _float_power),
+    "numpy.fmod": (2, _remainder),
+    "numpy.heaviside": (2, _heaviside),
+    "numpy.logaddexp": (2, _logaddexp),
+    "numpy.signbit": (1, _signbit),
+    **{f"scipy.special.{n}": (1, partial(_special, n)) for n in ("erf", "erfc", "ndtr", "expit")},
     "numpy.fmin": (2, partial(_skipping_nan, "minimum")),
     "numpy.fmax": (2, partial(_skipping_nan, "maximum")),
     **{f"numpy.{n}": (1, partial(_scaled, True, True)) for n in ("radians", "deg2rad")},
@@ -212,15 +295,24 @@ def _enumerate(site: Site, iterable: Value, start: Value = build.ZERO) -> Value:
     def item(k: Expr) -> Value:
         return k if first == build.ZERO else calculus.binary("add", first, k), inner.item(k)
 
-    return Sequence(build.ZERO, inner.stop, item, inner.claimed, is_iterator=True)
+    return replace(inner, item=item, is_iterator=True)
 
 
-def _zip(site: Site, first: Value, /, *others: Value) -> Value:
+def _zip(site: Site, first: Value, /, *others: Value, strict: Value = build.FALSE) -> Value:
+    if strict != build.FALSE:
+        raise site.frame.refuse(
+            "bad-call",
+            "zip takes no strict=True in a kernel",
+            site.node,
+            "assert that the lengths are equal",
+        )
     parts = [_counted(site, items) for items in (first, *others)]
-    count = reduce(partial(build.op, "min"), dict.fromkeys(part.stop for part in parts))
+    stops = dict.fromkeys(part.stop for part in parts)
+    count = reduce(lambda a, b: make("min", (a, b), INT), stops)
     claimed = any(part.claimed for part in parts)
+    of_tuple = any(part.is_of_tuple for part in parts)
     return Sequence(
-        build.ZERO, count, lambda k: tuple(p.item(k) for p in parts), claimed, is_iterator=True
+        build.ZERO, count, lambda k: tuple(p.item(k) for p in parts), claimed, True, of_tuple
     )
 
 

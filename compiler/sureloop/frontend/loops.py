@@ -1,19 +1,26 @@
 """`for` and `while`, and the things that a `for` can run over."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import takewhile
 
-from sureloop.frontend import arrays, elementwise, ragged
+from sureloop.errors import Refusal
+from sureloop.frontend import arrays, elementwise, joins, ragged
 from sureloop.frontend.arithmetic import Arithmetic
 from sureloop.frontend.conversions import make, select
-from sureloop.frontend.frame import Edge, Frame, Target, form_of, join_forms, shown_name
-from sureloop.frontend.values import Broken, Ragged, Sequence, Value, describe
+from sureloop.frontend.frame import Frame, Target, shown_name
+from sureloop.frontend.repetition import Loop, repeat
+from sureloop.frontend.values import Ragged, Sequence, Value, describe, views_in
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr
-from sureloop.language.snapshot import Options, assigned_names
+from sureloop.language.snapshot import Options
 from sureloop.language.types import INT
+
+UNROLL_LIMIT, _FEW_ITEMS = 32, 9
+
+Bind = Callable[[ast.expr, Value], None]
 
 
 def range_of(frame: Frame, bounds: list[Expr], node: ast.AST, claimed: bool) -> Sequence:
@@ -25,6 +32,7 @@ def range_of(frame: Frame, bounds: list[Expr], node: ast.AST, claimed: bool) -> 
     start, stop = pin(start, "start"), pin(stop, "stop")
     if step == build.ONE:
         return Sequence(start, stop, lambda index: index, claimed)
+    frame.unit.wishes.prefer_constant(step)
     what = f"the step of {at.text}"
     guard = ir.Guard("division", f"{what} is not zero", at, fault=f"{what} is zero")
     step = pin(make("nonzero", (step,), INT, guard), "step")
@@ -62,9 +70,11 @@ def as_sequence(frame: Frame, value: Value, node: ast.AST) -> Sequence:
         )
     if isinstance(value, tuple):
         items = tuple(map(frame.hold, value))
-        return Sequence(
-            build.ZERO, build.integer(len(items)), partial(arrays.choose, frame, items, node=node)
+        frame.unit.looped_over.update(
+            frame.unit.storage.original(v.cell.array) for v in views_in(items)
         )
+        item = partial(arrays.choose, frame, items, node=node)
+        return Sequence(build.ZERO, build.integer(len(items)), item, is_of_tuple=True)
     message = f"a loop cannot run over {describe(value)}"
     raise frame.refuse("wrong-type", message, node, "loop over a range, an array or a tuple")
 
@@ -78,11 +88,18 @@ def from_zero(frame: Frame, sequence: Sequence, node: ast.AST) -> Sequence:
     )
 
 
-def read_for(frame: Frame, node: ast.For, bind: Callable[[ast.expr, Value], None]) -> None:
+def read_for(frame: Frame, node: ast.For, bind: Bind) -> None:
     sequence = as_sequence(frame, frame.value(node.iter), node.iter)
     names = [part.id for part in ast.walk(node.target) if isinstance(part, ast.Name)]
     index = ir.Var(shown_name(names[0]) if names else "k")
     shown: Expr | None = None
+    if sequence.is_of_tuple:
+        frame.unit.over_tuples.add(index)
+        # Its items are often offsets, and slices by constants are much the best.
+        count = unrolled_count(frame, sequence)
+        if frame.unit.binding and count is not None and count <= _FEW_ITEMS:
+            _unroll(frame, node, (sequence.item(build.integer(k)) for k in range(count)), bind)
+            return
 
     def iteration(_: Target) -> None:
         nonlocal shown
@@ -98,7 +115,28 @@ def read_for(frame: Frame, node: ast.For, bind: Callable[[ast.expr, Value], None
         at = frame.at(node.iter)
         return ir.For(index, sequence.start, sequence.stop, body, tag, shown=shown, position=at)
 
-    repeat(frame, node, iteration, make_loop, (index,))
+    builder, before, depth = frame.builder, frame.names, len(frame.builder.scope)
+    targets = [frame.returns, *(target for pair in frame.loops for target in pair)]
+    counts, refusal = [len(target.edges) for target in targets], None
+    with builder.inner() as draft:
+        try:
+            repeat(
+                frame, Loop(node, iteration, make_loop, (index,), (sequence.start, sequence.stop))
+            )
+        except Refusal as error:
+            refusal = error
+        opened = builder.scope[depth:]
+    count = unrolled_count(frame, sequence) if index in frame.unit.unrolled else None
+    if count is None:
+        if refusal:
+            raise refusal
+        builder.draft += draft
+        builder.scope += opened
+        return
+    for target, kept in zip(targets, counts, strict=True):
+        del target.edges[kept:]
+    frame.names, frame.reachable = dict(before), True
+    _unroll(frame, node, (sequence.item(build.add(sequence.start, k)) for k in range(count)), bind)
 
 
 def read_while(frame: Frame, node: ast.While) -> None:
@@ -113,65 +151,41 @@ def read_while(frame: Frame, node: ast.While) -> None:
         frame.reachable = True
         frame.builder.nest(partial(ir.If, build.negate(holds)), leave)
 
-    repeat(frame, node, iteration, ir.Forever, ())
+    repeat(frame, Loop(node, iteration, ir.Forever))
 
 
-def repeat(
-    frame: Frame,
-    node: ast.For | ast.While,
-    begin: Callable[[Target], None],
-    make_loop: Callable[[Block], ir.Stmt],
-    indices: tuple[ir.Var, ...],
-) -> None:
-    """Read the body again and again, until each name's type at its top has settled."""
-    builder, before = frame.builder, frame.names
-    header = node.iter if isinstance(node, ast.For) else node.test
-    assigned = assigned_names([node])
-    # Kept between an outer loop's passes, or nested loops would take exponential time.
-    forms = frame.loop_forms.setdefault(node, {})
+def unrolled_count(frame: Frame, sequence: Sequence, may_fix: bool = True) -> int | None:
+    span = build.subtract(sequence.stop, sequence.start)
+    count = build.constant_of(span)
+    if count is None and may_fix and (frame.unit.wishes.sampled(span) or 0) <= UNROLL_LIMIT:
+        frame.needs_constant(span)
+    return count if count is not None and count <= UNROLL_LIMIT else None
 
-    def widen(edges: list[Edge]) -> bool:
-        old = dict(forms)
-        for name, value in ((n, e.names[n]) for e in edges for n in assigned if n in e.names):
-            # The next pass must meet a refusal again, since only the last pass is kept.
-            stays = isinstance(value, ir.View) and value is before.get(name)
-            if value != Broken() and not stays:
-                forms[name] = join_forms(forms.get(name, form_of(value)), form_of(value))
-        return forms != old
 
-    entry = frame.edge()
-    widen(entry)
-    returns = len(frame.returns.edges)
-    while True:
-        carried = {name: frame.variable(name, form) for name, form in forms.items()}
-        top = before | {n: v for n, v in carried.items() if before.get(n) != Broken()}
-        finished, broken, continued = (Target(ir.Label(n)) for n in ("done", "done", "next"))
-        del frame.returns.edges[returns:]
-        frame.names, frame.reachable = dict(top), True
-        frame.loops.append((broken, continued))
-        try:
-            with builder.inner(*indices) as body:
-                begin(finished if node.orelse else broken)
+def _unroll(frame: Frame, node: ast.For, items: Iterable[Value], bind: Bind) -> None:
+    """Each iteration is read for itself, so its names may hold arrays of any shape."""
+    builder, liveness, broken = frame.builder, frame.liveness, Target(ir.Label("done"))
+    if not any(isinstance(part, ast.Break | ast.Continue) for part in ast.walk(node)):
+        for item in items:
+            if frame.reachable:
+                bind(node.target, item)
                 frame.run(node.body)
-                back = continued.edges + frame.edge()
-        finally:
-            frame.loops.pop()
-        if not widen(back):
-            break
-    for name in forms:
-        frame.carry(entry + back, name, top[name], header)
-
-    with builder.inner() as whole:
-        with builder.inner() as loop:
-            builder.nest(lambda block: make_loop((ir.Labelled(continued.label, block),)), body)
-        builder.nest(partial(ir.Labelled, finished.label), loop)
-        if indices:
-            frame.names, frame.reachable = top, True
-        else:
-            frame.meet(finished.edges, header)
-        refused = {n: v for edge in back for n, v in edge.names.items() if v == Broken()}
-        frame.names = frame.names | refused
+        frame.run(node.orelse)
+        return
+    with frame.nested() as whole:
+        for item in takewhile(lambda _: frame.reachable, items):
+            frame.loops.append((broken, continued := Target(ir.Label("next"))))
+            try:
+                with frame.nested() as body:
+                    frame.names = dict(frame.names)
+                    bind(node.target, item)
+                    frame.run(node.body)
+                    edges = continued.edges + frame.edge()
+            finally:
+                frame.loops.pop()
+            builder.nest(partial(ir.Labelled, continued.label), body)
+            joins.meet(frame, edges, node.iter, liveness.top[node])
         frame.run(node.orelse)
         edges = broken.edges + frame.edge()
     builder.nest(partial(ir.Labelled, broken.label), whole)
-    frame.meet(edges, header)
+    joins.meet(frame, edges, node.iter, liveness.after[node])

@@ -1,81 +1,134 @@
-"""NumPy's functions that make arrays, and those that describe their types."""
+"""NumPy's functions that make arrays."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import accumulate
 
-import numpy as np
-
-from sureloop.frontend import arrays, elementwise, loops
+from sureloop.frontend import arrays, elementwise, reductions
 from sureloop.frontend.array_arguments import (
     Table,
-    array_of,
     dtype_of,
     formula_of,
     one_axis,
-    permuted,
     require_rank,
+    text_of,
     view_of,
     with_item,
 )
-from sureloop.frontend.conversions import select
-from sureloop.frontend.elementwise import Shape
 from sureloop.frontend.library import Site, cast
-from sureloop.frontend.values import ARRAYS, NONE, Elementwise, Static, Value
+from sureloop.frontend.reshaping import ravel
+from sureloop.frontend.values import ARRAYS, NONE, SCALARS, Elementwise, Static, Value
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
-from sureloop.ir.nodes import Expr
-from sureloop.language.types import F64, FLOAT, I64, promote
+from sureloop.language.types import F64, FLOAT, promote
+
+_C, _K = Static("C"), Static("K")
 
 
-def _empty(site: Site, shape: Value, dtype: Value = NONE) -> ir.View:
+def _empty(site: Site, shape: Value, dtype: Value = NONE, order: Value = _C) -> ir.View:
     lengths = shape if isinstance(shape, tuple) else (shape,)
     exprs = [arrays.as_int(site.frame, length, site.node) for length in lengths]
     view = arrays.temporary(site.frame, exprs, dtype_of(site, dtype) or F64, site.node, site.name)
-    site.frame.unit.row_major.add(view.cell.array)
+    return _in_order(site, view, order)
+
+
+def _in_order(site: Site, view: ir.View, order: Value) -> ir.View:
+    """An order shows only in whether a reshape gives a view."""
+    if text_of(site, order, "C", "F", "K", "A") == "C":
+        site.frame.unit.row_major.add(view.cell.array)
     return view
 
 
-def _full(site: Site, shape: Value, fill_value: Value, dtype: Value = NONE) -> Value:
-    value = formula_of(site, fill_value)
-    view = _empty(site, shape, Static((dtype_of(site, dtype) or value.type).dtype))
+def _fill_in(site: Site, view: ir.View, value: Value) -> ir.View:
+    """As `np.full` does, it casts as `astype` would."""
+    source = formula_of(site, value)
+    if source.shape or not isinstance(value, ir.Const):
+        value = _converted(site, source, Static(view.cell.type.dtype))
     elementwise.assign(site.frame, view, value, site.node)
     return view
 
 
-def _filled(value: float, site: Site, shape: Value, dtype: Value = NONE) -> Value:
-    return _full(site, shape, ir.Const(value, FLOAT), dtype)
+def _full(
+    site: Site, shape: Value, fill_value: Value, dtype: Value = NONE, order: Value = _C
+) -> Value:
+    value = site.frame.hold(fill_value)
+    type = dtype_of(site, dtype) or formula_of(site, value).type
+    return _fill_in(site, _empty(site, shape, Static(type.dtype), order), value)
 
 
-def _empty_like(site: Site, a: Value, dtype: Value = NONE) -> ir.View:
-    model = array_of(site, a)
-    type = dtype_of(site, dtype) or elementwise.type_of(model)
-    return elementwise.scratch(site.frame, model.shape, type, site.node, site.name)
+def _filled(
+    value: float, site: Site, shape: Value, dtype: Value = NONE, order: Value = _C
+) -> Value:
+    return _full(site, shape, ir.Const(value, FLOAT), dtype, order)
 
 
-def _full_like(site: Site, a: Value, fill_value: Value, dtype: Value = NONE) -> Value:
-    view = _empty_like(site, a, dtype)
-    elementwise.assign(site.frame, view, fill_value, site.node)
-    return view
+def _empty_like(
+    site: Site, a: Value, dtype: Value = NONE, order: Value = _K, *, shape: Value = NONE
+) -> ir.View:
+    model = formula_of(site, a)
+    type = dtype_of(site, dtype) or model.type
+    if shape != NONE:
+        return _empty(site, shape, Static(type.dtype), order)
+    return _in_order(
+        site, elementwise.scratch(site.frame, model.shape, type, site.node, site.name), order
+    )
 
 
-def _filled_like(value: float, site: Site, a: Value, dtype: Value = NONE) -> Value:
-    return _full_like(site, a, ir.Const(value, FLOAT), dtype)
+def _full_like(
+    site: Site,
+    a: Value,
+    fill_value: Value,
+    dtype: Value = NONE,
+    order: Value = _K,
+    *,
+    shape: Value = NONE,
+) -> Value:
+    return _fill_in(site, _empty_like(site, a, dtype, order, shape=shape), fill_value)
 
 
-def new_array(site: Site, object: Value, dtype: Value = NONE) -> Value:
+def _filled_like(
+    value: float,
+    site: Site,
+    a: Value,
+    dtype: Value = NONE,
+    order: Value = _K,
+    *,
+    shape: Value = NONE,
+) -> Value:
+    return _full_like(site, a, ir.Const(value, FLOAT), dtype, order, shape=shape)
+
+
+def new_array(site: Site, object: Value, dtype: Value = NONE, *, copy: Value = build.TRUE) -> Value:
+    if copy != build.TRUE:
+        return _asarray(site, object, dtype)
     if isinstance(object, ARRAYS) and object.shape:
-        return formula_of(site, object) if dtype == NONE else _astype(site, object, dtype)
-    return elementwise.from_items(site.frame, object, dtype_of(site, dtype), site.node, site.name)
+        return formula_of(site, object) if dtype == NONE else _converted(site, object, dtype)
+    if dtype != NONE and not isinstance(object, tuple):
+        object = _converted(site, object, dtype)
+    view = elementwise.from_items(site.frame, object, dtype_of(site, dtype), site.node, site.name)
+    return _in_order(site, view, _C)
 
 
-def _copy(site: Site, a: Value) -> Value:
-    return new_array(site, a)
+def _copy(default: Value, site: Site, a: Value, order: Value = NONE) -> Value:
+    if isinstance(a, SCALARS) and default == _C:
+        return a
+    made = new_array(site, a)
+    if not isinstance(made, Elementwise):
+        return made
+    keep, order = made.keep, default if order == NONE else order
+    return replace(made, keep=lambda name: _in_order(site, keep(name), order))
 
 
-def _astype(site: Site, x: Value, dtype: Value) -> Value:
+def _converted(site: Site, x: Value, dtype: Value) -> Value:
     compute = partial(cast, dtype_of(site, dtype) or F64, site.frame.arithmetic(site.node))
     return elementwise.apply(site.frame, compute, [x], site.node)
+
+
+def _astype(site: Site, x: Value, dtype: Value, *, copy: Value = build.TRUE) -> Value:
+    is_kept = isinstance(x, ir.View) and not reductions.constant(
+        site.frame, copy, "copy", site.node
+    )
+    return _asarray(site, x, dtype) if is_kept else _converted(site, x, dtype)
 
 
 def _asarray(site: Site, a: Value, dtype: Value = NONE) -> Value:
@@ -83,41 +136,24 @@ def _asarray(site: Site, a: Value, dtype: Value = NONE) -> Value:
     return a if is_ready else new_array(site, a, dtype)
 
 
-def _fill(site: Site, a: Value, value: Value, /) -> Value:
-    elementwise.assign(site.frame, view_of(site, a), site.frame.number(value, site.node), site.node)
+def _ascontiguousarray(site: Site, a: Value, dtype: Value = NONE) -> Value:
+    """Whether NumPy copies depends on the strides, as in a reshape."""
+    array = site.prelude("atleast_1d", _asarray(site, a, dtype))
+    if not isinstance(array, ir.View) or arrays.is_row_major(site.frame, array):
+        return array
+    alias = site.frame.unit.storage.alias(array.cell.array)
+    return replace(array, cell=replace(array.cell, array=alias))
+
+
+def _copyto(site: Site, dst: Value, src: Value) -> Value:
+    elementwise.require_same_kind(site.frame, dst, src, site.node)
+    elementwise.assign(site.frame, view_of(site, dst), src, site.node)
     return NONE
 
 
-def _arange(
-    site: Site, first: Value, stop: Value = NONE, step: Value = NONE, /, dtype: Value = NONE
-) -> Value:
-    frame, node, type = site.frame, site.node, dtype_of(site, dtype) or I64
-    bounds = [arrays.as_int(frame, v, node) for v in (first, stop, step) if v != NONE]
-    items = loops.from_zero(frame, loops.range_of(frame, bounds, node, False), node)
-    count = build.op("max", frame.builder.facts.simplest(items.stop), 0)
-    if isinstance(items.stop, ir.Const) or items.stop in frame.unit.sizes.values():
-        count = frame.builder.facts.greatest(items.stop, build.ZERO)
-
-    def item(at: Shape) -> Expr:
-        return frame.arithmetic(node).convert(frame.number(items.item(at[0]), node), type)
-
-    return elementwise.lazy(frame, (count,), type, item, node)
-
-
-def _eye(site: Site, N: Value, M: Value = NONE, *, dtype: Value = NONE) -> Value:
-    view, calculus = (
-        _empty(site, (N, N if M == NONE else M), dtype),
-        site.frame.arithmetic(site.node),
-    )
-    one, zero = (calculus.convert(value, view.cell.type) for value in (build.ONE, build.ZERO))
-    with elementwise.loops(site.frame, view.shape, site.node) as at:
-        cell = arrays.cell_at(view, at, calculus.at)
-        site.frame.builder.emit(ir.Store(cell, select(build.compare("eq", *at), one, zero)))
-    return view
-
-
-def _identity(site: Site, n: Value, dtype: Value = NONE) -> Value:
-    return _eye(site, n, dtype=dtype)
+def _fill(site: Site, a: Value, value: Value, /) -> Value:
+    elementwise.assign(site.frame, view_of(site, a), site.frame.number(value, site.node), site.node)
+    return NONE
 
 
 def _several(site: Site, values: Value) -> list[Elementwise]:
@@ -128,14 +164,24 @@ def _several(site: Site, values: Value) -> list[Elementwise]:
 
 
 def _stack(site: Site, arrays: Value, axis: Value = build.ZERO) -> Value:
-    view = view_of(site, new_array(site, tuple(_several(site, arrays))))
-    order = list(range(1, len(view.axes)))
-    order.insert(one_axis(site, axis, len(view.axes)), 0)
-    return permuted(view, order)
+    if isinstance(arrays, ARRAYS):
+        return site.prelude("_restacked", arrays, axis)
+    parts = _several(site, arrays)
+    along = one_axis(site, axis, len(parts[0].shape) + 1)
+
+    def widened(part: Elementwise) -> Value:
+        shape = (*part.shape[:along], build.ONE, *part.shape[along:])
+        return elementwise.derived(
+            site.frame, part, shape, lambda at: at[:along] + at[along + 1 :], site.node
+        )
+
+    return _concatenate(site, tuple(map(widened, parts)), build.integer(along))
 
 
 def _concatenate(site: Site, values: Value, /, axis: Value = build.ZERO) -> Value:
     frame, parts = site.frame, _several(site, values)
+    if axis == NONE:
+        parts, axis = [formula_of(site, ravel(site, part)) for part in parts], build.ZERO
     model = parts[0].shape
     require_rank(site, (len(model),), *parts)
     along = one_axis(site, axis, len(model))
@@ -144,44 +190,35 @@ def _concatenate(site: Site, values: Value, /, axis: Value = build.ZERO) -> Valu
     )
     type = reduce(promote, (part.type for part in parts))
     view = elementwise.scratch(frame, with_item(model, along, total), type, site.node, site.name)
-    for start, part in zip(starts, parts, strict=True):
+    for part in parts:
         for pair in zip(with_item(model, along, part.shape[along]), part.shape, strict=True):
             elementwise.require_equal(frame, *pair, site.node, or_one=False)
+    for start, part in zip(starts, parts, strict=True):
         with elementwise.loops(frame, part.shape, site.node) as at:
-            cell = arrays.cell_at(view, with_item(at, along, build.add(at[along], start)), None)
+            place = with_item(at, along, build.add(at[along], start))
+            cell = arrays.cell_at(view, place, frame.at(site.node))
             arrays.store(frame, cell, part.item(at), site.node)
     return view
 
 
-def _limits(describe_type: Callable[..., object], site: Site, dtype: Value, /) -> Value:
-    type = dtype_of(site, dtype) or F64
-    try:
-        return Static(describe_type(type.dtype))
-    except ValueError:
-        message = f"{site.frame.at(site.node).text} does not describe {type}"
-        fix = "use np.finfo for NumPy's floats, and np.iinfo for its integers"
-        raise site.frame.refuse("wrong-type", message, site.node, fix) from None
-
-
-METHODS: Table = {"copy": _copy, "astype": _astype, "fill": _fill}
+METHODS: Table = {"copy": partial(_copy, _C), "astype": _astype, "fill": _fill}
 FUNCTIONS: Table = {
     "array": new_array,
     "asarray": _asarray,
     "astype": _astype,
-    "copy": _copy,
+    "copy": partial(_copy, _K),
+    "copyto": _copyto,
+    "asanyarray": _asarray,
+    "ascontiguousarray": _ascontiguousarray,
+    "ndarray": _empty,
     "empty": _empty,
     "empty_like": _empty_like,
     "full": _full,
     "full_like": _full_like,
-    "arange": _arange,
-    "eye": _eye,
-    "identity": _identity,
     "stack": _stack,
     "concatenate": _concatenate,
     "zeros": partial(_filled, 0.0),
     "zeros_like": partial(_filled_like, 0.0),
     "ones": partial(_filled, 1.0),
     "ones_like": partial(_filled_like, 1.0),
-    "finfo": partial(_limits, np.finfo),
-    "iinfo": partial(_limits, np.iinfo),
 }

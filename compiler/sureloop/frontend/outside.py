@@ -10,6 +10,7 @@ from sureloop.frontend.frame import Frame
 from sureloop.frontend.values import Static, Value
 from sureloop.ir import build
 from sureloop.ir.nodes import Expr
+from sureloop.language.groups import like
 from sureloop.language.sizes import Combination, Extent, Formula, Size
 from sureloop.language.types import type_named
 
@@ -35,7 +36,7 @@ def thaw(
     frame: Frame, frozen: object, name: str, combine: Callable[[str, Expr, Expr], Expr]
 ) -> Value:
     if isinstance(frozen, tuple):
-        return tuple(thaw(frame, item, name, combine) for item in frozen)
+        return like(frozen, (thaw(frame, item, name, combine) for item in frozen))
     if isinstance(frozen, Formula):
         return formula(frozen, frame.unit.sizes, combine)
     if isinstance(frozen, np.ndarray):

@@ -1,25 +1,34 @@
 """NumPy's functions that give an array's cells in another order."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
-from sureloop.frontend import arrays, elementwise, reductions
+from sureloop.frontend import arrays, elementwise, reductions, reshaping, slices
 from sureloop.frontend.array_arguments import (
     Table,
     array_of,
+    bad_argument,
     formula_of,
+    lengths_of,
     one_axis,
     permuted,
     require_rank,
     view_of,
     with_item,
 )
-from sureloop.frontend.conversions import select
+from sureloop.frontend.conversions import make, select
 from sureloop.frontend.elementwise import Shape
 from sureloop.frontend.library import Site
-from sureloop.frontend.values import NONE, Value
-from sureloop.ir import build
+from sureloop.frontend.values import NONE, SCALARS, Elementwise, Slice, Static, Value
+from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
+from sureloop.language.signature import RANK_LIMIT
+from sureloop.language.types import BOOL
+
+_NEAR = 64
+_WHOLE = Slice(None, None, None)
 
 
 def _transpose(site: Site, a: Value, axes: Value = NONE, *more: Value) -> Value:
@@ -50,33 +59,171 @@ def _flip(site: Site, m: Value, axis: Value = NONE) -> Value:
 
 
 def _roll(site: Site, a: Value, shift: Value, axis: Value = NONE) -> Value:
-    frame, source = site.frame, formula_of(site, array_of(site, a))
+    source = formula_of(site, array_of(site, a))
+    if axis == NONE and len(source.shape) != 1:
+        rolled = _roll(site, reshaping.ravel(site, source), shift, build.ZERO)
+        return reshaping.FUNCTIONS["reshape"](site, rolled, source.shape)
+    shifts, axes = (v if isinstance(v, tuple) else (v,) for v in (shift, axis))
+    count = max(len(shifts), len(axes))
+    if not {len(shifts), len(axes)} <= {1, count}:
+        raise bad_argument(site, "it needs as many shifts as axes")
+    for pair in zip(shifts * (count // len(shifts)), axes * (count // len(axes)), strict=True):
+        source = _rolled(site, source, *pair)
+    return source
+
+
+def _rolled(site: Site, source: Elementwise, shift: Value, axis: Value) -> Elementwise:
+    frame = site.frame
     along = one_axis(site, axis, len(source.shape))
     length, by = source.shape[along], arrays.as_int(frame, shift, site.node)
-    if by not in (build.ONE, build.integer(-1)):
-        moved = ir.Var("shift")
-        frame.builder.let(moved, build.op("mod", by, build.op("max", length, 1)))
-        by = moved
+    frame.unit.wishes.prefer_constant(by)
+    frame.unit.unrolled.update(walk.variables(frame.builder.facts.plain(by)))
+    if (near := build.constant_of(by)) is None or abs(near) > _NEAR:
+        frame.builder.let(moved := ir.Var("shift"), build.op("mod", by, build.op("max", length, 1)))
+        near, by = None, moved
 
-    def item(at: Shape) -> Expr:
+    def place(at: Shape) -> Shape:
         index = build.subtract(at[along], by)
-        if by == build.integer(-1):
-            index = select(build.compare("lt", index, length), index, build.ZERO)
-        else:
+        if near is None:
             index = select(build.compare("lt", index, 0), build.add(index, length), index)
-        return source.item(with_item(at, along, index))
+        elif near:
+            index = build.op("mod", index, length)  # the scheduler splits off the ends that wrap
+        return with_item(at, along, index)
 
-    return elementwise.lazy(frame, source.shape, source.type, item, site.node, source.costly)
+    return elementwise.derived(frame, source, source.shape, place, site.node)
+
+
+def _moveaxis(site: Site, a: Value, source: Value, destination: Value) -> Value:
+    view = view_of(site, a)
+    moved, places = (
+        reductions.axes_of(site.frame, v, len(view.axes), site.node) for v in (source, destination)
+    )
+    if len(moved) != len(places):
+        raise bad_argument(site, "it needs as many sources as destinations")
+    order = [axis for axis in range(len(view.axes)) if axis not in moved]
+    for place, axis in sorted(zip(places, moved, strict=True)):
+        order.insert(place, axis)
+    return permuted(view, order)
+
+
+def _indexed(site: Site, a: Value, index: Iterable[Value]) -> Value:
+    view, parts = view_of(site, a), (*index, Static(...))
+    return slices.subscript(site.frame, view, parts, site.node)
+
+
+def _expand_dims(site: Site, a: Value, axis: Value) -> Value:
+    view = view_of(site, a)
+    rank = len(view.axes) + (len(axis) if isinstance(axis, tuple) else 1)
+    new = reductions.axes_of(site.frame, axis, rank, site.node)
+    return _indexed(site, view, (NONE if k in new else _WHOLE for k in range(rank)))
+
+
+def _squeeze(site: Site, a: Value, axis: Value = NONE) -> Value:
+    frame, view = site.frame, view_of(site, a)
+    if axis == NONE:
+        dropped = [k for k, length in enumerate(view.shape) if _is_one(site, length)]
+    else:
+        dropped = reductions.axes_of(frame, axis, len(view.axes), site.node)
+    for k in dropped:
+        elementwise.require_equal(frame, view.shape[k], build.ONE, site.node, or_one=False)
+    return _indexed(
+        site, view, (build.ZERO if k in dropped else _WHOLE for k in range(len(view.axes)))
+    )
+
+
+def _is_one(site: Site, length: Expr) -> bool:
+    test = make("eq", (length, build.ONE), BOOL)
+    holds = bool(test.value) if isinstance(test, ir.Const) else site.frame.decide(test, site.node)
+    if holds is None and (value := site.frame.unit.wishes.sampled(length)) is not None:
+        return value == 1
+    if holds is None:
+        raise bad_argument(site, "it is not known which axes have length 1")
+    return holds
+
+
+def _read_only(
+    site: Site, source: ir.View, place: Shape, axes: list[ir.Var], shape: Shape
+) -> ir.View:
+    """NumPy allows no store through such a view."""
+    cell = arrays.cell_at(source, place, site.frame.at(site.node))
+    alias = site.frame.unit.storage.alias(cell.array, is_doubtful=False)
+    return ir.View(replace(cell, array=alias), tuple(axes), shape)
+
+
+def _broadcast_to(site: Site, array: Value, shape: Value) -> Value:
+    source, lengths = (
+        view_of(site, formula_of(site, array) if isinstance(array, SCALARS) else array),
+        lengths_of(site, shape),
+    )
+    if len(source.shape) > len(lengths):
+        raise bad_argument(site, "the array has more axes than the shape")
+    axes = [ir.Var(f"i{k}") for k in range(len(lengths))]
+    place = elementwise.stretching(site.frame, source.shape, lengths, site.node)[0](tuple(axes))
+    return _read_only(site, source, place, axes, lengths)
+
+
+def _windows(site: Site, x: Value, window_shape: Value, axis: Value = NONE) -> Value:
+    frame, view, widths = site.frame, view_of(site, x), lengths_of(site, window_shape)
+    along = reductions.axes_of(frame, axis, len(view.axes), site.node)
+    if len(along) != len(widths):
+        raise bad_argument(site, "it needs a width for each axis")
+    place, shape, inner = list[Expr](view.axes), list(view.shape), [ir.Var("k") for _ in widths]
+    for k, width, offset in zip(along, widths, inner, strict=True):
+        at = frame.at(site.node)
+        guard = ir.Guard(
+            "shape",
+            f"the windows of {at.text} fit",
+            at,
+            fault=f"a window of {at.text} can be too long",
+        )
+        frame.builder.emit(ir.Check(fits := build.compare("le", width, shape[k]), guard))
+        frame.builder.facts.learn(fits)
+        place[k], shape[k] = (
+            build.add(place[k], offset),
+            build.add(build.subtract(shape[k], width), 1),
+        )
+    return _read_only(site, view, tuple(place), [*view.axes, *inner], (*shape, *widths))
+
+
+def _diagonal(site: Site, a: Value, offset: Value = build.ZERO) -> Value:
+    view, facts = view_of(site, a), site.frame.builder.facts
+    require_rank(site, tuple(range(2, RANK_LIMIT + 1)), view)
+    k, index = reductions.constant(site.frame, offset, "the offset", site.node), ir.Var("i")
+    rows, columns = (
+        build.subtract(view.shape[0], max(-k, 0)),
+        build.subtract(view.shape[1], max(k, 0)),
+    )
+    count = facts.greatest(facts.least(rows, columns), build.ZERO)
+    place = build.add(index, max(-k, 0)), build.add(index, max(k, 0)), *view.axes[2:]
+    for start, length in zip((max(-k, 0), max(k, 0)), view.shape, strict=False):
+        holds = build.any_of(
+            [build.compare("le", count, 0), build.compare("le", build.add(count, start), length)]
+        )
+        site.frame.builder.emit(
+            ir.Check(
+                holds, ir.Guard("bounds", "the diagonal is in bounds", site.frame.at(site.node))
+            )
+        )
+    return _read_only(site, view, place, [*view.axes[2:], index], (*view.shape[2:], count))
 
 
 def _part(which: int, site: Site, val: Value) -> Value:
     return arrays.part_of(site.frame, elementwise.in_memory(val), which, site.node)
 
 
-METHODS: Table = {"transpose": _transpose, "swapaxes": _swapaxes}
+METHODS: Table = {
+    "transpose": _transpose,
+    "swapaxes": _swapaxes,
+    "squeeze": _squeeze,
+    "diagonal": _diagonal,
+}
 FUNCTIONS: Table = {
     "flip": _flip,
     "roll": _roll,
+    "moveaxis": _moveaxis,
+    "expand_dims": _expand_dims,
+    "broadcast_to": _broadcast_to,
+    "lib.stride_tricks.sliding_window_view": _windows,
     "real": partial(_part, 0),
     "imag": partial(_part, 1),
     **METHODS,

@@ -2,24 +2,34 @@
 
 import ast
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial, reduce
 
-from sureloop.frontend import elementwise
+from sureloop.frontend import elementwise, masks
 from sureloop.frontend.arithmetic import Arithmetic
-from sureloop.frontend.conversions import make
+from sureloop.frontend.conversions import convert, make
 from sureloop.frontend.elementwise import Shape
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.values import NONE, Elementwise, Item, Value
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.types import BOOL, F32, F64, I64, INT, U64, Type
+from sureloop.language.types import BOOL, F32, F64, I64, INT, U64, Type, promote
 
+_SHORT_SUM = 8
 _NEED_AN_ITEM = ("min", "max", "argmin", "argmax")
 
 
 def constant(frame: Frame, value: Value, what: str, node: ast.AST) -> int:
+    if (
+        isinstance(value, ir.Var | ir.Op)
+        and (fixed := frame.unit.wishes.constant(value)) is not None
+    ):
+        return fixed
     if not isinstance(value, ir.Const) or value.type.is_float:
+        if isinstance(value, ir.Var | ir.Op):
+            frame.needs_constant(value)
         message = f"{what} in {frame.at(node).text} must be a constant"
         raise frame.refuse("wrong-type", message, node, "write a literal or a global")
     return int(value.value)
@@ -28,7 +38,9 @@ def constant(frame: Frame, value: Value, what: str, node: ast.AST) -> int:
 def axes_of(frame: Frame, axis: Value, rank: int, node: ast.AST) -> list[int]:
     if axis == NONE:
         return list(range(rank))
-    given = [constant(frame, a, "an axis", node) for a in (axis if type(axis) is tuple else [axis])]
+    given = [
+        constant(frame, a, "an axis", node) for a in (axis if isinstance(axis, tuple) else [axis])
+    ]
     if any(not -rank <= a < rank for a in given) or len({a % rank for a in given}) < len(given):
         message = f"{frame.at(node).text} repeats an axis, or names one beyond its {rank}"
         raise frame.refuse("wrong-rank", message, node, "correct the axis")
@@ -59,17 +71,27 @@ def reduce_array(
     type = (dtype or result_type(name, source.type)).strong
     kept = [a for a in range(len(source.shape)) if keeps or a not in folded]
     calculus = _loose(
-        frame, node, cannot_overflow=source.type.bits == 8 and name == "sum" and not dtype
+        frame, node, cannot_overflow=source.type.bits <= 16 and name == "sum" and not dtype
     )
 
     def item(at: Shape) -> Expr:
         def term(along: Shape) -> Expr:
             place = dict(zip(kept, at, strict=True)) | dict(zip(folded, along, strict=True))
-            return source.item(tuple(place[a] for a in range(len(source.shape))))
+            value = source.item(tuple(place[a] for a in range(len(source.shape))))
+            return convert(value, dtype, frame.at(node), wraps=True) if dtype else value
 
         if name.startswith("arg"):
             return _position(frame, name, source.type, inner, term, node)
-        total = _fold(frame, calculus, name, _working(type), inner, term, node)
+        total = _fold(
+            frame,
+            calculus,
+            name,
+            _accumulator(name, type, inner),
+            inner,
+            term,
+            node,
+            name in ("sum", "mean"),
+        )
         for length in inner if name == "mean" else ():
             total = calculus.binary("div", total, length)
         return calculus.convert(total, type)
@@ -90,6 +112,22 @@ def _loose(frame: Frame, node: ast.AST, cannot_overflow: bool = False) -> Arithm
 
 def _working(type: Type) -> Type:
     return F32 if type.is_narrow else type
+
+
+def _accumulator(name: str, type: Type, shape: Shape) -> Type:
+    """NumPy adds in pairs. Adding in a wider type is more accurate still, in any order."""
+    is_short = all(isinstance(length, ir.Const) for length in shape) and (
+        math.prod(build.constant_of(length) or 0 for length in shape) <= _SHORT_SUM
+    )
+    if name not in ("sum", "mean") or type.kind not in "fc" or is_short:
+        return _working(type)
+    return Type("c", 128) if type.is_complex else F64
+
+
+def identity(calculus: Arithmetic, name: str, type: Type) -> Expr:
+    if name in ("min", "max"):
+        return _extreme(name, type)
+    return calculus.convert(build.integer(int(name in ("prod", "all"))), type)
 
 
 def result_type(name: str, type: Type) -> Type:
@@ -118,11 +156,12 @@ def _fold(
     shape: Shape,
     term: Item,
     node: ast.AST,
+    is_pairwise: bool = False,
 ) -> Expr:
-    total = ir.Load(ir.Array("total", type), (), frame.at(node))
-    start = calculus.convert(build.integer(int(name in ("prod", "all"))), type)
-    frame.builder.emit(ir.Store(total, _extreme(name, type) if name in ("min", "max") else start))
-    with elementwise.loops(frame, shape, node, "k") as along:
+    total = ir.Load(ir.Array("total", type, is_pairwise=is_pairwise), (), frame.at(node))
+    frame.builder.emit(ir.Store(total, identity(calculus, name, type)))
+
+    def take(along: Shape) -> None:
         value = calculus.convert(term(along), type)
         if type.is_bool:
             step = make("and" if name in ("prod", "all", "min") else "or", (total, value), type)
@@ -131,6 +170,12 @@ def _fold(
         else:
             step = calculus.binary("mul" if name == "prod" else "add", total, value)
         frame.builder.emit(ir.Store(total, step))
+
+    if len(shape) == 1 and (masked := masks.where_true(frame, shape, take)):
+        elementwise.nest(frame, *masked, node)
+    else:
+        with elementwise.loops(frame, shape, node, "k") as along:
+            take(along)
     return total
 
 
@@ -156,7 +201,9 @@ def _position(frame: Frame, name: str, type: Type, shape: Shape, term: Item, nod
 
 def matmul(frame: Frame, left: Value, right: Value, node: ast.AST) -> Value:
     a, b = (
-        elementwise.formula(frame, elementwise.require_array(frame, v, node), node)
+        elementwise.formula(
+            frame, v if isinstance(v, tuple) else elementwise.require_array(frame, v, node), node
+        )
         for v in (left, right)
     )
     if not a.shape or not b.shape:
@@ -167,24 +214,41 @@ def matmul(frame: Frame, left: Value, right: Value, node: ast.AST) -> Value:
     elementwise.require_equal(frame, depth, b.shape[-1 - len(columns)], node, or_one=False)
     batch = elementwise.common_shape(frame, [a.shape[:-2], b.shape[:-2]])
 
-    def operand(given: Value, value: Elementwise, reused: bool) -> Item:
-        if reused and isinstance(given, Elementwise):
-            value = elementwise.formula(frame, elementwise.in_memory(given), node)
+    def operand(value: Elementwise, reused: bool) -> Item:
+        if reused:
+            value = elementwise.formula(frame, elementwise.for_reuse(frame, value, node), node)
         return elementwise.stretched(frame, value, batch + value.shape[-2:], node)
 
-    first, second = operand(left, a, bool(columns)), operand(right, b, bool(rows))
+    first, second = operand(a, bool(columns)), operand(b, bool(rows))
+
+    def factors(at: Shape, k: Shape) -> list[Expr]:
+        outer, own = at[: len(batch)], at[len(batch) :]
+        return [first(outer + own[: len(rows)] + k), second(outer + k + own[len(rows) :])]
+
+    type = promote(a.type, b.type)
+    return sum_of_products(frame, batch + rows + columns, (depth,), type, factors, node)
+
+
+def sum_of_products(
+    frame: Frame,
+    shape: Shape,
+    inner: Shape,
+    type: Type,
+    factors: Callable[[Shape, Shape], list[Expr]],
+    node: ast.AST,
+) -> Value:
+    """Like BLAS, it adds in the operands' own type."""
     calculus = _loose(frame, node)
-    type = calculus.common_type([ir.Var("a", a.type), ir.Var("b", b.type)])
     type = F32 if type.format else type  # ml_dtypes has no products of its own
 
     def item(at: Shape) -> Expr:
-        outer, own = at[: len(batch)], at[len(batch) :]
+        def term(along: Shape) -> Expr:
+            converted = (calculus.convert(f, _working(type)) for f in factors(at, along))
+            return reduce(partial(calculus.binary, "mul"), converted)
 
-        def term(k: Shape) -> Expr:
-            factors = first(outer + own[: len(rows)] + k), second(outer + k + own[len(rows) :])
-            return calculus.binary("mul", *(calculus.convert(f, _working(type)) for f in factors))
-
-        total = _fold(frame, calculus, "sum", _working(type), (depth,), term, node)
+        total = (
+            _fold(frame, calculus, "sum", _working(type), inner, term, node) if inner else term(())
+        )
         return calculus.convert(total, type)
 
-    return _result(frame, batch + rows + columns, type, item, node)
+    return _result(frame, shape, type, item, node)

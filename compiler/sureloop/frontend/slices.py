@@ -4,16 +4,17 @@ import ast
 from dataclasses import dataclass
 from functools import partial
 
-from sureloop.frontend import arrays, elementwise
+from sureloop.frontend import arrays, elementwise, masks
 from sureloop.frontend.conversions import make, select
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.values import ARRAYS, NONE, Elementwise, Slice, Static, Value
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
+from sureloop.language.groups import Listed
 from sureloop.language.signature import RANK_LIMIT
 from sureloop.language.sizes import SIZE_LIMIT
-from sureloop.language.types import INT
+from sureloop.language.types import I64, INT
 
 _WHOLE, _REST = Slice(None, None, None), Static(...)
 _LONGEST = SIZE_LIMIT << 12  # beyond the length of any array in memory
@@ -31,16 +32,20 @@ def read_slice(frame: Frame, node: ast.Slice) -> Slice:
 
 def read_index(frame: Frame, node: ast.Subscript) -> Value:
     index = frame.value(node.slice)
-    is_list = isinstance(node.slice, ast.List)
-    return elementwise.from_items(frame, index, None, node) if is_list else index
+    return _as_indices(frame, index, node) if isinstance(index, Listed) else index
+
+
+def _as_indices(frame: Frame, items: tuple[Value, ...], node: ast.AST) -> ir.View:
+    return elementwise.from_items(frame, items, None if items else I64, node)
 
 
 def subscript(
     frame: Frame, view: ir.View, index: Value, node: ast.AST
 ) -> ir.Load | ir.View | Elementwise:
     at = frame.at(node)
-    given = list(index) if isinstance(index, tuple) else [index]
-    given = [elementwise.from_items(frame, v, None, node) if type(v) is tuple else v for v in given]
+    given: list[Value] = list(index) if isinstance(index, tuple) else [index]
+    given = [_as_indices(frame, v, node) if isinstance(v, tuple) else v for v in given]
+    given = _without_masks(frame, view, given, node)
     count = sum(part not in (NONE, _REST) for part in given)
     if count > len(view.axes):
         message = f"{at.text} has {count} indices for {len(view.axes)} axes"
@@ -48,7 +53,7 @@ def subscript(
     if given.count(NONE) + len(view.axes) > RANK_LIMIT or given.count(_REST) > 1:
         message = f"{at.text} has too many new axes, or more than one `...`"
         raise frame.refuse("wrong-rank", message, node, "remove some")
-    gathers = any(isinstance(part, ARRAYS) for part in given)
+    gathers = any(isinstance(part, ARRAYS) and part.shape for part in given)
     if len(given) == count == len(view.axes) and not gathers and Slice not in map(type, given):
         checked = list(map(partial(_index, frame, node), given, view.shape))
         if not set(view.axes) <= set(walk.variables(view.cell)):
@@ -84,6 +89,50 @@ def subscript(
     return _gather(frame, result, gathered, scattered, node) if gathers else result
 
 
+def is_mask(part: Value) -> bool:
+    return isinstance(part, ARRAYS) and bool(part.shape) and elementwise.type_of(part).is_bool
+
+
+def _without_masks(frame: Frame, view: ir.View, given: list[Value], node: ast.AST) -> list[Value]:
+    """A mask stands for an array of indices for each of its axes."""
+    spelt = node.slice if isinstance(node, ast.Subscript) else None
+    spellings = spelt.elts if isinstance(spelt, ast.Tuple) else [spelt]
+    is_spelt = len(spellings) == len(given) and not any(
+        isinstance(s, ast.Starred) for s in spellings
+    )
+    widths = [
+        len(p.shape) if isinstance(p, ARRAYS) and is_mask(p) else int(p not in (NONE, _REST))
+        for p in given
+    ]
+    found, axis = list[Value](), 0
+    for number, (part, width) in enumerate(zip(given, widths, strict=True)):
+        if isinstance(part, ARRAYS) and is_mask(part):
+            for pair in zip(view.shape[axis:], part.shape, strict=False):
+                elementwise.require_equal(frame, *pair, node, or_one=False)
+            # A name for a tuple may hold several masks, which its spelling does not tell apart.
+            spelling = spellings[number] if is_spelt else None
+            found += masks.select(frame, part, node, spelling).indices(frame, node)
+        else:
+            found.append(part)
+        axis += max(len(view.shape) - sum(widths), 0) if part == _REST else width
+    return found
+
+
+def with_new_axes(
+    frame: Frame, value: Elementwise, index: Value, node: ast.AST
+) -> Elementwise | None:
+    """`value[:, None]` and the like need no temporary."""
+    given = list(index) if isinstance(index, tuple) else [index]
+    spare = len(value.shape) - given.count(_WHOLE)
+    if spare < 0 or given.count(_REST) > 1 or not all(p in (NONE, _WHOLE, _REST) for p in given):
+        return None
+    rest = given.index(_REST) if _REST in given else len(given)
+    given[rest : rest + 1] = [_WHOLE] * spare
+    lengths, kept = iter(value.shape), [k for k, part in enumerate(given) if part == _WHOLE]
+    shape = tuple(next(lengths) if part == _WHOLE else build.ONE for part in given)
+    return elementwise.derived(frame, value, shape, lambda at: tuple(at[k] for k in kept), node)
+
+
 def _index(frame: Frame, node: ast.AST, value: Value, length: Expr) -> Expr:
     return arrays.checked_index(frame, arrays.as_int(frame, value, node), length, frame.at(node))
 
@@ -92,9 +141,6 @@ def _gather(
     frame: Frame, view: ir.View, indices: dict[int, Value], scattered: bool, node: ast.AST
 ) -> Elementwise:
     """`indices` has an integer, or an array of them, for some of the view's axes."""
-    if any(isinstance(v, ARRAYS) and elementwise.type_of(v).is_bool for v in indices.values()):
-        message = f"{frame.at(node).text} has a length that depends on the mask's contents"
-        raise frame.refuse("unsupported", message, node, "use np.where, or a loop with an if")
     common, parts = elementwise.broadcast(frame, list(indices.values()), node)
     kept = [length for axis, length in enumerate(view.shape) if axis not in indices]
     first = 0 if scattered else min(indices)
@@ -135,6 +181,7 @@ class _Cut:
             by = max(min(int(step.value), _LONGEST), -_LONGEST)
             first, count = self.run(part, build.integer(abs(by)), by > 0)
             return first, build.integer(by), count
+        self.frame.unit.wishes.prefer_constant(step)
         what = f"the step of {at.text}"
         guard = ir.Guard("division", f"{what} is not zero", at, fault=f"{what} is zero")
         step = self.frame.builder.pin(make("nonzero", (step,), INT, guard), "step")
@@ -157,6 +204,7 @@ class _Cut:
         if upper:
             high = self.clamped(upper, build.integer(ascends - 1), high, is_lower=False)
         count = facts.simplest(build.subtract(high, low))
+        self.hope(build.compare("ge", count, 0))
         if stride != build.ONE:
             count = _steps(count, stride)
         return low if ascends else high, self.confirmed(facts.greatest(count, build.ZERO), count)
@@ -168,6 +216,7 @@ class _Cut:
 
     def clamped(self, bound: Expr, low: Expr, high: Expr, is_lower: bool) -> Expr:
         facts = self.frame.builder.facts
+        self.hope_for_no_clamp(bound)
         is_small = isinstance(bound, ir.Const) and abs(bound.value) < SIZE_LIMIT
         if facts.at_most(0, bound):
             # Past the other end, the count alone makes the slice empty.
@@ -188,6 +237,19 @@ class _Cut:
             return select(build.compare("lt", bound, 0), wrapped, build.op("min", bound, high))
         self.require(build.all_of(holds[isinstance(bound, ir.Const) :]))
         return found
+
+    def hope_for_no_clamp(self, bound: Expr) -> None:
+        facts, length = self.frame.builder.facts, self.length
+        if not self.frame.unit.wishes.inquiry:
+            return
+        for low, high in ((build.ZERO, bound), (bound, length), (build.scale(length, -1), bound)):
+            if not facts.at_most(low, high):
+                self.hope(build.compare("le", low, high))
+        if not facts.at_most(bound, -1) and not facts.at_most(0, bound):
+            self.hope(build.compare("lt", bound, 0))
+
+    def hope(self, condition: Expr) -> None:
+        self.frame.unit.wishes.hope(condition, self.frame.at(self.node))
 
     def require(self, condition: Expr) -> None:
         if condition != build.TRUE:

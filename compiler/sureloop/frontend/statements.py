@@ -4,14 +4,16 @@ import ast
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from sureloop.errors import Refusal
 from sureloop.frontend import (
     arrays,
     cooperative,
     elementwise,
+    joins,
     loops,
     ragged,
-    rebinding,
     scatters,
     slices,
 )
@@ -19,51 +21,77 @@ from sureloop.frontend.conversions import convert
 from sureloop.frontend.draft import Skipped
 from sureloop.frontend.expressions import BINARY, binary
 from sureloop.frontend.frame import Frame
+from sureloop.frontend.liveness import mentioned
 from sureloop.frontend.unsupported import unsupported
 from sureloop.frontend.values import (
     ARRAYS,
     NONE,
+    UNBOUND,
     AlreadyReported,
     Broken,
+    Choice,
     Elementwise,
     Ragged,
+    Unreached,
     Value,
     describe,
 )
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
+from sureloop.language.groups import Listed
 from sureloop.language.snapshot import assigned_names
 
 RETURNED = "result@"
 
 
 def read_block(frame: Frame, block: list[ast.stmt]) -> None:
-    """A refused statement is reported and skipped, so that one run finds the others too."""
-    builder = frame.builder
-    for node in block:
-        if not frame.reachable:
-            break
-        before, depth = frame.names, len(builder.scope)
-        frame.names = dict(before)
-        with builder.inner() as draft:
-            try:
-                _statement(frame, node)
-            except (Refusal, AlreadyReported) as error:
-                draft += error.diagnostics if isinstance(error, Refusal) else [Skipped()]
-                frame.names = {**before, **dict.fromkeys(assigned_names([node]), Broken())}
-                frame.reachable = True
-                if isinstance(node, ast.Return):
-                    frame.names[RETURNED] = Broken()
-            opened, known = builder.scope[depth:], builder.facts.rows
-        builder.facts.rows = known
-        changed = [value for name, value in frame.names.items() if before.get(name) is not value]
-        if opened and not all(map(frame.is_in_scope, changed)):
-            # A name refers to what the statement declared, so that must last.
-            builder.draft += draft
-            builder.scope += opened
+    liveness, number = frame.liveness, 0
+    if block and block[0] not in liveness.before:
+        liveness.add(block, frame.names)  # the frontend wrote it, for a generator
+    while number < len(block) and frame.reachable:
+        node, end = block[number], number + 1
+        selector = joins.selector_among(frame, mentioned(node) & liveness.before[node])
+        if selector is None:
+            _read_statement(frame, node)
         else:
-            builder.emit(draft)
+            chosen = {
+                n
+                for n, v in frame.names.items()
+                if isinstance(v, Choice) and v.selector == selector
+            }
+            end = 1 + max(k for k, other in enumerate(block) if chosen & mentioned(other))
+            live = liveness.before[node], liveness.after[block[end - 1]]
+            joins.split(frame, selector, partial(read_block, frame, block[number:end]), node, live)
+        number = end
+
+
+def _read_statement(frame: Frame, node: ast.stmt) -> None:
+    """A refused statement is reported and skipped, so that one run finds the others too."""
+    builder, before, outer = frame.builder, frame.names, frame.statement
+    frame.names, frame.statement, depth = dict(before), node, len(builder.scope)
+    frame.unit.selections.clear()
+    with builder.inner() as draft:
+        try:
+            _statement(frame, node)
+        except Unreached:
+            frame.reachable = False
+        except (Refusal, AlreadyReported) as error:
+            draft += error.diagnostics if isinstance(error, Refusal) else [Skipped()]
+            frame.names = {**before, **dict.fromkeys(assigned_names([node]), Broken())}
+            frame.reachable = True
+            if isinstance(node, ast.Return):
+                frame.names[RETURNED] = Broken()
+        opened, known = builder.scope[depth:], builder.facts.rows
+    builder.facts.rows, frame.statement = known, outer
+    frame.unit.selections.clear()
+    changed = [value for name, value in frame.names.items() if before.get(name) is not value]
+    if opened and not all(map(frame.is_in_scope, changed)):
+        # A name refers to what the statement declared, so that must last.
+        builder.draft += draft
+        builder.scope += opened
+    else:
+        builder.emit(draft)
 
 
 def _statement(frame: Frame, node: ast.stmt) -> None:
@@ -71,11 +99,28 @@ def _statement(frame: Frame, node: ast.stmt) -> None:
         case ast.Pass() | ast.Expr(ast.Constant()) | ast.AnnAssign(value=None):
             pass
         case ast.Expr(value):
-            frame.hold(frame.value(value))
+            frame.hold(frame.options(value))
+        case ast.Raise():
+            raise frame.fail(f"{frame.at(node).text} is not reached", "this can be reached", node)
+        case ast.If(test, [ast.Raise()], []):
+            at = frame.at(test)
+            _require(
+                frame,
+                build.negate(frame.condition(test)),
+                test,
+                f"{at.text} is false",
+                f"{at.text} can be true",
+            )
+        case ast.With([ast.withitem(ast.Call() as manager, None)], body) if _is_errstate(
+            frame, manager
+        ):
+            frame.run(body)  # a kernel never warns
+        case ast.Delete(targets) if all(isinstance(target, ast.Name) for target in targets):
+            frame.names.update(dict.fromkeys(mentioned(node), UNBOUND))
         case ast.Assign(targets, value):
-            _assign(frame, targets, value)
+            _assign(frame, targets, value, node)
         case ast.AnnAssign(target, value=ast.expr() as value):
-            _assign(frame, [target], value)
+            _assign(frame, [target], value, node)
         case ast.AugAssign(op=operator) if type(operator) in BINARY:
             _update(frame, node)
         case ast.If():
@@ -92,13 +137,36 @@ def _statement(frame: Frame, node: ast.stmt) -> None:
             frame.jump(frame.loops[-1][1])
         case ast.Return():
             _return(frame, node)
+        case ast.Assert(test, ast.Constant(str(need))) if frame.site:
+            # In the prelude, its message says what NumPy's function needs.
+            condition, claim = frame.condition(test), f"in {frame.site.text} {need}"
+            if isinstance(condition, ir.Const) and not condition.value:
+                raise frame.refuse(
+                    "unsupported",
+                    f"a kernel needs that {claim}",
+                    node,
+                    "see the table of functions",
+                )
+            _require(frame, condition, test, claim, f"it can be false that {claim}")
         case ast.Assert(test):
-            condition, at = frame.condition(test), frame.at(test)
-            guard = ir.Guard("assert", at.text, at, fault=f"{at.text} can be false")
-            frame.builder.emit(ir.Check(condition, guard, _shown(frame, test)))
-            frame.builder.facts.learn(condition)
+            at = frame.at(test)
+            _require(frame, frame.condition(test), test, at.text, f"{at.text} can be false")
         case _:
             raise unsupported(frame, node)
+
+
+def _is_errstate(frame: Frame, call: ast.Call) -> bool:
+    """Unless it asks for an exception."""
+    is_quiet = all(
+        ast.unparse(keyword.value) in ("'ignore'", "'warn'") for keyword in call.keywords
+    )
+    return is_quiet and frame.snapshot.outside.get(ast.unparse(call.func)) is np.errstate
+
+
+def _require(frame: Frame, condition: Expr, test: ast.expr, claim: str, fault: str) -> None:
+    guard = ir.Guard("assert", claim, frame.at(test), fault=fault)
+    frame.builder.emit(ir.Check(condition, guard, () if frame.site else _shown(frame, test)))
+    frame.builder.facts.learn(condition)
 
 
 def _shown(frame: Frame, test: ast.expr) -> tuple[tuple[str, Expr], ...]:
@@ -120,16 +188,15 @@ def _shown(frame: Frame, test: ast.expr) -> tuple[tuple[str, Expr], ...]:
     return tuple(shown.items())
 
 
-def _assign(frame: Frame, targets: list[ast.expr], node: ast.expr) -> None:
-    declared = set(frame.builder.scope)
-    value = frame.value(node)
-    if len(targets) == 1 and rebinding.reuse_memory(frame, targets[0], value, declared):
-        return
-    simple = len(targets) == 1 and not isinstance(targets[0], ast.Tuple | ast.List)
-    if not simple or frame.may_store(targets):
-        value = frame.hold(value)
-    for target in targets:
-        bind(frame, target, value)
+def _assign(frame: Frame, targets: list[ast.expr], source: ast.expr, node: ast.stmt) -> None:
+    def use(value: Value) -> None:
+        simple = len(targets) == 1 and not isinstance(targets[0], ast.Tuple | ast.List)
+        if not simple or frame.may_store(targets):
+            value = frame.hold(value)
+        for target in targets:
+            bind(frame, target, value)
+
+    joins.for_each_option(frame, frame.options(source), use, node, frame.liveness.after[node])
 
 
 def bind(frame: Frame, target: ast.expr, value: Value) -> None:
@@ -137,6 +204,11 @@ def bind(frame: Frame, target: ast.expr, value: Value) -> None:
         case ast.Name(name):
             frame.assign(name, value, frame.at(target))
         case ast.Tuple(parts) | ast.List(parts):
+            star = next((k for k, part in enumerate(parts) if isinstance(part, ast.Starred)), None)
+            if star is not None and isinstance(value, tuple) and len(value) >= len(parts) - 1:
+                end = len(value) - len(parts) + star + 1
+                value = (*value[:star], Listed(value[star:end]), *value[end:])
+                parts = [part.value if isinstance(part, ast.Starred) else part for part in parts]
             items = _unpack(frame, value, len(parts), target)
             for part, item in zip(parts, items, strict=True):
                 bind(frame, part, item)
@@ -177,9 +249,7 @@ def _place(frame: Frame, target: ast.Subscript) -> scatters.Place:
 def _store(frame: Frame, place: scatters.Place, value: Value, node: ast.AST) -> None:
     if isinstance(place, ir.View):
         elementwise.assign(frame, place, value, node)
-    elif isinstance(place, scatters.Masked):
-        scatters.store_where(frame, place, value, None, node)
-    elif isinstance(place, Elementwise):
+    elif isinstance(place, scatters.Gathered):
         scatters.scatter(frame, place, value, node)
     else:
         arrays.store(frame, place, frame.number(value, node), node)
@@ -189,6 +259,11 @@ def _update(frame: Frame, node: ast.AugAssign) -> None:
     name, target = BINARY[type(node.op)], node.target
     if isinstance(target, ast.Name):
         current, operand = frame.values([target, node.value])
+        if isinstance(current, Listed):
+            message = f"{frame.at(node).text} changes a list"
+            raise frame.refuse(
+                "unsupported", message, node, "assign a new one with =, or use an array"
+            )
         if isinstance(current, ir.View):
             _update_array(frame, current, operand, node)
         else:
@@ -208,68 +283,63 @@ def _update(frame: Frame, node: ast.AugAssign) -> None:
 
 
 def _update_array(
-    frame: Frame,
-    place: ir.View | Elementwise | scatters.Masked,
-    operand: Value,
-    node: ast.AugAssign,
+    frame: Frame, place: ir.View | scatters.Gathered, operand: Value, node: ast.AugAssign
 ) -> None:
-    def updated(old: Value, by: Value) -> Value:
-        new = binary(frame, BINARY[type(node.op)], [old, by], node)
-        require_same_kind(frame, old, new, node)
-        return new
-
     if not isinstance(place, ir.View) and frame.may_store([node.value]):
         message = f"{frame.at(node).text} calls a function between reading cells and writing them"
         raise frame.refuse("unsupported", message, node, "name the function's result first")
-    if isinstance(place, scatters.Masked):
-        scatters.store_where(frame, place, operand, updated, node.target)
-    else:
-        _store(frame, place, updated(place, operand), node.target)
-
-
-def require_same_kind(frame: Frame, old: Value, new: Value, node: ast.AST) -> None:
-    """NumPy's rule for a result that is written in place."""
-    before, after = (
-        elementwise.type_of(v) if isinstance(v, ARRAYS) else frame.number(v, node).type
-        for v in (old, new)
-    )
-    if "buifc".index(after.kind) > "buifc".index(before.kind):
-        message = f"{frame.at(node).text} would store {after} into an array of {before}"
-        raise frame.refuse("wrong-type", message, node, "convert with astype, and assign with =")
+    old = place if isinstance(place, ir.View) else place.cells
+    new = binary(frame, BINARY[type(node.op)], [old, operand], node)
+    elementwise.require_same_kind(frame, old, new, node)
+    if isinstance(new, ARRAYS) and len(new.shape) > len(old.shape):
+        message = f"{frame.at(node).text} has more axes on its right than on its left"
+        raise frame.refuse("wrong-rank", message, node, "assign with =")
+    _store(frame, place, new, node.target)
 
 
 def _if(frame: Frame, node: ast.If) -> None:
     condition = frame.condition(node.test)
-    if isinstance(condition, ir.Const):
-        frame.run(node.body if condition.value else node.orelse)
+    holds = bool(condition.value) if isinstance(condition, ir.Const) else None
+    # What a version returns should be known before it runs.
+    if holds is None and any(isinstance(part, ast.Return) for part in ast.walk(node)):
+        holds = frame.decide(condition, node.test)
+    if holds is not None:
+        frame.run(node.body if holds else node.orelse)
         return
     before, drafts, edges = frame.names, [], []
     for branch in (node.body, node.orelse):
         frame.names, frame.reachable = dict(before), True
-        with frame.builder.inner() as draft:
+        with frame.nested() as draft:
             frame.builder.facts.learn(condition, branch is node.body)
             frame.run(branch)
-            edges += frame.edge()
+            edges += frame.edge(condition if branch is node.body else build.negate(condition))
         drafts.append(draft)
     frame.builder.nest(partial(ir.If, condition), *drafts)
-    frame.meet(edges, node.test)
+    joins.meet(frame, edges, node.test, frame.liveness.after[node])
 
 
 def _return(frame: Frame, node: ast.Return) -> None:
-    value = frame.value(node.value) if node.value else NONE
-    if frame.snapshot.signature is None:
-        is_only_exit = node is frame.snapshot.source.definition.body[-1] and not frame.returns.edges
+    value = frame.options(node.value) if node.value else NONE
+    joins.for_each_option(frame, value, partial(_give, frame, node), node, ())
+
+
+def _give(frame: Frame, node: ast.Return, value: Value) -> None:
+    if frame.give:
+        frame.give(value, node)
+    elif frame.snapshot.signature is None:
+        is_only_exit = not frame.depth and not frame.returns.edges
         if is_only_exit and isinstance(value, Elementwise):
             frame.names[RETURNED] = value  # its caller may store it with no temporary
         else:
             frame.assign(RETURNED, value)
         if is_only_exit:
+            frame.reachable = False
             return
     elif frame.result:
         number = convert(frame.number(value, node), frame.result.type, frame.at(node.value or node))
         frame.builder.emit(ir.Store(ir.Load(frame.result), number))
     elif value != NONE:
         message = f"{frame.snapshot.name} returns a value, but declares no result"
-        fix = "annotate a scalar result, as in `-> f64`; arrays go out through Out parameters"
+        fix = "annotate it, as in `-> f64` or `-> Out[f64, n]`"
         raise frame.refuse("bad-signature", message, node, fix)
     frame.jump(frame.returns)

@@ -20,10 +20,21 @@ class Storage:
     def __init__(self) -> None:
         self.stored: dict[ir.Array, ir.Array] = {}
         self.originals: dict[ir.Array, ir.Array] = {}
+        self.aliases: dict[ir.Array, ir.Array] = {}
+        self.doubtful: set[ir.Array] = set()  # it may be a copy; see reshaping.py
+        self.read_only: set[ir.Array] = set()
         self.variables: dict[tuple[ir.Array, int], ir.Array] = {}
 
     def original(self, array: ir.Array) -> ir.Array:
+        array = self.aliases.get(array, array)
         return self.originals.get(array, array)
+
+    def alias(self, array: ir.Array, is_doubtful: bool = True) -> ir.Array:
+        """Another name for an array, which marks the views made from it."""
+        self.aliases[made := replace(array)] = self.aliases.get(array, array)
+        self.doubtful.update([made] * (is_doubtful or array in self.doubtful))
+        self.read_only.update([made] * (not is_doubtful or array in self.read_only))
+        return made
 
     def array(self, array: ir.Array) -> ir.Array:
         if array.type.stored != array.type and array not in self.stored:
@@ -36,7 +47,7 @@ class Storage:
 
     def cell(self, cell: ir.Load, which: Expr = build.ZERO) -> ir.Load:
         """Where it is stored, or where one of its parts is. A temporary keeps its parts apart."""
-        array, indices = cell.array, cell.indices
+        array, indices = self.aliases.get(cell.array, cell.array), cell.indices
         if _is_variable(array):
             return ir.Load(self.variable(array, build.constant_of(which) or 0), (), cell.position)
         if array.type.is_complex:
@@ -56,7 +67,8 @@ class Storage:
         return ir.View(self.cell(view.cell, which), (*view.axes, which), (*view.shape, _TWO))
 
     def block(self, block: Block) -> Block:
-        return walk.rewrite_statements(block, self.statement)
+        plain = walk.replace_arrays(block, self.aliases) if self.aliases else block
+        return walk.rewrite_statements(plain, self.statement)
 
     def statement(self, statement: Stmt) -> Block:
         match statement:

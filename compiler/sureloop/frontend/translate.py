@@ -1,14 +1,17 @@
 """The frontend's entry: from a snapshot to an IR function."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
 from sureloop.errors import Diagnostic, InternalError, Refusal
 from sureloop.frontend import storage
+from sureloop.frontend.array_choices import copy_chosen
+from sureloop.frontend.assumptions import Inquiry, Wishes
 from sureloop.frontend.atomics import drop_unread_results
-from sureloop.frontend.calls import read_call
+from sureloop.frontend.bound_parameters import bind_parameters, check_terms
+from sureloop.frontend.calls import call_prelude, read_call
 from sureloop.frontend.contracts import axis_limits
 from sureloop.frontend.domains import domain_of, guard_domains
 from sureloop.frontend.draft import Builder, Skipped, finish
@@ -17,29 +20,37 @@ from sureloop.frontend.expressions import read_condition, read_expression
 from sureloop.frontend.frame import Frame, Unit
 from sureloop.frontend.limits import OutOfFuel, check_limits, too_deep, too_long
 from sureloop.frontend.outside import formula
+from sureloop.frontend.results import Results
 from sureloop.frontend.scalars import declare_scalars
-from sureloop.frontend.statements import read_block
-from sureloop.frontend.values import Ragged, Value
+from sureloop.frontend.statements import bind, read_block
+from sureloop.frontend.values import NONE, Choice, Ragged, Value
 from sureloop.ir import build, domains, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr
 from sureloop.ir.wellformed import check_wellformed
 from sureloop.language.annotations import Intent
+from sureloop.language.binding import Returns
 from sureloop.language.snapshot import Options, Snapshot
 from sureloop.language.types import I64, Type
 
 Widths = tuple[Type, ...]
 
 
-def translate(kernel: Snapshot, index_types: Widths | None = None) -> ir.Function:
-    """`index_types` says how each `Index` or `Offsets` array is stored. The default is i64."""
+def translate(
+    kernel: Snapshot, index_types: Widths | None = None, inquiry: Inquiry | None = None
+) -> ir.Function:
+    """`index_types` says how each `Index` or `Offsets` array is stored. The default is i64.
+
+    The function of an inquiry serves only inference.
+    """
     assert kernel.signature
     assert kernel.options
     done: dict[tuple[Snapshot, Options, Widths], ir.Function] = {}
 
     def once(snapshot: Snapshot, options: Options, widths: Widths) -> ir.Function:
         if (snapshot, options, widths) not in done:
-            done[snapshot, options, widths] = _function(snapshot, options, widths, once)
+            own = inquiry if snapshot is kernel else None
+            done[snapshot, options, widths] = _function(snapshot, options, widths, once, own)
         return done[snapshot, options, widths]
 
     defaults = tuple(I64 for array in kernel.signature.arrays if array.bound is not None)
@@ -58,11 +69,23 @@ class _Reader(Frame):
         return super().hold(value)
 
     def value(self, node: ast.expr) -> Value:
+        depth = len(self.builder.scope)
+        if isinstance(value := self.options(node), Choice):
+            return copy_chosen(self, value, self.builder.scope[:depth], node)
+        return value
+
+    def options(self, node: ast.expr) -> Value:
         self.unit.fuel.burn()
         return read_call(self, node) if isinstance(node, ast.Call) else read_expression(self, node)
 
     def condition(self, node: ast.expr) -> Expr:
         return read_condition(self, node)
+
+    def bind(self, target: ast.expr, value: Value) -> None:
+        bind(self, target, value)
+
+    def call_prelude(self, name: str, arguments: Iterable[Value], node: ast.expr) -> Value:
+        return call_prelude(self, name, list(arguments), {}, node)
 
     def run(self, block: list[ast.stmt]) -> None:
         read_block(self, block)
@@ -73,14 +96,25 @@ def _function(
     options: Options,
     index_types: Widths,
     callees: Callable[[Snapshot, Options, Widths], ir.Function],
-    varying: frozenset[tuple[Snapshot, str]] = frozenset(),
+    inquiry: Inquiry | None,
 ) -> ir.Function:
     signature, definition = snapshot.signature, snapshot.source.definition
     assert signature
+    binding, declared = snapshot.binding, signature
+    if binding:
+        # Each reading finds the outputs for itself.
+        signature = replace(binding, terms=replace(binding.terms, returns=Returns())).signature
+        if snapshot.sizes_named:
+            message = (
+                f"{snapshot.name} uses the size {snapshot.sizes_named[0]}, but has no signature"
+            )
+            raise snapshot.source.refusal("bad-signature", message, definition, "annotate it")
     sizes = {name: ir.Var(name) for name in signature.sizes}
     builder = Builder()
-    frame = _Reader(Unit(builder, options, sizes, callees), snapshot)
-    frame.unit.varying.update(varying)
+    frame = _Reader(
+        Unit(builder, options, sizes, callees, Wishes(builder, inquiry), binding), snapshot
+    )
+    frame.unit.frames.append(frame)
     at, widths = frame.at(definition), iter(index_types)
 
     scalars, arrays = [], []
@@ -107,6 +141,13 @@ def _function(
     if signature.result:
         frame.result = ir.Array("result", signature.result, (), Intent.OUT, position=at)
         arrays.append(frame.result)
+    results = Results(frame, [array for array in arrays if array.name in signature.returned])
+    if binding or signature.returned:
+        frame.give = results.give
+    for name in signature.returned:
+        del frame.names[name]
+    if binding:
+        bind_parameters(frame, binding, scalars)
     builder.scope += [*sizes.values(), *scalars, *arrays]
 
     for length in (*sizes.values(), *(length for array in arrays for length in array.shape)):
@@ -114,21 +155,30 @@ def _function(
 
     opening = len(snapshot.source.opening)
     with builder.inner() as entry:
+        if binding:
+            check_terms(frame, binding)
         frame.run(definition.body[:opening])
         known = builder.facts.rows
     builder.facts.rows = known
     with builder.inner() as body:
         frame.run(definition.body[opening:])
+        if binding and frame.reachable:
+            results.give(NONE, definition)
+    returns, outputs = results.settle(body)
+    arrays += outputs
+    if inquiry and binding:
+        inquiry.returns = returns
+        declared = replace(binding, terms=replace(binding.terms, returns=returns)).signature
     builder.nest(partial(ir.Labelled, frame.returns.label), body)
 
     problems: list[Diagnostic | Skipped] = []
-    blocks = [finish(entry, problems), finish(builder.draft, problems)]
+    blocks = [finish(entry, problems), results.applied(finish(builder.draft, problems))]
     if diagnostics := {str(p): p for p in problems if isinstance(p, Diagnostic)}:
-        if frame.unit.varying > varying:
-            return _function(snapshot, options, index_types, callees, frozenset(frame.unit.varying))
         raise Refusal(list(diagnostics.values()))
     if problems:
         raise InternalError(f"a statement of {snapshot.name} was left out, with no refusal")
+    if binding and not inquiry and returns != binding.terms.returns:
+        raise InternalError(f"two readings of {snapshot.name} differ on what it returns")
     blocks = list(map(frame.unit.storage.block, blocks))
     if any(array.domain for array in arrays):
         blocks = list(map(guard_domains, blocks))
@@ -154,8 +204,8 @@ def _function(
     checks, work = map(_own_guards, blocks)
     function = ir.Function(
         snapshot.name,
-        signature,
-        tuple(sizes.values()),
+        declared,
+        (*sizes.values(), *results.rooms),
         tuple(scalars),
         tuple(arrays),
         checks,
@@ -163,8 +213,10 @@ def _function(
         at,
         options.strict,
         options.fast,
+        is_lenient=bool(binding and not binding.terms.is_strict),
     )
-    check_wellformed(function)
+    if not inquiry:
+        check_wellformed(function)
     return function
 
 

@@ -9,7 +9,6 @@ _ARRAY = "fill an array from np.empty in a loop"
 _OUTSIDE = "move it out of the kernel"
 
 _ADVICE: dict[type, tuple[str, str]] = {
-    ast.ListComp: ("a list comprehension", _ARRAY),
     ast.SetComp: ("a set", _ARRAY),
     ast.Set: ("a set", _ARRAY),
     ast.DictComp: ("a dict", _ARRAY),
@@ -22,8 +21,7 @@ _ADVICE: dict[type, tuple[str, str]] = {
     ast.ImportFrom: ("import", _OUTSIDE),
     ast.With: ("with", _OUTSIDE),
     ast.Try: ("try", "test the condition with if"),
-    ast.Raise: ("raise", "use assert"),
-    ast.Delete: ("del", "remove it: temporaries are freed by themselves"),
+    ast.Delete: ("del of anything but names", "remove it"),
     ast.Global: ("global", "a global is a constant here, so pass an InOut array instead"),
     ast.Nonlocal: ("nonlocal", "an outer variable is a constant here, so pass an InOut array"),
     ast.Match: ("match", "use if and elif"),
@@ -31,7 +29,7 @@ _ADVICE: dict[type, tuple[str, str]] = {
     ast.YieldFrom: ("yield", "store the values in an Out array"),
     ast.NamedExpr: (":=", "assign on a line of its own"),
     ast.JoinedStr: ("a formatted string", _OUTSIDE),
-    ast.Starred: ("unpacking with *", "name each item"),
+    ast.Starred: ("this use of * or **", "name each item"),
     ast.Compare: ("this use of `in` or `is`", "compare with == and or"),
     ast.Attribute: ("assignment to an attribute", "assign to a variable or an array's element"),
 }

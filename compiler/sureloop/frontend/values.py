@@ -10,7 +10,8 @@ from sureloop.language.snapshot import Snapshot, Unusable, library_name
 from sureloop.language.types import Type
 
 Value: TypeAlias = (
-    "Expr | ir.View | Ragged | Elementwise | Slice | tuple[Value, ...] | Sequence | Static | Broken"
+    "Expr | ir.View | Ragged | Elementwise | Slice | tuple[Value, ...] | Sequence | Static"
+    "| Choice | Broken"
 )
 Item: TypeAlias = Callable[[tuple[Expr, ...]], Expr]
 
@@ -23,6 +24,14 @@ class Static:
 
     value: object
 
+    def __eq__(self, other: object) -> bool:
+        """NumPy's float64 dtype equals None, a class and a string."""
+        is_alike = isinstance(other, Static) and type(self.value) is type(other.value)
+        return is_alike and bool(self.value == other.value)  # type: ignore[attr-defined]
+
+    def __hash__(self) -> int:
+        return hash(type(self.value))
+
 
 NONE = Static(None)
 
@@ -32,7 +41,8 @@ class Elementwise:
     """An array that is not in memory. It is used once, and before anything is stored.
 
     `item` emits the work for one cell. `keep` emits it for all, into a temporary of a given name.
-    A costly one has a loop in each cell's work, which must not be repeated.
+    A costly one has a loop in each cell's work, which must not be repeated. A heavy one has a slow
+    operation, which had better not be.
     """
 
     shape: tuple[Expr, ...]
@@ -40,6 +50,7 @@ class Elementwise:
     item: Item
     keep: Callable[[str], ir.View]
     costly: bool
+    heavy: bool = False
 
 
 ARRAYS = (ir.View, Elementwise)
@@ -72,6 +83,7 @@ class Sequence:
     item: Callable[[Expr], Value]
     claimed: bool = False
     is_iterator: bool = False
+    is_of_tuple: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,6 +92,28 @@ class Broken:
 
     reason: str | None = None
     fix: str = "bind it before the branch or loop, to a copy if need be, and store into it"
+
+
+UNBOUND = Broken("has no value")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What a name holds in each world, by the selector's value. See rebinding.py."""
+
+    selector: Expr
+    options: tuple[Value, ...]
+
+
+def views_in(value: Value) -> list[ir.View]:
+    items = value.options if isinstance(value, Choice) else value
+    if isinstance(items, tuple):
+        return [view for item in items for view in views_in(item)]
+    return [value] if isinstance(value, ir.View) else []
+
+
+class Unreached(Exception):
+    """A check that always fails has been emitted, so the rest of the path is not read."""
 
 
 class AlreadyReported(Exception):
@@ -104,6 +138,6 @@ def describe(value: Value) -> str:
             return "a function"
         case Static(thing):
             return library_name(thing) or repr(thing)
-        case Broken():
+        case Broken() | Choice():
             return "unusable"
     return f"a number ({value.type})"

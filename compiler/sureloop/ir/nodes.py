@@ -19,6 +19,8 @@ from sureloop.language.annotations import Intent
 from sureloop.language.signature import Signature
 from sureloop.language.types import INT, Type
 
+HOPE = "hope"  # the kind of a guard that only asks inference for a precondition
+
 
 @dataclass(frozen=True, eq=False)
 class Guard:
@@ -100,6 +102,7 @@ class Array:
     interleaved: bool = False  # its last axis is the two parts of a complex element
     domain: Domain | None = None
     shared: bool = False  # a GPU block's threads have one between them; its shape is constant
+    is_pairwise: bool = False  # a sum that NumPy would add in pairs; see lower/accuracy.py
     layout: Layout | None = None  # in a cooperative region; see `cooperative.py`
 
 
@@ -259,6 +262,7 @@ class For:
     position: Position | None = field(default=None, compare=False)
     work: Expr | None = None  # an estimate for a threaded loop, after lowering
     role: Role | Fragments | Copy | None = None  # in a cooperative region
+    is_implicit: bool = False  # it is a whole-array operation's, and the user wrote no loop
 
     @property
     def identity(self) -> object:
@@ -365,6 +369,7 @@ class Function:
     position: Position
     strict: bool = False  # a guard that stays is a refusal
     fast: bool = False  # its numerics
+    is_lenient: bool = False  # a guard that only some other call would fail is no refusal
 
 
 Layout: TypeAlias = Shared | Registers | Fragments

@@ -1,5 +1,6 @@
 """Runs a kernel's body as plain Python, with its sizes bound to integers."""
 
+from collections import namedtuple
 from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from traceback import walk_tb
@@ -10,6 +11,7 @@ import numpy as np
 
 from sureloop.errors import ContractError
 from sureloop.language.arguments import bind_arguments
+from sureloop.language.groups import Listed, Record
 from sureloop.language.sizes import Formula, evaluate
 from sureloop.language.snapshot import Snapshot
 from sureloop.language.stand_ins import StandIn, stand_ins_for
@@ -19,19 +21,22 @@ class _FailedPrecondition(ContractError, AssertionError):
     """What a call raises, and what plain Python does."""
 
 
-class _Named(tuple[object, ...]):
-    """A tuple that takes attributes, to stand for a named one."""
-
-
 def run_reference(kernel: Snapshot, /, *positional: Any, **keywords: Any) -> Any:
+    if kernel.binding or not kernel.signature:
+        with np.errstate(all="ignore"):
+            return _with_sizes(kernel, {}, ())(*positional, **keywords)
     call = bind_arguments(kernel, positional, keywords)
     stand_ins = stand_ins_for(call)
     function, source = _with_sizes(kernel, call.sizes, stand_ins.values()), kernel.source
     named = call.arguments | {name: stand_in.value for name, stand_in in stand_ins.items()}
     first = [named.pop(parameter.arg) for parameter in source.definition.args.posonlyargs]
+    outputs = [named.pop(name) for name in kernel.signature.returned]
     try:
         with np.errstate(all="ignore"):
             returned = function(*first, **named)
+            values = returned if isinstance(returned, tuple) else (returned,)
+            for output, value in zip(outputs, values, strict=bool(outputs)):
+                output[...] = value
             for stand_in in stand_ins.values():
                 stand_in.pack()
             return call.results(returned)
@@ -84,8 +89,11 @@ def _with_sizes(
             return partial(_call, value, stand_ins)
         if isinstance(value, Snapshot):
             return _with_sizes(value, sizes, stand_ins)
+        if isinstance(value, Record):
+            kind: Any = namedtuple("kind", value.fields, rename=True)  # type: ignore[misc]
+            return kind(*map(thaw, value))
         if isinstance(value, tuple):
-            return tuple(map(thaw, value))
+            return (list if isinstance(value, Listed) else tuple)(map(thaw, value))
         if isinstance(value, Formula):
             return evaluate(value, sizes)
         return _plain_sum if value is sum else value
@@ -93,9 +101,9 @@ def _with_sizes(
     def member(name: str) -> object:
         value = snapshot.outside[name]
         inner = [other for other in snapshot.outside if other.rpartition(".")[0] == name]
-        if not inner or isinstance(value, np.ndarray | np.generic):
+        if not inner or isinstance(value, np.ndarray | np.generic | np.ufunc | tuple):
             return thaw(value)
-        holder = _Named(map(thaw, value)) if isinstance(value, tuple) else SimpleNamespace()
+        holder = SimpleNamespace()
         vars(holder).update({other.rpartition(".")[2]: member(other) for other in inner})
         return holder
 

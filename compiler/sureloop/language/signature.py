@@ -2,13 +2,14 @@
 
 import ast
 import inspect
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from types import FunctionType
-from typing import Any
+from typing import Any, get_args, get_origin
 
-from sureloop.errors import Diagnostic, Refusal
-from sureloop.language.annotations import ArrayAnnotation, IndexAnnotation, Intent
+from sureloop.errors import CompileError, Diagnostic, Refusal
+from sureloop.language.annotations import ArrayAnnotation, In, IndexAnnotation, InOut, Intent, Out
 from sureloop.language.domains import Domain, is_never_negative, sizes_of
 from sureloop.language.sizes import (
     SIZE_LIMIT,
@@ -19,10 +20,11 @@ from sureloop.language.sizes import (
     is_extent,
     size_names,
 )
-from sureloop.language.source import Source
+from sureloop.language.source import Source, read_source
 from sureloop.language.types import I64, Type, type_named
 
 RANK_LIMIT = 16
+_OURS = re.compile(r"\b(In|Out|InOut)\[")
 _TYPES = "f16 to f64, c64, c128, i8 to i64, u8 to u64, bool, int, float or complex"
 
 
@@ -72,6 +74,7 @@ class Signature:
     parameters: tuple[Parameter, ...]
     result: Type | None
     sizes: tuple[str, ...]
+    returned: tuple[str, ...] = ()  # the last parameters, if they stand for what the body returns
 
     @property
     def arrays(self) -> tuple[Parameter, ...]:
@@ -88,6 +91,38 @@ class Signature:
                 if len(missing) == 1 and degree(axis, missing[0]) == 1:
                     unknown.remove(missing[0])
         return tuple(unknown)
+
+
+def declares_signature(function: FunctionType, scope: Mapping[str, Any], lines: list[str]) -> bool:
+    """Otherwise its types come from its calls, and any annotations are only hints."""
+
+    def evaluated(annotation: object) -> object:
+        if not isinstance(annotation, str):
+            return annotation
+        try:
+            return eval(annotation, function.__globals__, dict(scope))
+        except Exception:
+            # It may name what is defined later, or only for a type checker.
+            return ArrayAnnotation(Intent.IN, None, ()) if _OURS.search(annotation) else None
+
+    annotations = {name: evaluated(value) for name, value in function.__annotations__.items()}
+    parts = [part for annotation in annotations.values() for part in _parts(annotation)]
+    if any(isinstance(p, ArrayAnnotation) or p is In or p is Out or p is InOut for p in parts):
+        return True
+    parameters = inspect.signature(function, follow_wrapped=False).parameters
+    if not all(type_named(annotations.get(name)) for name in parameters):
+        return False
+    if "return" in annotations:
+        return annotations["return"] is None or bool(type_named(annotations["return"]))
+    try:
+        nodes = ast.walk(read_source(function, lines).definition)
+    except CompileError:
+        return True  # it is reported on first use
+    return not any(isinstance(node, ast.Return) and node.value for node in nodes)
+
+
+def _parts(annotation: object) -> tuple[object, ...]:
+    return get_args(annotation) if get_origin(annotation) is tuple else (annotation,)
 
 
 def read_signature(
@@ -121,10 +156,8 @@ def read_signature(
     parameters = [_divided(source, node, named) for node in nodes]
 
     result = type_named(annotations.get("return"))
-    if result is None and annotations.get("return") is not None:
-        assert definition.returns
-        fix = f"return one of {_TYPES}, and give arrays back through Out parameters"
-        raise source.refusal("bad-signature", "a kernel returns a scalar", definition.returns, fix)
+    returned = [] if result else _returned(source, annotations.get("return"), declared)
+    parameters += returned
     extents = [e for p in parameters for e in (*p.axes, p.bound) if e is not None]
     in_domains = [name for p in parameters if p.domain for name in sizes_of(p.domain)]
     sizes = dict.fromkeys([n for e in extents for n in size_names(e)] + in_domains + body_sizes)
@@ -132,7 +165,25 @@ def read_signature(
         message = f"{clash} is both a size and a parameter"
         fix = "drop the parameter: a size is bound from the arrays, or passed by keyword"
         raise source.refusal("bad-signature", message, definition, fix)
-    return Signature(tuple(parameters), result, tuple(sizes))
+    return Signature(tuple(parameters), result, tuple(sizes), tuple(p.name for p in returned))
+
+
+def _returned(source: Source, annotation: object, taken: Collection[str]) -> list[Parameter]:
+    """`-> Out[...]`, or a tuple of those, adds parameters that take what the body returns."""
+    node, parts, found = source.definition.returns, _parts(annotation), []
+    if annotation is None or node is None:
+        return []
+    for number, part in enumerate(parts or [None]):
+        is_plain = isinstance(part, ArrayAnnotation) and part.intent is Intent.OUT
+        if not is_plain or any(isinstance(axis, Domain) for axis in getattr(part, "axes", ())):
+            message = "a kernel returns a scalar, an Out array or a tuple of Out arrays"
+            raise source.refusal("bad-signature", message, node, f"write Out[f64, n], or {_TYPES}")
+        name = f"result_{number}"
+        while name in taken:
+            name += "_"
+        stand_in = ast.copy_location(ast.arg(name), node)
+        found.append(_parameter(source, stand_in, part, inspect.Parameter.empty))
+    return found
 
 
 def _parameter(source: Source, node: ast.arg, annotation: object, default: Any) -> Parameter:

@@ -107,6 +107,13 @@ def size_names(extent: Extent) -> list[str]:
     return [extent.name] if isinstance(extent, Size) else []
 
 
+def renamed(extent: Extent, names: Mapping[str, str]) -> Extent:
+    if isinstance(extent, Combination):
+        left, right = renamed(extent.left, names), renamed(extent.right, names)
+        return Combination(extent.operator, left, right)
+    return Size(names.get(extent.name, extent.name)) if isinstance(extent, Size) else extent
+
+
 def evaluate(extent: Extent, values: Mapping[str, int]) -> int:
     if isinstance(extent, Combination):
         left, right = evaluate(extent.left, values), evaluate(extent.right, values)

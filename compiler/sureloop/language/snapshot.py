@@ -7,8 +7,9 @@ import ast
 import builtins
 import hashlib
 import inspect
+import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -16,7 +17,12 @@ from typing import Any
 
 import numpy as np
 
-from sureloop.language.signature import Signature, read_signature
+from sureloop.errors import ContractError
+from sureloop.language.annotations import parallel
+from sureloop.language.binding import Binding
+from sureloop.language.forms import Fixed
+from sureloop.language.groups import like
+from sureloop.language.signature import Signature, declares_signature, read_signature
 from sureloop.language.sizes import Formula, size_names
 from sureloop.language.source import Source, current_lines, read_source
 from sureloop.language.types import type_named
@@ -39,9 +45,11 @@ class Definition:
     options: Options
     scope: Mapping[str, Any]
     lines: list[str] = field(init=False)
+    is_declared: bool = field(init=False)
 
     def __post_init__(self) -> None:
         self.lines = current_lines(self.function)
+        self.is_declared = declares_signature(self.function, self.scope, self.lines)
 
 
 @dataclass(frozen=True)
@@ -53,7 +61,7 @@ class Unusable:
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """A plain function has no signature and no options of its own."""
+    """A plain function has no signature and no options. A binding gives an inferred signature."""
 
     function: FunctionType
     source: Source
@@ -61,6 +69,10 @@ class Snapshot:
     defaults: Mapping[str, object]
     signature: Signature | None
     options: Options | None
+    binding: Binding | None = None
+
+    def bound(self, binding: Binding) -> "Snapshot":
+        return replace(self, signature=binding.signature, binding=binding)
 
     @property
     def name(self) -> str:
@@ -74,6 +86,7 @@ class Snapshot:
     def digest(self) -> str:
         source = self.source
         parts = [Path(source.file).name, source.definition.lineno, source.text, self.signature]
+        parts += [self.binding] if self.binding else []
         values = [(name, _spell(v)) for name, v in (*self.outside.items(), *self.defaults.items())]
         return hashlib.sha256(repr([parts, self.options, values]).encode()).hexdigest()
 
@@ -85,6 +98,37 @@ def take_snapshot(definition: Definition) -> Snapshot:
         source = read_source(definition.function, definition.lines)
         message, fix = f"{source.definition.name} is nested too deeply", "merge some of its calls"
         raise source.refusal("too-large", message, source.definition, fix) from None
+
+
+def plain_snapshot(function: FunctionType) -> Snapshot:
+    return _Camera().take(function, None)
+
+
+def fixed(name: str, value: object) -> Fixed:
+    """An argument that is neither an array nor a number."""
+    frozen = _Camera().freeze(value)
+    if isinstance(frozen, Unusable | Formula):
+        fix = "pass arrays, numbers, tuples, named tuples, strings, dtypes, functions or None"
+        raise ContractError(
+            f"{name} is a {type(value).__name__}, which a kernel cannot take; {fix}"
+        )
+    return Fixed(_spell(frozen), value, frozen)
+
+
+def python_function(value: Any) -> Any:
+    """What one of Numba's decorators was given."""
+    return getattr(value, "py_func", value) if _is_numbas(type(value)) else value
+
+
+def _is_numbas(thing: object) -> bool:
+    return str(getattr(thing, "__module__", "")).partition(".")[0] == "numba"
+
+
+def _without_numba(value: Any) -> Any:
+    if _is_numbas(value) and getattr(value, "__name__", None) == "prange":
+        return parallel
+    is_type = _is_numbas(type(value)) and getattr(value, "name", None) in np.sctypeDict
+    return np.sctypeDict[value.name] if is_type else python_function(value)
 
 
 class _Camera:
@@ -103,7 +147,7 @@ class _Camera:
             if parameter.default is not parameter.empty
         }
         signature = None
-        if kernel:
+        if kernel and kernel.is_declared:
             sizes = [name for value in outside.values() for name in _sizes_in(value)]
             signature = read_signature(function, source, kernel.scope, sizes)
         options = kernel.options if kernel else None
@@ -112,6 +156,7 @@ class _Camera:
         return snapshot
 
     def freeze(self, value: Any) -> object:
+        value = _without_numba(value)
         kernel = vars(value).get("_definition") if hasattr(value, "__dict__") else None
         if isinstance(kernel, Definition):
             return self.taken.get((kernel.function, kernel)) or self.take(kernel.function, kernel)
@@ -124,7 +169,7 @@ class _Camera:
                 return Unusable("a function that is not written with a plain def")
             return self.taken.get((value, None)) or self.take(value, None)
         if isinstance(value, tuple | list):
-            return tuple(map(self.freeze, value))
+            return like(value, map(self.freeze, value))
         if type(value) is np.ndarray and type_named(value.dtype):
             return value.astype(value.dtype.newbyteorder("="), order="C")
         if isinstance(value, int):
@@ -134,15 +179,26 @@ class _Camera:
 
 def library_name(value: object) -> str | None:
     """The name of a function or class of Python, NumPy or sureloop, such as `numpy.exp`."""
-    name = getattr(value, "__name__", None)
+    if value is np.mgrid or value is np.ogrid:
+        return "numpy.mgrid" if value is np.mgrid else "numpy.ogrid"
+    name, owner = getattr(value, "__name__", None), getattr(value, "__self__", None)
     if not callable(value) or not isinstance(name, str):
         return None
-    if isinstance(value, np.ufunc):
-        return f"numpy.{name}" if getattr(np, name, None) is value else None
-    if not isinstance(getattr(value, "__self__", None), ModuleType | None):
+    if isinstance(owner, np.ufunc):
+        return (ufunc := library_name(owner)) and f"{ufunc}.{name}"
+    for home in ("numpy", "numpy.linalg", "numpy.lib.stride_tricks", "scipy.special"):
+        if home in sys.modules and vars(sys.modules[home]).get(name) is value:
+            return f"{home}.{name}"
+    module = str(getattr(value, "__module__", ""))
+    library = module.partition(".")[0]
+    if (
+        not isinstance(owner, ModuleType | None)
+        or library not in _LIBRARIES
+        or ".prelude." in module
+    ):
         return None
-    library = str(getattr(value, "__module__", "")).partition(".")[0]
-    return f"{library}.{name}" if library in _LIBRARIES else None
+    # NumPy's other modules have functions of the same names that do other things.
+    return f"{module if library == 'numpy' else library}.{name}"
 
 
 def dotted_name(node: ast.AST) -> str | None:
@@ -207,7 +263,7 @@ def _spell(value: object) -> object:
     if isinstance(value, Snapshot):
         return value.digest
     if isinstance(value, tuple):
-        return [_spell(item) for item in value]
+        return [type(value).__name__, getattr(value, "fields", ()), *map(_spell, value)]
     if isinstance(value, np.ndarray | np.generic):
         return type(value).__name__, value.dtype.name, value.shape, value.tobytes()
     return library_name(value) or repr(value)

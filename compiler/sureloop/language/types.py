@@ -60,6 +60,11 @@ class Type:
         return replace(self, weak=False)
 
     @property
+    def python(self) -> "Type":
+        """Python's own type of the same kind."""
+        return {"b": BOOL, "f": FLOAT, "c": COMPLEX}.get(self.kind, INT)
+
+    @property
     def scalar(self) -> "Type":
         return replace(self, lanes=1)
 

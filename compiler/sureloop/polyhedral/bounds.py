@@ -28,11 +28,16 @@ class Unbounded(Exception):
 
 def conditions(points: Points) -> list[Expr]:
     """Conditions that together describe the set exactly."""
-    pieces = [
+    pieces = pieces_of(points)
+    return pieces[0] if len(pieces) == 1 else [build.any_of(map(build.all_of, pieces))]
+
+
+def pieces_of(points: Points) -> list[list[Expr]]:
+    """The set is where all the comparisons of some piece hold."""
+    return [
         [_comparison(constraint) for constraint in piece.get_constraints()]
         for piece in points.raw.compute_divs().get_basic_sets()
     ]
-    return pieces[0] if len(pieces) == 1 else [build.any_of(map(build.all_of, pieces))]
 
 
 def limits(points: Points, var: ir.Var, context: Points) -> tuple[Expr, Expr]:

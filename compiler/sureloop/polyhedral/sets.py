@@ -100,6 +100,14 @@ class Points:
                 raw = raw.project_out(PARAMETER, at, 1)
         return self if raw is self.raw else Points(raw.coalesce())
 
+    def only(self, variables: Iterable[Var]) -> "Points":
+        """What is left when all others may take any value that suits."""
+        raw, kept = self.raw, set(map(name_of, variables))
+        for at in reversed(range(raw.dim(PARAMETER))):
+            if raw.get_dim_name(PARAMETER, at) not in kept:
+                raw = raw.project_out(PARAMETER, at, 1)
+        return Points(raw.coalesce())
+
     def for_all(self, var: Var, domain: "Points") -> "Points":
         return ALL - (domain - self).for_some([var])
 

@@ -59,6 +59,10 @@ def as_chain(analyst: Analyst, nest: Nest) -> Chain | None:
         return None
     if not (space := cell_axes(analyst, ends)) or any(map(ends.carried, space)):
         return None
+    # Along a diagonal the tiles of two axes are tied, and isl takes many seconds over their hull.
+    moved = ([axis.moves[s] for axis in space if axis.moves.get(s)] for s in ends.axes)
+    if any(len(set(indices)) < len(indices) for indices in moved):
+        return None
     return Chain(large, ends, space)
 
 

@@ -1,0 +1,55 @@
+"""`@sl.kernel`."""
+
+import sys
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, overload
+
+from sureloop.driver.inferring import Inferring
+from sureloop.driver.kernel import Kernel
+from sureloop.language.snapshot import Definition, Options, python_function
+
+
+@overload
+def kernel(function: Callable[..., Any], /) -> Kernel: ...
+
+
+@overload
+def kernel(
+    *, numerics: str = "exact", overflow: str = "raise", strict: bool = False
+) -> Callable[[Callable[..., Any]], Kernel]: ...
+
+
+def kernel(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    numerics: str = "exact",
+    overflow: str = "raise",
+    strict: bool = False,
+) -> Any:
+    """Mark a function as a kernel. With no annotations, its types come from its calls.
+
+    `numerics="fast"` allows fused multiply-add, and reordered sums, products, minima and maxima.
+    `overflow="wrap"` makes signed integers wrap instead of raising GuardError.
+    `strict=True` refuses the kernel if it, or one that it calls, needs a run-time guard.
+    """
+    if numerics not in ("exact", "fast"):
+        raise ValueError(f'numerics is "exact" or "fast", not {numerics!r}')
+    if overflow not in ("raise", "wrap"):
+        raise ValueError(f'overflow is "raise" or "wrap", not {overflow!r}')
+    if not isinstance(strict, bool):
+        raise ValueError(f"strict is True or False, not {strict!r}")
+    options = Options(fast=numerics == "fast", wrap=overflow == "wrap", strict=strict)
+    # Quoted annotations may name the locals of the function that defines the kernel.
+    caller = sys._getframe(1)
+    scope = {} if caller.f_locals is caller.f_globals else dict(caller.f_locals)
+
+    def mark(function: Callable[..., Any]) -> Kernel:
+        plain = function.__wrapped__ if isinstance(function, Kernel) else python_function(function)
+        if not isinstance(plain, FunctionType):
+            raise TypeError(f"sl.kernel takes a function written with def, not {function!r}")
+        definition = Definition(plain, options, scope)
+        return Kernel(definition) if definition.is_declared else Inferring(definition)
+
+    return mark if function is None else mark(function)

@@ -1,0 +1,125 @@
+"""Where paths meet, and where they part again by what some names hold."""
+
+import ast
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
+from functools import reduce
+
+from sureloop.frontend.conversions import select
+from sureloop.frontend.frame import VARIES, Edge, Frame, Names, form_of, is_regular, join_forms
+from sureloop.frontend.rebinding import Unsettled, Worlds, cases, entered, first_of
+from sureloop.frontend.values import Broken, Choice, Unreached, Value
+from sureloop.ir import build
+from sureloop.ir import nodes as ir
+from sureloop.ir.nodes import Expr
+from sureloop.language.types import INT
+
+
+def meet(frame: Frame, edges: list[Edge], node: ast.AST, live: Collection[str]) -> None:
+    """Go on after the statement just emitted, with each number at the promotion of its types."""
+    frame.names, frame.reachable, varying = {}, bool(edges), []
+    for name in dict.fromkeys(name for edge in edges for name in edge.names):
+        values = [edge.names[name] for edge in edges if name in edge.names]
+        agreed = len(values) == len(edges) and all(v is values[0] or v == values[0] for v in values)
+        if agreed and frame.is_in_scope(values[0]):
+            frame.names[name] = values[0]
+        elif is_regular(form := reduce(join_forms, map(form_of, values))):
+            frame.names[name] = frame.variable(name, form)
+            frame.carry(edges, name, frame.names[name], node)
+        else:
+            frame.names[name] = VARIES
+            varying += [name] * (name in live)
+    builder, depth = frame.builder, len(frame.builder.scope)
+    while varying:
+        worlds, own = Worlds(frame, varying, live, node), [replace(e, slot=[]) for e in edges]
+        try:
+            ends = worlds.add(own)
+        except Unsettled as unsettled:
+            frame.names |= unsettled.broken
+            varying = [name for name in varying if name not in unsettled.broken]
+            del builder.scope[depth:]
+            continue
+        for edge, twin in zip(edges, own, strict=True):
+            edge.slot.append(twin.slot)
+        value = _selector(worlds, ends)
+        builder.draft[-1:-1] = worlds.prologue
+        frame.names |= (found := worlds.choices(selector := ir.Var("world"), worlds.found))
+        if any(isinstance(option, Choice) for option in found.values()):
+            builder.let(selector, value)
+        return
+
+
+def _selector(worlds: Worlds, ends: list[tuple[Edge, int]]) -> Expr:
+    if len(worlds.found) == 1:
+        return build.ZERO
+    tests = [(edge.test, number) for edge, number in ends if edge.test]
+    if len(tests) < len(ends):
+        return recorded(worlds, ends)
+    value = build.integer(tests[-1][1])
+    for test, number in reversed(tests[:-1]):
+        value = select(test, build.integer(number), value)
+    return value
+
+
+def recorded(worlds: Worlds, ends: list[tuple[Edge, int]]) -> Expr:
+    """A variable in which each path leaves the number of its world."""
+    variable = ir.Load(ir.Array("world", INT), (), worlds.frame.at(worlds.node))
+    for edge, number in ends:
+        edge.slot.append(ir.Store(variable, build.integer(number)))
+    worlds.fill_homes()
+    return variable
+
+
+def selector_among(frame: Frame, names: Collection[str]) -> Expr | None:
+    values = (value for name, value in frame.names.items() if name in names)
+    return next((value.selector for value in values if isinstance(value, Choice)), None)
+
+
+def enter(frame: Frame, before: Names, names: Names) -> None:
+    frame.names = {
+        name: entered(frame, value) if isinstance(before.get(name), Choice) else value
+        for name, value in names.items()
+    }
+
+
+def split(
+    frame: Frame,
+    selector: Expr,
+    read: Callable[[], None],
+    node: ast.AST,
+    live: tuple[Collection[str], Collection[str]],
+) -> None:
+    """Read something once for each world. `live` has the names before it and after it."""
+    before, branches, edges = frame.names, [], []
+    found = cases(before, selector, live[0])
+    if len(found) == 1:
+        enter(frame, before, found[0][1])
+        read()
+        return
+    for test, names in found:
+        frame.reachable = True
+        with frame.nested() as draft, suppress(Unreached):
+            enter(frame, before, names)
+            read()
+            edges += frame.edge(test)
+        branches.append((test, draft))
+    frame.builder.emit(first_of(branches))
+    meet(frame, edges, node, live[1])
+
+
+def for_each_option(
+    frame: Frame, value: Value, use: Callable[[Value], None], node: ast.AST, live: Collection[str]
+) -> None:
+    if not isinstance(value, Choice):
+        use(value)
+        return
+    name = f"option@{id(node)}"
+    frame.names = {**frame.names, name: value}
+
+    def read() -> None:
+        option = frame.names.pop(name)
+        assert not isinstance(option, Broken)
+        use(option)
+
+    split(frame, value.selector, read, node, (frame.names, live))

@@ -1,0 +1,33 @@
+"""NumPy's functions that are written in sureloop's own language, and read in place at each call.
+
+A computed index does not wrap here. An assert's message says what the function needs, and one that
+is false whatever the sizes is a refusal.
+"""
+
+import inspect
+from functools import cache
+from types import FunctionType
+
+from sureloop.frontend.prelude import algebra, joining, numbers, statistics
+from sureloop.language.snapshot import Snapshot, plain_snapshot
+
+_WRITTEN: dict[str, FunctionType] = {
+    name: function
+    for module in (algebra, joining, numbers, statistics)
+    for name, function in inspect.getmembers(module, inspect.isfunction)
+    if function.__module__ == module.__name__
+}
+# The names that they stand for. Those with `_` in front serve other functions.
+FUNCTIONS = {
+    "numpy." + name.replace("linalg_", "linalg."): name for name in _WRITTEN if name[0] != "_"
+}
+
+
+@cache
+def snapshot_of(name: str) -> Snapshot:
+    return plain_snapshot(_WRITTEN[name])
+
+
+def may_reorder(name: str) -> bool:
+    """Where NumPy calls BLAS or LAPACK, no order of operations is the right one."""
+    return _WRITTEN[name].__module__ == algebra.__name__

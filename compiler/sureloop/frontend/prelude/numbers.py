@@ -1,0 +1,180 @@
+"""Functions of numbers, and differences along an axis. Each follows NumPy's order of operations."""
+
+from typing import Any
+
+import numpy as np
+
+
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
+    y = np.multiply(b, 1.0) if np.ndim(b) else b * 1.0
+    is_near = np.less_equal(np.abs(np.subtract(a, y)), atol + rtol * abs(y)) & np.isfinite(y)
+    if equal_nan:
+        return is_near | np.equal(a, y) | (np.isnan(a) & np.isnan(y))
+    return is_near | np.equal(a, y)
+
+
+def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
+    return bool(np.all(np.isclose(a, b, rtol, atol, equal_nan)))
+
+
+def array_equal(a1: Any, a2: Any) -> Any:
+    if np.shape(a1) != np.shape(a2):
+        return False
+    return bool(np.all(np.equal(a1, a2)))
+
+
+def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    assert np.result_type(x).kind == "f", "the numbers are floats"
+    most = np.finfo(np.result_type(x)).max
+    high, low = most if posinf is None else posinf, -most if neginf is None else neginf
+    finite = np.where(x == np.inf, high, np.where(x == -np.inf, low, x))
+    return np.where(np.isnan(x), nan, finite).astype(np.result_type(x))
+
+
+def sinc(x: Any) -> Any:
+    angle = np.multiply(np.pi, x)
+    nonzero = np.where(angle == 0, 1e-20, angle)
+    return np.where(angle == 0, 1, np.sin(nonzero) / nonzero)
+
+
+def _round_to(a: Any, decimals: Any) -> Any:
+    assert np.result_type(a).kind == "f", "the numbers are floats"
+    scale = 1.0
+    for _ in range(abs(decimals)):
+        scale *= 10.0
+    if decimals < 0:
+        return np.rint(np.divide(a, scale)) * scale
+    return np.rint(np.multiply(a, scale)) / scale
+
+
+def polyval(p: Any, x: Any) -> Any:
+    p, x = np.asarray(p), np.asarray(x)
+    y = np.zeros(x.shape, np.result_type(p, x))
+    for coefficient in p:
+        y[...] = y * x + coefficient
+    return y if x.ndim else y[()]
+
+
+def cross(a: Any, b: Any) -> Any:
+    a, b = np.asarray(a), np.asarray(b)
+    assert a.shape[-1] == 3 and b.shape[-1] == 3, "the vectors have 3 cells"
+    turns = (1, 2), (2, 0), (0, 1)
+    return np.stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in turns], -1)
+
+
+def kron(a: Any, b: Any) -> Any:
+    a, b = np.asarray(a), np.asarray(b)
+    if a.ndim == b.ndim == 1:
+        return np.outer(a, b).flatten()
+    a, b = np.atleast_2d(a), np.atleast_2d(b)
+    assert a.ndim == b.ndim == 2, "the arrays have at most two axes"
+    return (a[:, None, :, None] * b[:, None, :]).reshape(len(a) * len(b), a.shape[1] * b.shape[1])
+
+
+def _last(a: Any, axis: Any) -> Any:
+    return np.moveaxis(np.asarray(a), axis, -1)
+
+
+def _step(a: Any, axis: Any) -> Any:
+    whole = (slice(None),) * (axis % a.ndim)
+    later, earlier = a[(*whole, slice(1, None))], a[(*whole, slice(None, -1))]
+    return later != earlier if a.dtype.kind == "b" else later - earlier
+
+
+def diff(a: Any, n: Any = 1, axis: Any = -1) -> Any:
+    a = np.asarray(a)
+    assert -a.ndim <= axis < a.ndim, "the axis exists"
+    assert n >= 0, "the order is not negative"
+    if n == 1:
+        return _step(a, axis)
+    for along in (axis,) * n:
+        a = _step(a, along)
+    return a
+
+
+def _slope(f: Any, spacing: Any, axis: Any) -> Any:
+    assert np.ndim(spacing) == 0, "each spacing is a number"
+    assert f.shape[axis] >= 2, "each axis has two cells"
+    made = np.empty(f.shape, f.dtype)
+    slope, line = _last(made, axis), _last(f, axis)
+    slope[..., 1:-1] = (line[..., 2:] - line[..., :-2]) / (2.0 * spacing)
+    slope[..., 0] = (line[..., 1] - line[..., 0]) / spacing
+    slope[..., -1] = (line[..., -1] - line[..., -2]) / spacing
+    return made
+
+
+def gradient(f: Any, *varargs: Any, axis: Any = None) -> Any:
+    f = np.asarray(f)
+    values = f if f.dtype.kind in "fc" else f.astype(np.float64)
+    axes = tuple(range(f.ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
+    assert len(varargs) in (0, 1, len(axes)), "there is one spacing, or one for each axis"
+    spacings = varargs if len(varargs) > 1 else (varargs if varargs else (1.0,)) * len(axes)
+    slopes = tuple([_slope(values, spacings[k], axes[k]) for k in range(len(axes))])
+    return slopes[0] if len(axes) == 1 else slopes
+
+
+def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
+    line = _last(y, axis)
+    width = dx if x is None else np.diff(x if np.ndim(x) == 1 else _last(x, axis))
+    return np.sum(width * (line[..., 1:] + line[..., :-1]) / 2.0, -1)
+
+
+def _is_before(a: Any, b: Any) -> Any:
+    """In the order that NumPy sorts in, where NaN comes last."""
+    return a < b or (b != b and a == a)
+
+
+def _place(a: Any, value: Any, side: Any) -> Any:
+    low, high = 0, len(a)
+    while low < high:
+        middle = (low + high) // 2
+        if _is_before(a[middle], value) if side == "left" else not _is_before(value, a[middle]):
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+def searchsorted(a: Any, v: Any, side: Any = "left") -> Any:
+    assert side in ("left", "right"), "the side is left or right"
+    a, v = np.asarray(a), np.asarray(v)
+    values = np.ravel(v)
+    places = np.empty(len(values), np.int64)
+    for i in range(len(values)):
+        places[i] = _place(a, values[i], side)
+    return places.reshape(v.shape) if v.ndim else places[0]
+
+
+def digitize(x: Any, bins: Any, right: Any = False) -> Any:
+    bins = np.asarray(bins)
+    assert np.all(bins[:-1] <= bins[1:]), "the bins do not decrease"
+    return np.searchsorted(bins, x, "left" if right else "right")
+
+
+def _between(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> Any:
+    if x != x and len(xp) > 1:
+        return x
+    if x < xp[0] or x > xp[-1]:
+        return np.float64(left if x < xp[0] else right)
+    j = max(_place(xp, x, "right") - 1, 0)
+    if j == len(xp) - 1 or xp[j] == x:
+        return fp[j]
+    slope = (fp[j + 1] - fp[j]) / (xp[j + 1] - xp[j])
+    y = slope * (x - xp[j]) + fp[j]
+    if y != y:
+        y = slope * (x - xp[j + 1]) + fp[j + 1]
+    return fp[j] if y != y and fp[j] == fp[j + 1] else y
+
+
+def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    x, xp, fp = np.asarray(x, np.float64), np.asarray(xp, np.float64), np.asarray(fp, np.float64)
+    assert len(xp) == len(fp) > 0, "xp and fp have one length, which is not 0"
+    points, below, above = (
+        np.ravel(x),
+        fp[0] if left is None else left,
+        fp[-1] if right is None else right,
+    )
+    found = np.empty(len(points))
+    for i in range(len(points)):
+        found[i] = _between(points[i], xp, fp, below, above)
+    return found.reshape(x.shape) if x.ndim else found[0]

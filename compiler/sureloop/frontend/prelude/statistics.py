@@ -1,0 +1,145 @@
+"""Spreads, norms and counts."""
+
+from typing import Any
+
+import numpy as np
+
+
+def _inexact(a: Any) -> Any:
+    a = np.asarray(a)
+    return a if a.dtype.kind in "fc" else a.astype(np.float64)
+
+
+def _squares(a: Any) -> Any:
+    return a.real * a.real + a.imag * a.imag if a.dtype.kind == "c" else a * a
+
+
+def var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
+    a = np.asarray(a)
+    mean, freedom = a.mean(axis, keepdims=axis is not None), max(np.size(a, axis) - ddof, 0)
+    if a.dtype.kind == "c":
+        total = np.sum(_squares(a - mean), axis, np.float64, keepdims=keepdims)
+    else:
+        total = np.sum(np.square(a - mean), axis, np.float64, keepdims=keepdims)
+    return (total / freedom).astype(mean.real.dtype)
+
+
+def std(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
+    return np.sqrt(np.var(a, axis, ddof=ddof, keepdims=keepdims))
+
+
+def _norm_of_order(x: Any, ord: Any, axis: Any, keepdims: Any) -> Any:
+    x = _inexact(x)
+    assert x.ndim == 1 if axis is None else np.isscalar(axis), "a matrix has its Frobenius norm"
+    if ord == np.inf:
+        return np.abs(x).max(axis, keepdims=keepdims)
+    if ord == -np.inf:
+        return np.abs(x).min(axis, keepdims=keepdims)
+    if ord == 0:
+        return np.sum(x != 0, axis, x.real.dtype, keepdims=keepdims)
+    if ord == 1:
+        return np.abs(x).sum(axis, keepdims=keepdims)
+    return ((np.abs(x) ** ord).sum(axis, keepdims=keepdims) ** (1 / ord)).astype(x.real.dtype)
+
+
+def ptp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return np.max(a, axis, keepdims=keepdims) - np.min(a, axis, keepdims=keepdims)
+
+
+def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = False) -> Any:
+    if weights is None:
+        return np.mean(a, axis, keepdims=keepdims)
+    a, w = np.asarray(a), np.asarray(weights)
+    if a.ndim != w.ndim:
+        assert w.ndim == 1 and np.isscalar(axis), "the weights lie along one axis, or along all"
+        w = w[(slice(None),) + (None,) * (a.ndim - 1 - axis % a.ndim)][(None,) * (axis % a.ndim)]
+    type = np.result_type(a, w) if a.dtype.kind in "fc" else np.result_type(a, w, np.float64)
+    scale = np.sum(w, axis, type, keepdims=keepdims)
+    assert np.all(scale != 0), "the weights do not sum to 0"
+    return np.sum(a.astype(type) * w, axis, keepdims=keepdims) / scale
+
+
+def nansum(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return np.sum(np.where(a != a, a.dtype.type(0), a), axis, keepdims=keepdims)
+
+
+def nanmean(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    a = _inexact(a)
+    count = np.sum(a == a, axis, keepdims=keepdims)
+    return (np.nansum(a, axis, keepdims=keepdims) / count).astype(a.dtype)
+
+
+def nanmax(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    if a.dtype.kind != "f":
+        return np.max(a, axis, keepdims=keepdims)
+    most = np.max(np.where(a != a, -np.inf, a), axis, keepdims=keepdims)
+    return np.where(np.all(a != a, axis, keepdims=keepdims), np.nan, most)
+
+
+def nanmin(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    if a.dtype.kind != "f":
+        return np.min(a, axis, keepdims=keepdims)
+    return -np.nanmax(-a, axis, keepdims=keepdims)
+
+
+def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
+    x = np.asarray(x)
+    assert minlength >= 0, "minlength is not negative"
+    assert np.all(x >= 0), "no value is negative"
+    length = max(int(x.max()) + 1, minlength) if len(x) else minlength
+    if weights is None:
+        counts = np.zeros(length, np.int64)
+        for i in range(len(x)):
+            counts[int(x[i])] += 1
+        return counts
+    assert len(weights) == len(x), "there is a weight for each value"
+    totals = np.zeros(length)
+    for i in range(len(x)):
+        totals[int(x[i])] += weights[i]
+    return totals
+
+
+def _edges(values: Any, count: Any, span: Any) -> Any:
+    assert count > 0, "there is a bin"
+    if span is None:
+        low, high = values.dtype.type(0), values.dtype.type(1)
+        if len(values):
+            low, high = values.min(), values.max()
+    else:
+        low, high = span
+    assert np.isfinite(low) and np.isfinite(high) and low <= high, "the range is finite"
+    margin, type = 0.5 if low == high else 0.0, np.result_type(low, high, values, 1.0)
+    return np.linspace(low - margin, high + margin, count + 1, dtype=type)
+
+
+def _counted(values: Any, edges: Any, weights: Any, is_even: Any) -> Any:
+    last = len(edges) - 2
+    totals = np.zeros(last + 1, np.int64 if weights is None else np.result_type(weights, np.int64))
+    for i in range(len(values)):
+        value = values[i]
+        if edges[0] <= value <= edges[-1]:
+            if is_even:
+                k = min(int((value - edges[0]) / (edges[-1] - edges[0]) * (last + 1)), last)
+                # Rounding may have put it one bin out.
+                k -= int(value < edges[k])
+                k += int(k < last and value >= edges[k + 1])
+            else:
+                k = min(int(np.searchsorted(edges, value, "right")) - 1, last)
+            totals[k] += 1 if weights is None else weights[i]
+    return totals if weights is None else totals.astype(weights.dtype)
+
+
+def histogram(
+    a: Any, bins: Any = 10, range: Any = None, density: Any = False, weights: Any = None
+) -> Any:
+    assert not isinstance(bins, str), "bins is a count or an array"
+    assert weights is None or np.shape(weights) == np.shape(a), "there is a weight for each value"
+    values = np.ravel(a)
+    edges = _edges(values, bins, range) if np.isscalar(bins) else np.asarray(bins)
+    assert len(edges) > 1 and np.all(edges[:-1] <= edges[1:]), "the edges do not decrease"
+    counts = _counted(
+        values, edges, None if weights is None else np.ravel(weights), np.isscalar(bins)
+    )
+    if density:
+        return counts / np.diff(edges).astype(np.float64) / counts.sum(), edges
+    return counts, edges

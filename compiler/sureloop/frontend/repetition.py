@@ -1,0 +1,238 @@
+"""Reads a loop's body again and again, until what each name holds at its top has settled."""
+
+import ast
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+
+from sureloop.errors import Diagnostic
+from sureloop.frontend import elementwise, joins
+from sureloop.frontend.conversions import select
+from sureloop.frontend.draft import Draft, Opens, Skipped, finish
+from sureloop.frontend.frame import (
+    VARIES,
+    Edge,
+    Frame,
+    Names,
+    Target,
+    form_of,
+    is_regular,
+    join_forms,
+)
+from sureloop.frontend.rebinding import Unsettled, World, Worlds, entered, first_of
+from sureloop.frontend.values import Broken, Unreached
+from sureloop.ir import build, walk
+from sureloop.ir import nodes as ir
+from sureloop.ir.nodes import Block, Expr
+from sureloop.language.snapshot import assigned_names
+
+
+@dataclass(frozen=True)
+class Loop:
+    """`begin` starts an iteration, and is given where to go if there is none."""
+
+    node: ast.For | ast.While
+    begin: Callable[[Target], None]
+    make: Callable[[Block], ir.Stmt]
+    indices: tuple[ir.Var, ...] = ()
+    bounds: tuple[Expr, Expr] | None = None  # of its only index
+
+
+@dataclass
+class _Body:
+    """The body as it is read in some worlds, which differ only in names that it overwrites."""
+
+    seen: World
+    draft: Draft
+    back: list[Edge]
+    ends: list[tuple[Edge, int]] = field(default_factory=list)
+    worlds: list[int] = field(default_factory=list)
+
+
+class _Widened(Exception):
+    """A name takes a type that the reading so far did not allow for."""
+
+
+def repeat(frame: Frame, loop: Loop) -> None:
+    builder, before, (entry,) = frame.builder, frame.names, frame.edge()
+    depth, returns = len(builder.scope), len(frame.returns.edges)
+    broken: Names = {}
+    while True:
+        try:
+            reading = _Reading(frame, loop, replace(entry, slot=[]), broken)
+            break
+        except Unsettled as unsettled:
+            broken |= unsettled.broken
+            frame.unit.unrolled.update(loop.indices)
+        except _Widened:
+            pass
+        del builder.scope[depth:], frame.returns.edges[returns:]
+        frame.names = before
+    # Its homes are declared before the statements that enter it.
+    builder.draft.pop()
+    reading.emit(may_leave=len(frame.returns.edges) > returns)
+
+
+class _Reading:
+    def __init__(self, frame: Frame, loop: Loop, entry: Edge, broken: Names) -> None:
+        node, liveness = loop.node, frame.liveness
+        self.frame, self.loop, self.entry = frame, loop, entry
+        self.header = node.iter if isinstance(node, ast.For) else node.test
+        self.assigned = assigned_names([node])
+        # Kept between an outer loop's passes, or nested loops would take exponential time.
+        self.forms = frame.loop_forms.setdefault(node, {})
+        self.widen([])
+        self.carried = {n: frame.variable(n, f) for n, f in self.forms.items() if is_regular(f)}
+        others = [name for name in self.forms if name not in self.carried]
+        refused = {name: value for name, value in entry.names.items() if value == Broken()}
+        self.top = entry.names | self.carried | dict.fromkeys(others, VARIES) | broken | refused
+        varying = [n for n in others if n in liveness.top[node] and n not in broken | refused]
+        self.worlds = Worlds(frame, varying, liveness.top[node], self.header)
+        self.finished, self.broken = Target(ir.Label("done")), Target(ir.Label("done"))
+        self.next = ir.Label("next")
+        self.bodies: list[_Body] = []
+        self.starts = self.worlds.add([entry])
+        for number, world in enumerate(self.worlds.found):  # which grows meanwhile
+            pairs = zip(varying, world, strict=True)
+            seen = tuple(
+                value if name in liveness.inside[node] else VARIES for name, value in pairs
+            )
+            body = next((body for body in self.bodies if body.seen == seen), None) or self.read(
+                seen
+            )
+            body.worlds.append(number)
+
+    def widen(self, back: list[Edge]) -> bool:
+        old, before = dict(self.forms), self.entry.names
+        for name in self.assigned:
+            # The next pass must meet a refusal again, since only the last pass is kept.
+            held = (edge.names.get(name, Broken()) for edge in (self.entry, *back))
+            values = [value for value in held if value != Broken()]
+            stays = all(isinstance(v, ir.View) and v is before.get(name) for v in values)
+            if name in old or not stays:
+                known = [old[name]] if name in old else []
+                self.forms[name] = reduce(join_forms, [*known, *map(form_of, values)])
+        return self.forms != old
+
+    def read(self, seen: World) -> _Body:
+        frame, loop, continued = self.frame, self.loop, Target(self.next)
+        frame.names, frame.reachable = dict(self.top), True
+        frame.loops.append((self.broken, continued))
+        try:
+            with frame.nested(*loop.indices) as draft, suppress(Unreached):
+                for name, value in zip(self.worlds.names, seen, strict=True):
+                    frame.names[name] = entered(frame, value)
+                loop.begin(self.finished if loop.node.orelse else self.broken)
+                frame.run(loop.node.body)
+                continued.edges += frame.edge()
+        finally:
+            frame.loops.pop()
+        if self.widen(continued.edges):
+            raise _Widened
+        body = _Body(seen, draft, continued.edges)
+        # A statement that was refused has said so, and leaves its names as they were.
+        kept = dict(zip(self.worlds.names, seen, strict=True))
+        back = [
+            replace(
+                edge,
+                names=edge.names | {n: v for n, v in kept.items() if edge.names.get(n) == Broken()},
+            )
+            for edge in body.back
+        ]
+        body.ends = self.worlds.add(back)
+        self.bodies.append(body)
+        return body
+
+    def emit(self, may_leave: bool) -> None:
+        frame, builder, worlds, node = self.frame, self.frame.builder, self.worlds, self.loop.node
+        back = [edge for body in self.bodies for edge in body.back]
+        for name, variable in self.carried.items():
+            frame.carry([self.entry, *back], name, variable, self.header)
+        during, after, last = self.selectors(may_leave or bool(self.broken.edges))
+        builder.draft += [*worlds.prologue, self.entry.slot]
+        world = ir.Var("world")
+        tests = [build.any_of(build.compare("eq", world, k) for k in b.worlds) for b in self.bodies]
+        body = first_of([(test, body.draft) for test, body in zip(tests, self.bodies, strict=True)])
+        if self.bodies[1:]:
+            body.insert(0, Opens(partial(ir.Let, world, during)))
+        selector = ir.Var("world")
+        if worlds.names and not walk.reads_memory(after):
+            builder.let(selector, after)
+        live = frame.liveness.after[node]
+        with frame.nested() as whole:
+            with builder.inner() as loop:
+                builder.nest(lambda block: self.loop.make((ir.Labelled(self.next, block),)), body)
+            builder.nest(partial(ir.Labelled, self.finished.label), loop)
+            if self.loop.indices:
+                if walk.reads_memory(after):
+                    builder.let(selector, after)
+                frame.names, frame.reachable = self.top | worlds.choices(selector, last), True
+            else:
+                joins.meet(frame, self.finished.edges, self.header, frame.liveness.top[node])
+            refused = {n: v for edge in back for n, v in edge.names.items() if v == Broken()}
+            frame.names = frame.names | refused
+            frame.run(node.orelse)
+            edges = self.broken.edges + frame.edge()
+        builder.nest(partial(ir.Labelled, self.broken.label), whole)
+        joins.meet(frame, edges, self.header, live)
+
+    def selectors(self, may_leave: bool) -> tuple[Expr, Expr, list[World]]:
+        """The number of an iteration's world, and that of the last among the worlds returned."""
+        found, frame = self.worlds.found, self.frame
+        if len(found) == 1:
+            return build.ZERO, build.ZERO, found
+        following = {k: {n for _, n in body.ends} for body in self.bodies for k in body.worlds}
+        cycle = following[len(found) - 1]
+        is_chain = all(following[k] == {k + 1} for k in range(len(found) - 1)) and len(cycle) == 1
+        if not is_chain or not self.loop.bounds or self.starts[1:]:
+            ends = self.starts + [end for body in self.bodies for end in body.ends]
+            variable = joins.recorded(self.worlds, ends)
+            return variable, variable, found
+        (start, stop), (lead,) = self.loop.bounds, cycle
+        if (lead, len(found), len(self.bodies)) == (1, 2, 2) and not may_leave:
+            self.start_at_home()
+        during = _turn(build.subtract(self.loop.indices[0], start), lead, len(found))
+        count = build.subtract(frame.builder.facts.greatest(stop, start), start)
+        is_used = not frame.liveness.after[self.loop.node].isdisjoint(self.worlds.names)
+        runs = build.compare("ge", stop, build.add(start, lead))
+        if lead and is_used and frame.decide(runs, self.header):
+            return during, _turn(build.subtract(count, lead), 0, len(found) - lead), found[lead:]
+        return during, _turn(count, lead, len(found)), found
+
+    def start_at_home(self) -> None:
+        """The first iteration needs no body of its own, if it may as well read copies."""
+        frame, worlds, problems = self.frame, self.worlds, list[Diagnostic | Skipped]()
+        written = set(
+            map(worlds.original, walk.written_arrays(finish(self.bodies[0].draft, problems)))
+        )
+        copies: dict[ir.Array, tuple[ir.View, ir.View]] = {}
+        for first, later in zip(self.bodies[0].seen, self.bodies[1].seen, strict=True):
+            if first == later:
+                continue
+            if problems or not isinstance(first, ir.View) or not isinstance(later, ir.View):
+                return
+            home, is_alike = later.cell.array, len(first.shape) == len(later.shape)
+            if not (
+                is_alike
+                and home in worlds.homes
+                and (later.cell.indices, later.shape) == (later.axes, home.shape)
+                and first.cell.type == home.type
+                and all(map(frame.builder.facts.equal, first.shape, later.shape))
+                and worlds.original(first.cell.array) not in written
+                and copies.setdefault(home, (later, first)) == (later, first)
+            ):
+                return
+        with frame.builder.inner() as start:
+            for later, first in copies.values():
+                elementwise.copy_cells(frame, later, first, self.header)
+        self.entry.slot.append(start)
+        del self.bodies[0]
+
+
+def _turn(count: Expr, lead: int, total: int) -> Expr:
+    """After so many iterations, where the first few worlds come once and the rest in turn."""
+    if total - lead == 1:
+        return build.op("min", count, lead) if lead else build.ZERO
+    turn = build.add(build.op("mod", build.subtract(count, lead), total - lead), lead)
+    return select(build.compare("lt", count, lead), count, turn) if lead else turn

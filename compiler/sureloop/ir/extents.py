@@ -1,0 +1,43 @@
+"""From integer expressions back to the formulas that a signature has. A var becomes its name."""
+
+from sureloop.ir import build
+from sureloop.ir import nodes as ir
+from sureloop.ir.nodes import Expr
+from sureloop.language.binding import Condition
+from sureloop.language.sizes import Combination, Extent, Size
+
+_SIGNS = {"add": "+", "sub": "-", "mul": "*", "floordiv": "//"}
+
+
+def extent_of(expr: Expr) -> "Extent | None":
+    match expr := build.tidy(expr):
+        case ir.Const(int(value)):
+            return value
+        case ir.Var(name):
+            return Size(name)
+        case ir.Op("cast", (operand,)) if operand.type.is_integer and expr.type.bits == 64:
+            return extent_of(operand)
+        case ir.Op("mod", (left, right)):
+            whole = build.product(right, build.op("floordiv", left, right))
+            return extent_of(build.subtract(left, whole))
+        case ir.Op(name, (left, right)) if name in _SIGNS and not expr.guard:
+            if name == "floordiv" and (build.constant_of(right) or 0) <= 0:
+                return None
+            first, second = extent_of(left), extent_of(right)
+            if first is not None and second is not None:
+                return Combination(_SIGNS[name], first, second)
+    return None
+
+
+def condition_of(gap: Expr, is_needed: bool) -> Condition | None:
+    """That the gap is not negative."""
+    terms = build.linear_terms(gap)
+    is_strict = terms.get(build.ONE) == -1
+    terms[build.ONE] = terms.get(build.ONE, 0) + is_strict
+    left, right = (
+        extent_of(build.from_terms({term: sign * n for term, n in terms.items() if sign * n > 0}))
+        for sign in (1, -1)
+    )
+    if left is None or right is None:
+        return None
+    return Condition(left, ">" if is_strict else ">=", right, is_needed)
