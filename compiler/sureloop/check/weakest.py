@@ -24,7 +24,10 @@ from sureloop.polyhedral.affine import is_affine, relation
 from sureloop.polyhedral.bounds import pieces_of
 from sureloop.polyhedral.sets import OutOfBudget, Points, budget, intersection
 
-_KINDS = ("bounds", "range", "assert", "precondition", "shape", "broadcast", "alias", "division")
+_KINDS = (
+    *("bounds", "range", "assert", "precondition", "shape", "broadcast", "alias"),
+    *("division", "conversion"),
+)
 _CORNER_LIMIT = 6
 
 # Sums that must not be negative, each with whether a call that breaks it can fail.

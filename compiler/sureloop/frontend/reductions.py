@@ -82,16 +82,9 @@ def reduce_array(
 
         if name.startswith("arg"):
             return _position(frame, name, source.type, inner, term, node)
-        total = _fold(
-            frame,
-            calculus,
-            name,
-            _accumulator(name, type, inner),
-            inner,
-            term,
-            node,
-            name in ("sum", "mean"),
-        )
+        working = _accumulator(name, type, inner)
+        is_pairwise = name in ("sum", "mean") and type.stored == F64
+        total = _fold(frame, calculus, name, working, inner, term, node, is_pairwise)
         for length in inner if name == "mean" else ():
             total = calculus.binary("div", total, length)
         return calculus.convert(total, type)

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass, field, replace
 from enum import Enum
+from functools import cached_property
 from typing import TypeAlias
 
 from sureloop.errors import Position
@@ -115,6 +116,9 @@ class Const:
     def __post_init__(self) -> None:
         object.__setattr__(self, "spelling", repr(self.value))
 
+    def __hash__(self) -> int:
+        return hash(self.spelling)
+
 
 @dataclass(frozen=True, eq=False)
 class Var:
@@ -127,6 +131,13 @@ class Load:
     array: Array
     indices: tuple[Expr, ...] = ()
     position: Position | None = field(default=None, compare=False)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.array, self.indices))
 
     @property
     def type(self) -> Type:
@@ -144,6 +155,14 @@ class Op:
     guard: Guard | None = None
     loose: bool = False
     position: Position | None = field(default=None, compare=False)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """Kept, since sums are held as dicts of their terms."""
+        return hash((self.name, self.args, self.guard))
 
 
 @dataclass(frozen=True)

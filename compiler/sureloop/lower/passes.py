@@ -8,7 +8,9 @@ from sureloop.ir import build, cooperative, domains, origins
 from sureloop.ir import nodes as ir
 from sureloop.language.sizes import SIZE_LIMIT
 from sureloop.language.steps import Step
+from sureloop.lower.accuracy import compensate_sums
 from sureloop.lower.by_hand import schedule_by_hand
+from sureloop.lower.fusion.blocks import fuse
 from sureloop.lower.gpu.contractions_scalars import with_factors_inside
 from sureloop.lower.gpu.passes import lower_for_gpu
 from sureloop.lower.gpu.scatters import scatter_with_atomics
@@ -84,7 +86,8 @@ def schedule(
     source = function.body if on_gpu else cooperative.as_plain_loops(function.body)
     source, reordered = simplify(source), list[ir.Array]()
     is_automatic = steps is None or 0 < len(automatic) == len(steps)
-    source = with_factors_inside(source) if on_gpu and is_automatic else source
+    if is_automatic:
+        source = with_factors_inside(source) if on_gpu else fuse(source)
     source = origins.traced(source) if traced else source
     if is_automatic:
         body = privatise(source)
@@ -116,7 +119,7 @@ def lower(scheduled: Scheduled) -> Lowered:
 
 def _lower_for_cpu(function: ir.Function, setting: Setting) -> Flat:
     body = lower_threads(bound_to_cpu(function.body), function.position)
-    body = add_work_estimates(body)
+    body = compensate_sums(add_work_estimates(body))
     if setting.knob("prefetch", 1):
         body = add_prefetches(body, setting.unit_axes)
     body = fuse_multiply_add(body)
