@@ -55,7 +55,13 @@ def lattice_boltzmann(f, steps, relaxation):
 def hyperdiffusion(field, strength):
     """A weather model's fourth-order smoothing of each level, with fluxes that never go uphill."""
     inner = field[:, 1:-1, 1:-1]
-    curve = 4 * inner - field[:, 2:, 1:-1] - field[:, :-2, 1:-1] - field[:, 1:-1, 2:] - field[:, 1:-1, :-2]
+    curve = (
+        4 * inner
+        - field[:, 2:, 1:-1]
+        - field[:, :-2, 1:-1]
+        - field[:, 1:-1, 2:]
+        - field[:, 1:-1, :-2]
+    )
     east = curve[:, 1:-1, 1:] - curve[:, 1:-1, :-1]
     east = np.where(east * (inner[:, 1:-1, 1:] - inner[:, 1:-1, :-1]) > 0, 0, east)
     north = curve[:, 1:, 1:-1] - curve[:, :-1, 1:-1]

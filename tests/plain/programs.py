@@ -2,8 +2,8 @@
 
 python -m tests.plain.programs COUNT SEED
 
-A program grows by statements that NumPy accepts. Its numbers stay whole and small, so that the order
-of a sum cannot matter.
+A program grows by statements that NumPy accepts. Its numbers stay whole and small, so that the
+order of a sum cannot matter.
 """
 
 import copy
@@ -26,18 +26,22 @@ EXPRESSIONS = """
     np.where(A > K, A, A); (A > A); (A == K) | (A < 0); np.clip(A, -1, 2); A.astype(T); A.copy()
     A.sum(X); A.sum(X, keepdims=True); A.sum(); A.max(X); A.min(X, keepdims=True); A.prod(X)
     A.argmax(X); A.argmin(); (A > 0).any(X); A.all(); A.cumsum(X); np.cumsum(A); np.diff(A, axis=X)
-    A @ A; A @ A.T; np.dot(A, A); np.outer(A, A); np.add.outer(a[K], a[S]); np.einsum("ij,kj->ik", A, A)
+    A @ A; A @ A.T; np.dot(A, A); np.outer(A, A); np.add.outer(a[K], a[S])
+    np.einsum("ij,kj->ik", A, A)
     np.einsum("...i,i", A, A); np.flip(A, X); np.roll(A, K, X); np.triu(A, K); np.tril(A)
     A.reshape(-1); A.flatten(); A.reshape(-1, 2); A.reshape(len(a), -1); np.swapaxes(A, 0, X)
     np.concatenate((A, A), X); np.stack((A, A), X); np.hstack((A, A)); np.pad(A, 1); np.tile(A, 2)
     np.repeat(A, 2, X); a[a > K]; a[A > 0]; a[:, A > 0]; a[index]; a[index, K]; a[..., index[S]]
-    np.zeros_like(A); np.ones(a.shape, T); np.full(len(a), K); np.arange(len(a)); np.eye(len(a), dtype=T)
+    np.zeros_like(A); np.ones(a.shape, T); np.full(len(a), K); np.arange(len(a))
+    np.eye(len(a), dtype=T)
     np.arange(k); a[k:]; a[:k]; A * k; a[k]; twice(A); first(a); np.diag(A); np.nonzero(A)[0]
 """
 STATEMENTS = """
-    N = E; N = E; N = E; N = E; a = E; a[S] = E; a[S] = E; a[S, S] = E; a[...] = E; a[K] = E; a[:, K] = E
+    N = E; N = E; N = E; N = E; a = E; a[S] = E; a[S] = E; a[S, S] = E; a[...] = E
+    a[K] = E; a[:, K] = E
     a += E; a -= E; a *= K; a[S] += E; a[1:] = a[:-1] + E; a[::-1] -= E; a.T[S] = E
-    a[a > K] = K; a[A > 0] += 1; a[A > 0] = E; MASKED; a[index] = E; a[index] += E; np.add.at(a, index, 1)
+    a[a > K] = K; a[A > 0] += 1; a[A > 0] = E; MASKED; a[index] = E; a[index] += E
+    np.add.at(a, index, 1)
     np.add(A, A, out=a); np.negative(A, a[S]); a.fill(K); bump(a[S]); SWAP; REBIND; REBIND
 """
 BLOCKS = """
@@ -53,7 +57,15 @@ def first(v):
 def bump(v):
     v += 1
 """
-DTYPES = "np.float64", "np.float64", "np.float32", "np.int64", "np.int32", "np.uint8", "np.complex128"
+DTYPES = (
+    "np.float64",
+    "np.float64",
+    "np.float32",
+    "np.int64",
+    "np.int32",
+    "np.uint8",
+    "np.complex128",
+)
 LARGEST = 2000
 WORD = re.compile(r"(?<![\w.])[aAESXKT]\b")
 
@@ -109,7 +121,10 @@ class Program:
         return WORD.sub(lambda found: kinds[found[0]](), text)
 
     def statement(self):
-        text, (one, other) = self.random.choice(choices(STATEMENTS)), self.random.sample(self.names, 2)
+        text, (one, other) = (
+            self.random.choice(choices(STATEMENTS)),
+            self.random.sample(self.names, 2),
+        )
         whole = {
             "SWAP": f"{one}, {other} = {other}, {one}",
             "REBIND": f"{one} = {one} + E",
@@ -134,7 +149,12 @@ class Program:
 
     def block(self, head, body):
         if head == "WHILE":
-            return ["left = k", "while left > 0:", "    left -= 1", *(f"    {line}" for line in body)]
+            return [
+                "left = k",
+                "while left > 0:",
+                "    left -= 1",
+                *(f"    {line}" for line in body),
+            ]
         return [head, *(f"    {line}" for line in body)]
 
     def several(self, head):
@@ -143,13 +163,19 @@ class Program:
             line = self.statement()
             # What NumPy never runs must make sense too.
             forced = ["i = 0", *body, line]
-            if self.runs(self.lines + forced) and self.runs(self.lines + self.block(head, [*body, line])):
+            if self.runs(self.lines + forced) and self.runs(
+                self.lines + self.block(head, [*body, line])
+            ):
                 body.append(line)
         return body[:3]
 
     def source(self, lines=None, result=None):
         body = [*(self.lines if lines is None else lines), f"return {result or self.result}"]
-        return HELPERS + "def program(x, y, z, index, k):\n" + "".join(f"    {line}\n" for line in body)
+        return (
+            HELPERS
+            + "def program(x, y, z, index, k):\n"
+            + "".join(f"    {line}\n" for line in body)
+        )
 
     def runs(self, lines, result=None):
         names = {"np": np}
@@ -204,6 +230,9 @@ def compare(seed):
             continue
         except Exception as error:
             raise AssertionError(shown) from error
+        if isinstance(expected, IndexError) and 0 in [np.size(a) for a in arguments]:
+            yield "indices that select no cell"
+            continue
         assert not isinstance(expected, Exception), f"NumPy raises {expected!r}: {shown}"
         if is_first or all(np.all(abs(np.asarray(a)) <= LARGEST) for a in expected[0]):
             assert_alike((found, own), expected, shown)

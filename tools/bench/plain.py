@@ -104,7 +104,10 @@ def main() -> int:
         ratios.append((times["NumPy"] / ours, numbas[best] / ours))
         source = "Ported" if hasattr(plain_numba, name) else "The same"
         how = f"{source}, {'parallel' if best == 'parallel' else 'serial'}"
-        print(f"| `{name}` | {ours * 1e3:.1f} | {ratios[-1][0]:.1f} | {ratios[-1][1]:.1f} | {how} |", flush=True)
+        print(
+            f"| `{name}` | {ours * 1e3:.1f} | {ratios[-1][0]:.1f} | {ratios[-1][1]:.1f} | {how} |",
+            flush=True,
+        )
     means = [geometric_mean(column) for column in zip(*ratios, strict=True)]
     print(f"| Geometric mean | | {means[0]:.1f} | {means[1]:.1f} | |")
     return 0

@@ -25,7 +25,9 @@ def source_files() -> Iterator[Path]:
 
 
 def is_typed_source(path: Path) -> bool:
-    return path.parts[0] in ("compiler", "tools") and not path.name.endswith("_test.py")
+    """Like the examples that they mirror, the ports to Numba have no annotations."""
+    is_source = not path.name.endswith(("_test.py", "plain_numba.py"))
+    return path.parts[0] in ("compiler", "tools") and is_source
 
 
 def python_linters() -> Path:

@@ -28,7 +28,7 @@ _KINDS = (
     *("bounds", "range", "assert", "precondition", "shape", "broadcast", "alias"),
     *("division", "conversion"),
 )
-_CORNER_LIMIT = 6
+_CORNER_LIMIT, _ROOM = 6, 3
 
 # Sums that must not be negative, each with whether a call that breaks it can fail.
 Gaps = dict[Expr, bool]
@@ -160,7 +160,9 @@ class _Finder:
             corners = [walk.substitute(gap, at) for at in _corners(gap, loops)]
             if not corners or not set(walk.variables(*corners)) <= self.values.keys():
                 continue
-            worst = build.tidy(min(corners, key=self.value))
+            # At small sizes corners tie, or the loops are empty.
+            roomy = {var: v + _ROOM * (v >= 0) for var, v in self.values.items()}
+            worst = build.tidy(min(corners, key=lambda corner: value_of(corner, roomy) or 0))
             if self.value(worst) >= 0:
                 self.add(worst, guard.kind != ir.HOPE)
             elif path.exact and guard.kind != ir.HOPE:

@@ -52,6 +52,12 @@ def infer(
         return search.settle(Terms(takes_short_axes=True))
 
 
+def _unhoping(block: ir.Block) -> ir.Block:
+    return walk.rewrite_statements(
+        block, lambda s: () if isinstance(s, ir.Check) and s.guard.kind == ir.HOPE else (s,)
+    )
+
+
 class _Search:
     def __init__(
         self,
@@ -90,7 +96,9 @@ class _Search:
         granted = self.granted(terms, inquiry)
         if replace(granted, intents=terms.intents) != terms:
             return granted
-        found = weakest.preconditions(function, self.sample)
+        # That an output can have its shape is yet to be asked for.
+        given = tuple(array for array in function.arrays if not array.name.startswith("result."))
+        found = weakest.preconditions(replace(function, arrays=given), self.sample)
         if isinstance(found, weakest.Breach):
             if found.always and found.guard.kind == "bounds":
                 return replace(granted, returns=inquiry.returns, is_strict=True)
@@ -98,6 +106,7 @@ class _Search:
         revised = self.assuming(replace(granted, returns=inquiry.returns), found)
         if (revised.values, revised.conditions) != (terms.values, terms.conditions):
             return revised
+        function = replace(function, entry=_unhoping(function.entry), body=_unhoping(function.body))
         filled = {a.name: Intent.OUT for a in function.arrays if self.is_output(function, a)}
         revised = replace(revised, intents={**revised.intents, **filled})
         kernel = self.bound(revised)

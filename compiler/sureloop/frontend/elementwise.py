@@ -190,14 +190,16 @@ def _will_be_one(frame: Frame, length: Expr, other: Expr) -> bool:
     wishes = frame.unit.wishes
     if wishes.sampled(length) != 1 or wishes.sampled(other) == 1:
         return False
-    wishes.hope(build.compare("le", length, 1), frame.at(frame.snapshot.source.definition))
+    wishes.hope(build.compare("eq", length, 1), frame.at(frame.snapshot.source.definition))
     return wishes.equate(length, build.ONE)
 
 
 def common_shape(frame: Frame, shapes: list[Shape]) -> Shape:
     def longer(left: Expr, right: Expr) -> Expr:
-        is_short = frame.builder.facts.at_most(left, 1) or _will_be_one(frame, left, right)
-        return right if right != build.ONE and is_short else left
+        facts = frame.builder.facts
+        if left == right or facts.equal(right, build.ONE) or _will_be_one(frame, right, left):
+            return left
+        return right if facts.at_most(left, 1) or _will_be_one(frame, left, right) else left
 
     rank = max(map(len, shapes))
     padded = [(build.ONE,) * (rank - len(shape)) + shape for shape in shapes]

@@ -1,16 +1,14 @@
 """The names of one function being read, and what happens to them where paths meet."""
 
 import ast
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from sureloop.errors import Position, Refusal, refusal
+from sureloop.frontend import effects
 from sureloop.frontend.arithmetic import Arithmetic
 from sureloop.frontend.assumptions import Wishes
 from sureloop.frontend.conversions import convert
@@ -35,14 +33,13 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.language.binding import Binding
 from sureloop.language.groups import Record, like
-from sureloop.language.snapshot import Options, Snapshot, assigned_names, library_name
+from sureloop.language.snapshot import Options, Snapshot, assigned_names
 from sureloop.language.types import Type, promote
 
 Names: TypeAlias = "dict[str, Value]"
 Form: TypeAlias = "Type | tuple[Form, ...] | Broken"  # what a variable needs, to hold a value
 
 VARIES = Broken("holds too many different arrays, functions or kinds of value on different paths")
-_STORES = re.compile(r"^sureloop\.atomic_|\.(at|copyto|fill_diagonal)$")
 _ITERATOR = Broken("holds an iterator, which a loop uses up", "call it in the for statement itself")
 
 
@@ -77,6 +74,7 @@ class Unit:
     fuel: Fuel = field(default_factory=Fuel)
     unrolled: set[ir.Var] = field(default_factory=set)  # indices that something needs constant
     over_tuples: set[ir.Var] = field(default_factory=set)  # indices of loops over them
+    ceilings: dict[Expr, Expr] = field(default_factory=dict)  # of lengths that the run decides
     frames: list["Frame"] = field(default_factory=list)  # those being read
     looped_over: set[ir.Array] = field(default_factory=set)
     row_major: set[ir.Array] = field(default_factory=set)  # in NumPy too, see reshaping.py
@@ -184,20 +182,7 @@ class Frame(ABC):
         return found
 
     def may_store(self, nodes: Iterable[ast.AST]) -> bool:
-        """Whether they call a function of the user's, an atomic, or one of NumPy's that stores."""
-        for part in (part for node in nodes for part in ast.walk(node)):
-            if isinstance(part, ast.Call):
-                if any(keyword.arg == "out" for keyword in part.keywords):
-                    return True
-                known = self.snapshot.outside.get(ast.unparse(part.func))
-                name = library_name(known) or ""
-                is_ufunc = isinstance(known, np.ufunc)
-                if _STORES.search(name) or (is_ufunc and len(part.args) > getattr(known, "nin", 0)):
-                    return True
-                is_method = isinstance(part.func, ast.Attribute) and part.func.attr != "fill"
-                if (known is None and not is_method) or isinstance(known, Snapshot):
-                    return True
-        return False
+        return effects.may_store(self.snapshot, nodes)
 
     def hold(self, value: Value) -> Value:
         if isinstance(value, tuple):

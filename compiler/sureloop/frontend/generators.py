@@ -22,6 +22,7 @@ _STEPS = {
     "any": "if ITEM:\n TOTAL = True\n break",
     "all": "if not ITEM:\n TOTAL = False\n break",
 }
+FOLDS = [f"{'math' if name in ('fsum', 'prod') else 'builtins'}.{name}" for name in _STEPS]
 _STARTS = {"sum": build.ZERO, "prod": build.ONE, "any": build.FALSE, "all": build.TRUE}
 
 

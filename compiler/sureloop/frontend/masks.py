@@ -7,7 +7,7 @@ visits all cells and tests each.
 import ast
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 
 from sureloop.frontend import arrays, elementwise
 from sureloop.frontend.conversions import make, truth, within
@@ -81,6 +81,7 @@ def select(frame: Frame, mask: Value, node: ast.AST, spelling: ast.AST | None = 
     builder.draft += Spare(counting, (count,)), Spare(listing, tuple(made))
     builder.scope += count, *made
     builder.facts.learn(build.compare("ge", count, 0))
+    frame.unit.ceilings[count] = reduce(build.product, cells.shape)
     known[key] = selection = Selection(cells, count, lists)
     return selection
 

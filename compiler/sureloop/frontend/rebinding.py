@@ -73,6 +73,12 @@ def entered(frame: Frame, value: Value) -> Value:
         return walk.rewrite(expr, lambda e: frame.builder.pin(e) if isinstance(e, ir.Load) else e)
 
     shape = tuple(map(read, value.shape))
+    for axis, length, carried in zip(value.axes, shape, value.shape, strict=True):
+        whole = zip(value.cell.indices, value.cell.array.shape, strict=True)
+        if length != carried and (
+            most := [n for index, n in whole if axis in build.linear_terms(index)]
+        ):
+            frame.unit.ceilings[length] = most[0]
     return ir.View(
         replace(value.cell, indices=tuple(map(read, value.cell.indices))), value.axes, shape
     )
@@ -103,6 +109,7 @@ class Worlds:
         self.found: list[World] = []
         self.spare: list[tuple[str, ir.Array]] = []  # each with a name that has held it
         self.homes: list[ir.Array] = []
+        self.filled = 0
         self.prologue: Draft = []
 
     def add(self, edges: list[Edge]) -> list[tuple[Edge, int]]:
@@ -155,14 +162,30 @@ class Worlds:
         return found
 
     def fill_homes(self) -> None:
-        """The checker cannot follow a selector that is a variable, to see that they are written."""
+        """The checker cannot follow a selector or a length in a variable, to see what is written."""
         with self.frame.builder.inner() as zeros:
-            for home in self.homes:
+            for home in self.homes[self.filled :]:
                 elementwise.assign(self.frame, build.whole(home), build.FALSE, self.node)
+        self.filled = len(self.homes)
         self.prologue.append(zeros)
 
     def outer(self, expr: Expr) -> Expr | None:
         return outer(self.frame, expr, self.frame.builder.scope)
+
+    def room(self, length: Expr) -> Expr | None:
+        """What a length never exceeds, if that is known where the paths meet."""
+        if known := self.outer(length):
+            return known
+        if length in self.frame.unit.ceilings:
+            return self.room(self.frame.unit.ceilings[length])
+        match length:
+            case ir.Op("max", (count, build.ZERO)):
+                return self.room(count)
+            case ir.Op("min", parts):
+                return next(filter(None, map(self.room, parts)), None)
+            case ir.Op("sub" | "floordiv", (count, ir.Const(by))) if by > 0:
+                return self.room(count)
+        return None
 
     def new_home(self, name: str, model: ir.View, shape: list[Expr]) -> ir.Array:
         """Its lengths are computed whether or not the path that needs it is taken."""
@@ -228,9 +251,16 @@ class _Settling:
                 raise Unsettled({name: VARIES})
             if self.held[base] == 1 and all(map(worlds.outer, view.shape)):
                 return _standard(build.whole(self.move(name, view)))
-            if array is not base:
+            if self.held[base] == 1 and not all(map(worlds.outer, base.shape)):
+                view = ir.View(
+                    ir.Load(array := self.move(name, view), view.axes), view.axes, view.shape
+                )
+            elif array is base:
+                array = self.moved[base] = self.moved.get(base) or self.move(
+                    name, build.whole(base)
+                )
+            else:
                 raise Unsettled({name: VARIES})
-            array = self.moved[base] = self.moved.get(base) or self.move(name, build.whole(base))
         indices = []
         for axis, index in enumerate(view.cell.indices):
             terms = build.linear_terms(index)
@@ -244,13 +274,17 @@ class _Settling:
             worlds.outer(n) or self.carried(f"{part}.length{k}", n)
             for k, n in enumerate(view.shape)
         ]
-        if array is not view.cell.array and view.shape == base.shape:
+        if (
+            array is not view.cell.array
+            and view.shape == base.shape
+            and all(map(worlds.outer, base.shape))
+        ):
             shape = list(array.shape)
         return ir.View(ir.Load(array, tuple(indices), view.cell.position), view.axes, tuple(shape))
 
     def move(self, name: str, view: ir.View) -> ir.Array:
         worlds, frame = self.worlds, self.frame
-        shape = [n for length in view.shape if (n := worlds.outer(length)) and is_static(n)]
+        shape = [n for length in view.shape if (n := worlds.room(length)) and is_static(n)]
         if len(shape) < len(view.shape):
             raise Unsettled({name: _CHANGES_SHAPE})
 
@@ -264,7 +298,16 @@ class _Settling:
         self.held[home] += 1
         frame.unit.row_major.discard(home)
         with frame.builder.inner() as copy:
-            elementwise.copy_cells(frame, build.whole(home), view, worlds.node)
+            target = build.whole(home)
+            if not all(map(worlds.outer, view.shape)):
+                at = frame.at(worlds.node)
+                holds = build.all_of(map(partial(build.compare, "le"), view.shape, home.shape))
+                frame.builder.emit(
+                    ir.Check(holds, ir.Guard("bounds", f"{shown_name(name)} does not grow", at))
+                )
+                target = replace(target, shape=view.shape)
+                worlds.fill_homes()
+            elementwise.copy_cells(frame, target, view, worlds.node)
         self.edge.slot.append(copy)
         return home
 

@@ -196,7 +196,10 @@ class _Reading:
         count = build.subtract(frame.builder.facts.greatest(stop, start), start)
         is_used = not frame.liveness.after[self.loop.node].isdisjoint(self.worlds.names)
         runs = build.compare("ge", stop, build.add(start, lead))
-        if lead and is_used and frame.decide(runs, self.header):
+        is_past = frame.decide(runs, self.header) if lead and is_used else None
+        if is_past is False and lead == 1:
+            return during, build.ZERO, found[:1]
+        if is_past:
             return during, _turn(build.subtract(count, lead), 0, len(found) - lead), found[lead:]
         return during, _turn(count, lead, len(found)), found
 

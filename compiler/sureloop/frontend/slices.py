@@ -141,6 +141,13 @@ def _gather(
     frame: Frame, view: ir.View, indices: dict[int, Value], scattered: bool, node: ast.AST
 ) -> Elementwise:
     """`indices` has an integer, or an array of them, for some of the view's axes."""
+    # NumPy checks a lone integer even if no cell is selected.
+    indices = {
+        axis: v
+        if isinstance(v, ARRAYS)
+        else frame.builder.pin(_index(frame, node, v, view.shape[axis]))
+        for axis, v in indices.items()
+    }
     common, parts = elementwise.broadcast(frame, list(indices.values()), node)
     kept = [length for axis, length in enumerate(view.shape) if axis not in indices]
     first = 0 if scattered else min(indices)

@@ -31,6 +31,7 @@ Scheduler = Callable[[Region, list[Dependence]], Iterable[Plan]]
 STATEMENT_LIMIT = 40
 OPERATIONS_PER_REGION = 5_000_000
 _FUSED_NEST_LIMIT = 6
+_FAULTS = AssertionError, LookupError, RuntimeError, StopIteration, TypeError, ValueError
 
 
 def _is_chain(arrays: tuple[ir.Array, ...], body: Block) -> bool:
@@ -122,7 +123,7 @@ class Regions:
                         self.setbacks.append(f"{place}: {error}")
         except OutOfBudget:
             self.setbacks.append(f"{place}: it is too intricate to schedule as a whole")
-        except (AssertionError, LookupError, StopIteration, TypeError, ValueError) as error:
+        except _FAULTS as error:
             # A fault in the search may cost speed, but the source is still right as it stands.
             self.setbacks.append(f"{place}: the scheduler failed with {error!r}")
             warnings.warn(f"a fault in sureloop, at {self.setbacks[-1]}", RuntimeWarning, 1)

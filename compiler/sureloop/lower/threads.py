@@ -67,7 +67,10 @@ def in_groups(loop: ir.For, group_limit: int, joining: ir.Tag) -> Block:
     """Each group of iterations has its own partial results, and a second loop joins them."""
     count, length, groups = ir.Var("count"), ir.Var("group_length"), ir.Var("groups")
     group, again = ir.Var("group"), ir.Var("group")
-    own = {scalar: ir.Array(scalar.name, scalar.type, is_pairwise=scalar.is_pairwise) for scalar, _ in loop.reductions}
+    own = {
+        scalar: ir.Array(scalar.name, scalar.type, is_pairwise=scalar.is_pairwise)
+        for scalar, _ in loop.reductions
+    }
     limit = (build.integer(group_limit),)
     parts = {scalar: ir.Array(f"{scalar.name}_parts", scalar.type, limit) for scalar in own}
     starts, saves, joins = [], [], []

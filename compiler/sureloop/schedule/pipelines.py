@@ -141,7 +141,8 @@ def _repeats_a_long_loop(
 
 def _cells(nest: Nest, statement: Statement, instances: Points) -> float:
     """Of the box around what the instances write, outside the axes of constant length."""
-    cell = next(access.cell for access in statement.accesses if access.writes)
+    if not (cell := next((access.cell for access in statement.accesses if access.writes), None)):
+        return math.inf
     moving = [axis.moves[statement] for axis in nest.axes[statement]]
     named = walk.variables(*cell.indices)
     count = 1.0

@@ -26,7 +26,9 @@ def _in_body(statement: Stmt) -> Stmt:
             return (store,)
         new = ir.Load(ir.Array("new", store.value.type))
         chosen = ir.Op("select", (holds, new, store.target), store.target.type)
-        return (ir.Local((new.array,), (ir.Store(new, store.value), ir.Store(store.target, chosen))),)
+        return (
+            ir.Local((new.array,), (ir.Store(new, store.value), ir.Store(store.target, chosen))),
+        )
 
     body = walk.rewrite_statements(statement.then, blend)
     return ir.Local((holds.array,), (ir.Store(holds, statement.condition), *body))
@@ -40,7 +42,12 @@ def _is_harmless(branch: ir.If) -> bool:
     if not all(array.shape or array in private for array in walk.written_arrays(body)):
         return False
     indices = [index for cell in walk.cells(body) for index in cell.indices]
-    values = [part for s in walk.statements(body) if isinstance(s, ir.Store) for part in _outside_indices(s.value)]
+    values = [
+        part
+        for s in walk.statements(body)
+        if isinstance(s, ir.Store)
+        for part in _outside_indices(s.value)
+    ]
     tested = _outside_indices(branch.condition)
     return (
         is_affine(*indices)

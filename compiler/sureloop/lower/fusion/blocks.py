@@ -95,7 +95,9 @@ def _declaring(flat: list[Stmt], spans: dict[ir.Array, tuple[int, int]], offset:
             for first, last in sorted(spans.values()):
                 end = max(end, last) if offset <= first <= end else end
             inner = {array: span for array, span in spans.items() if offset < span[0] <= end}
-            done.append(ir.Local(tuple(opening), _declaring(flat[: end + 1 - offset], inner, offset)))
+            done.append(
+                ir.Local(tuple(opening), _declaring(flat[: end + 1 - offset], inner, offset))
+            )
         else:
             done.append(flat[0])
         flat, offset = flat[end + 1 - offset :], end + 1

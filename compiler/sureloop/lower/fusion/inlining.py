@@ -39,8 +39,13 @@ def _inlined(steps: list[Step], number: int, declared: list[ir.Array]) -> list[S
         return None
     is_cheap = is_affine(value)
     if isinstance(value, ir.Load) and is_affine(*value.indices):
-        is_cheap = axes[-1] not in walk.variables(*value.indices[:-1])  # or it was copied to transpose it
-    if not is_cheap and cells and not (len(cells) == 1 and _is_read_once(later[readers[0]], cells[0])):
+        # A copy that transposes may be there for the cache's sake.
+        is_cheap = axes[-1] not in walk.variables(*value.indices[:-1])
+    if (
+        not is_cheap
+        and cells
+        and not (len(cells) == 1 and _is_read_once(later[readers[0]], cells[0]))
+    ):
         return None
 
     def compute(expr: Expr) -> Expr:
@@ -62,11 +67,15 @@ def _formula(step: Step, array: ir.Array) -> tuple[list[ir.Var], Expr] | None:
         loop = body[0]
         if length == build.ONE:
             axes.append(ir.Var("unit"))
-        elif isinstance(loop, ir.For) and loop.is_implicit and not body[1:] and _covers(loop, length):
+        elif (
+            isinstance(loop, ir.For) and loop.is_implicit and not body[1:] and _covers(loop, length)
+        ):
             axes, body = [*axes, loop.index], loop.body
         else:
             return None
-    *held, last = [s for s in walk.statements(body) if not isinstance(s, ir.Local)] or [None]
+    *held, last = [s for s in walk.statements(body) if not isinstance(s, ir.Local)] or [
+        step.statement
+    ]
     values: dict[Expr, Expr] = {}
     for store in (*held, last):
         if not isinstance(store, ir.Store) or (store is not last and store.target.indices):
@@ -74,7 +83,9 @@ def _formula(step: Step, array: ir.Array) -> tuple[list[ir.Var], Expr] | None:
         value = values[store.target] = walk.rewrite(store.value, lambda e: values.get(e, e))
         if walk.size(value) > _NODE_LIMIT or walk.has_guard(value):
             return None
-    whole = tuple(build.ZERO if n == build.ONE else a for a, n in zip(axes, array.shape, strict=True))
+    whole = tuple(
+        build.ZERO if n == build.ONE else a for a, n in zip(axes, array.shape, strict=True)
+    )
     is_whole = isinstance(last, ir.Store) and last.target == ir.Load(array, whole)
     return (axes, value) if is_whole and array.shape else None
 
@@ -84,7 +95,7 @@ def _covers(loop: ir.For, length: Expr) -> bool:
 
 
 def _is_read_once(reader: Step, cell: ir.Load) -> bool:
-    """Whether it stands in whole-array loops alone, each of which moves it along an axis of its own."""
+    """Whether only whole-array loops are around it, and each moves it along its own axis."""
     moving = [walk.variables(index) for index in cell.indices if is_affine(index)]
     around = [
         part

@@ -1,4 +1,4 @@
-"""Merges loops of one length, where each iteration of the second needs only the first's same one."""
+"""Merges loops of one length, if each iteration needs only the same one of the other."""
 
 from dataclasses import replace
 from itertools import permutations
@@ -44,17 +44,24 @@ def _merged(first: Step, second: Step) -> Step | None:
         return None
     body = walk.substitute_block(other.body, {other.index: one.index})
     both = Step(replace(one, body=one.body + body))
-    axes = {a: own_axis(both.cells[a], one.index, both.inner) for a in first.cells.keys() & second.cells.keys()}
+    axes = {
+        a: own_axis(both.cells[a], one.index, both.inner)
+        for a in first.cells.keys() & second.cells.keys()
+    }
     if any(axes[array] is None for array in first.shared_with(second)):
         return None
     stores = sum(isinstance(part, ir.Store) and bool(part.target.indices) for part in both.parts)
     saves_traffic = any(axis is not None for axis in axes.values())
     is_alike = len({_way(first, one), _way(second, other)} - {"flat"}) <= 1
-    return both if saves_traffic and is_alike and stores <= _STORE_LIMIT and _keeps_vectors(first, second) else None
+    return (
+        both
+        if saves_traffic and is_alike and stores <= _STORE_LIMIT and _keeps_vectors(first, second)
+        else None
+    )
 
 
 def _is_free(step: Step, loop: ir.For) -> bool:
-    """Whether it is a whole-array loop whose iterations may run in any order, and no matrix product."""
+    """Whether it is a whole-array loop that may run in any order, and no matrix product."""
 
     def is_apart(array: ir.Array) -> bool:
         if not array.shape:
@@ -82,7 +89,9 @@ def _way(step: Step, loop: ir.For) -> str:
     """Whether its index picks rows or columns of what its inner loops run over."""
     inner = {part.index for part in step.parts[1:] if isinstance(part, ir.For)}
     for cell in (cell for cells in step.cells.values() for cell in cells if cell.indices):
-        if loop.index in walk.variables(cell.indices[-1]) and inner & {*walk.variables(*cell.indices[:-1])}:
+        if loop.index in walk.variables(cell.indices[-1]) and inner & {
+            *walk.variables(*cell.indices[:-1])
+        }:
             return "columns"
     return "rows" if inner else "flat"
 
@@ -94,5 +103,7 @@ def _keeps_vectors(first: Step, second: Step) -> bool:
         own: list[Expr] = [e for part in step.parts for e in walk.expressions(part)]
         return walk.has_guard(*own)
 
-    is_innermost = not any(isinstance(p, ir.For) for step in (first, second) for p in step.parts[1:])
+    is_innermost = not any(
+        isinstance(p, ir.For) for step in (first, second) for p in step.parts[1:]
+    )
     return not is_innermost or is_awkward(first) == is_awkward(second)

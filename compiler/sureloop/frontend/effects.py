@@ -1,0 +1,42 @@
+"""Tells from their spelling whether expressions may store into an array."""
+
+import ast
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+import numpy as np
+
+from sureloop.language.snapshot import Snapshot, library_name
+
+_STORES = re.compile(r"^sureloop\.atomic_|\.(at|copyto|fill_diagonal)$")
+
+
+def may_store(function: Snapshot, nodes: Iterable[ast.AST]) -> bool:
+    """Whether a call in them may."""
+    calls = (part for node in nodes for part in ast.walk(node) if isinstance(part, ast.Call))
+    return any(_call_may_store(function, call) for call in calls)
+
+
+def _call_may_store(function: Snapshot, call: ast.Call) -> bool:
+    known = function.outside.get(ast.unparse(call.func))
+    if isinstance(known, Snapshot):
+        return bool(known.signature) or _body_may_store(known)
+    if any(keyword.arg == "out" for keyword in call.keywords):
+        return True
+    if isinstance(known, np.ufunc):
+        return len(call.args) > known.nin or any(isinstance(a, ast.Starred) for a in call.args)
+    if known is None:
+        return not isinstance(call.func, ast.Attribute) or call.func.attr == "fill"
+    return bool(_STORES.search(library_name(known) or ""))
+
+
+@lru_cache(maxsize=256)
+def _body_may_store(function: Snapshot) -> bool:
+    body = function.source.definition.body
+    return may_store(function, body) or any(
+        isinstance(part, ast.AugAssign)
+        or (isinstance(part, ast.Subscript) and isinstance(part.ctx, ast.Store))
+        for statement in body
+        for part in ast.walk(statement)
+    )
