@@ -162,7 +162,7 @@ class Worlds:
         return found
 
     def fill_homes(self) -> None:
-        """The checker cannot follow a selector or a length in a variable, to see what is written."""
+        """The checker cannot see what is written, if a selector or a length is a variable."""
         with self.frame.builder.inner() as zeros:
             for home in self.homes[self.filled :]:
                 elementwise.assign(self.frame, build.whole(home), build.FALSE, self.node)

@@ -241,9 +241,22 @@ class _Cut:
                 holds.append(build.compare("le", low, wrapped))
         else:
             wrapped = build.op("max", build.add(build.op("min", bound, 0), self.length), low)
-            return select(build.compare("lt", bound, 0), wrapped, build.op("min", bound, high))
+            found = select(build.compare("lt", bound, 0), wrapped, build.op("min", bound, high))
+            return (
+                found
+                if self.frame.unit.wishes.is_of_inputs(bound)
+                else self.opaque(found, low, high)
+            )
         self.require(build.all_of(holds[isinstance(bound, ir.Const) :]))
         return found
+
+    def opaque(self, bound: Expr, low: Expr, high: Expr) -> Expr:
+        """Through a variable, which the checker follows. The scheduler would loop over every case."""
+        builder, variable = self.frame.builder, ir.Load(ir.Array("bound", INT))
+        builder.emit(ir.Store(variable, bound))
+        named = builder.pin(variable, "bound")
+        builder.facts.rows += builder.facts.gap(low, named), builder.facts.gap(named, high)
+        return named
 
     def hope_for_no_clamp(self, bound: Expr) -> None:
         facts, length = self.frame.builder.facts, self.length

@@ -12,7 +12,17 @@ Names = Mapping[ir.Var | ir.Array, Expr | ir.Array]
 
 def jam(block: Block, copies: Sequence[Names]) -> Block:
     """Each copy has its own values for some vars, and its own arrays in place of some."""
+    if len(block) > 1 and all(map(_is_product_step, block)):
+        # One copy's steps share a factor, which then leaves its register before the next is loaded.
+        return tuple(new for names in copies for step in block for new in _statement(step, [names]))
     return tuple(new for statement in block for new in _statement(statement, copies))
+
+
+def _is_product_step(step: Stmt) -> bool:
+    match step:
+        case ir.Store(ir.Load(indices=()) as total, ir.Op(args=operands)):
+            return total in operands
+    return False
 
 
 def renamed(block: Block, names: Names) -> Block:

@@ -73,9 +73,7 @@ def _formula(step: Step, array: ir.Array) -> tuple[list[ir.Var], Expr] | None:
             axes, body = [*axes, loop.index], loop.body
         else:
             return None
-    *held, last = [s for s in walk.statements(body) if not isinstance(s, ir.Local)] or [
-        step.statement
-    ]
+    *held, last = [s for s in walk.statements(body) if type(s) is not ir.Local] or [step.statement]
     values: dict[Expr, Expr] = {}
     for store in (*held, last):
         if not isinstance(store, ir.Store) or (store is not last and store.target.indices):
