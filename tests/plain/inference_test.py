@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import sureloop as sl
+from sureloop.driver import reports
 from tests.plain.comparing import assert_as_numpy
 from tests.support import kernel_from, module_from, refusal_codes, statuses
 
@@ -77,6 +78,35 @@ def test_an_access_that_always_fails_is_a_compile_error():
     kernel = kernel_from("def f(x):\n    for i in range(len(x)): x[i + 1] = 0")
     with pytest.raises(sl.CompileError, match="out-of-bounds"):
         kernel(np.ones(3))
+
+
+def test_a_refused_call_does_not_spoil_later_ones():
+    source = (
+        "def f(x):\n    for v in x: last = v\n    if len(x) > 5: x[len(x)] = 0\n    return last"
+    )
+    kernel = kernel_from(source)
+    for length in (0, 6):
+        with pytest.raises(sl.CompileError):
+            kernel(np.ones(length))
+    assert_as_numpy(kernel, np.ones(3))
+
+
+def test_a_tiny_first_call_does_not_decide_the_code_for_others():
+    kernel = kernel_from("def f(x): return x[2:] - x[:-2]")
+    for length in (1, 9):
+        assert_as_numpy(kernel, np.ones(length))
+    assert preconditions(kernel.check()) == ["len(x) >= 2 (in this version)"]
+
+
+def test_slices_by_data_cost_no_more_than_their_cells():
+    source = """
+    def rows(ends, at, x):
+        return np.array([x[at[ends[i] : ends[i + 1]]].sum() for i in range(len(ends) - 1)])
+    """
+    ends = np.array([0, 2, -3, 9, 5, 6])
+    kernel = assert_as_numpy(source, ends, np.arange(7) % 3, np.arange(3.0))
+    schedule = reports.explain(kernel._version()._snapshot, "avx2", None).schedule
+    assert not any(" or " in line for line in schedule)
 
 
 def test_what_depends_on_data_is_guarded():

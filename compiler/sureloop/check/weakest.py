@@ -129,9 +129,12 @@ class _Finder:
             return None
         if not is_exact:
             return self.at_corners(obligation)
-        if guard.kind == ir.HOPE:
-            return None
         always = (reached.possible() & self.known).only(self.values) <= inputs
+        if guard.kind == ir.HOPE:
+            # Calls that would meet it should not have to share this one's slower code.
+            for gap in () if always else inside:
+                self.add(gap, is_needed=False)
+            return None
         cause = max(inside, key=_generality, default=None)
         return Breach(guard, cause and build.subtract(-1, cause), always)
 

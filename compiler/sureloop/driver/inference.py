@@ -45,8 +45,7 @@ def infer(
         if is_thrifty or cells < LARGE_CALL or not short:
             return search.settle(Terms(takes_short_axes=is_thrifty))
         try:
-            if not (terms := search.settle(Terms(short))).is_strict:
-                return terms
+            return search.settle(Terms(short))
         except (ContractError, Refusal):
             pass  # the message is clearer with every size in it
         return search.settle(Terms(takes_short_axes=True))
@@ -78,9 +77,15 @@ class _Search:
     def settle(self, terms: Terms) -> Terms:
         for _ in range(_ROUND_LIMIT):
             if (revised := self.revise(terms)) == terms:
-                return terms
+                return self.accepted(terms)
             terms = revised
         raise InternalError(f"the terms of {self.kernel.name} do not settle")
+
+    def accepted(self, terms: Terms) -> Terms:
+        """Terms that the checker refuses must not be kept, where they would meet other calls."""
+        if not (ledger := pipeline.judged(self.bound(terms), ()).ledger).ok:
+            raise pipeline.Refuted(ledger)
+        return terms
 
     def bound(self, terms: Terms) -> Snapshot:
         return self.kernel.bound(Binding(self.forms, terms))
@@ -101,7 +106,7 @@ class _Search:
         found = weakest.preconditions(replace(function, arrays=given), self.sample)
         if isinstance(found, weakest.Breach):
             if found.always and found.guard.kind == "bounds":
-                return replace(granted, returns=inquiry.returns, is_strict=True)
+                self.accepted(replace(granted, returns=inquiry.returns, is_strict=True))
             raise self.breach(found, terms)
         revised = self.assuming(replace(granted, returns=inquiry.returns), found)
         if (revised.values, revised.conditions) != (terms.values, terms.conditions):

@@ -15,7 +15,7 @@ from sureloop.driver.toolchain import CUDA_INSTRUCTION_SETS
 from sureloop.driver.versions import MISS, attempt_for
 from sureloop.errors import ContractError, InternalError, Refusal
 from sureloop.language.binding import Binding, Terms
-from sureloop.language.forms import Form, FormReader, ScalarForm, arrays_given, leaves, plain
+from sureloop.language.forms import Form, FormReader, arrays_given, plain
 from sureloop.language.reference import run_reference
 from sureloop.language.snapshot import Definition, Snapshot, fixed
 
@@ -36,7 +36,6 @@ class Inferring(Kernel):
         super().__init__(definition, instruction_set, emulated)
         self._attempts: list[Callable[..., Any]] = []
         self._latest: Kernel | None = None
-        self._signed: set[str] = set()
 
     def __call__(self, /, *positional: Any, **keywords: Any) -> Any:
         given = self._in_order(*positional, **keywords)
@@ -64,6 +63,8 @@ class Inferring(Kernel):
             if positional or keywords:
                 self._version_for(self._plain(self._in_order(*positional, **keywords)))
             return self._version().check()
+        except pipeline.Refuted as refuted:
+            return refuted.ledger
         except Refusal as refusal:
             return pipeline.refused_ledger(self.__wrapped__.__name__, refusal)
 
@@ -133,12 +134,9 @@ class Inferring(Kernel):
     def _version_for(self, named: dict[str, Any]) -> Kernel:
         """The first that takes the call, of those that the cache has or that can be added to it."""
         kernel = self._snapshot
-        reader = FormReader([*named, *kernel.sizes_named], self._signed, fixed)
+        reader = FormReader([*named, *kernel.sizes_named], fixed)
         with self._naming_itself():
             forms = {name: reader.read(name, value) for name, value in named.items()}
-        self._signed |= {
-            f.name for f in leaves(*forms.values()) if isinstance(f, ScalarForm) and not f.is_size
-        }
         for number in count():
 
             def build(folder: Path, number: int = number) -> None:

@@ -18,11 +18,22 @@ from sureloop.lower import passes
 from sureloop.schedule.setting import MACHINES
 
 
+class Refuted(Refusal):
+    """The checker's refusal, with its whole ledger."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        super().__init__(ledger.diagnostics())
+        self.ledger = ledger
+
+    def __reduce__(self) -> tuple[type[Refusal], tuple[object]]:
+        return Refusal, (self.diagnostics,)
+
+
 def ledger_of(kernel: Snapshot) -> Ledger:
     try:
         with within_depth(kernel):
             function = translate(kernel)
-            ledger = check_function(function).ledger
+            ledger = judged(kernel, ()).ledger
             if not ledger.ok:
                 return ledger
             assumed = kernel.binding.preconditions if kernel.binding else []
@@ -69,7 +80,7 @@ def checked(kernel: Snapshot, variant: Variant) -> Checked:
     """Raises a Refusal unless the kernel compiles."""
     result = judged(kernel, tuple(Type("i", bits) for bits, _ in variant if bits))
     if not result.ledger.ok:
-        raise Refusal(result.ledger.diagnostics())
+        raise Refuted(result.ledger)
     return result
 
 

@@ -68,7 +68,8 @@ class Wishes:
         """That it holds whenever this place is reached."""
         if self.inquiry and not walk.reads_memory(condition):
             plain = self.builder.facts.plain(condition)
-            if self.sampled(plain):
+            # If it is false, other calls should not have to share this one's slower code.
+            if self.sampled(plain) is not None:
                 self.settle(plain)
             self.builder.emit(ir.Check(plain, ir.Guard(ir.HOPE, "", at)))
 

@@ -251,7 +251,7 @@ class _Cut:
         return found
 
     def opaque(self, bound: Expr, low: Expr, high: Expr) -> Expr:
-        """Through a variable, which the checker follows. The scheduler would loop over every case."""
+        """The checker follows a variable. The scheduler does not, and so loops over no cases."""
         builder, variable = self.frame.builder, ir.Load(ir.Array("bound", INT))
         builder.emit(ir.Store(variable, bound))
         named = builder.pin(variable, "bound")

@@ -79,13 +79,8 @@ def plain(name: str, value: Any) -> Any:
 class FormReader:
     """Reads plain arguments. `sample` gets the value of each size and integer."""
 
-    def __init__(
-        self,
-        taken: Collection[str],
-        signed: Collection[str],
-        fix: Callable[[str, object], Fixed],
-    ) -> None:
-        self.taken, self.signed, self.fix = set(taken), signed, fix
+    def __init__(self, taken: Collection[str], fix: Callable[[str, object], Fixed]) -> None:
+        self.taken, self.fix = set(taken), fix
         self.sample: dict[str, int] = {}
 
     def fresh(self, stem: str) -> str:
@@ -106,7 +101,7 @@ class FormReader:
             return self.fix(name, value)
         if scalar.is_integer:
             self.sample[name] = int(value)
-        is_size = scalar.strong == I64 and name not in self.signed and 0 <= value < SIZE_LIMIT
+        is_size = scalar.strong == I64 and 0 <= value < SIZE_LIMIT
         return ScalarForm(name, scalar, bool(is_size))
 
     def _array(self, name: str, cells: np.ndarray[Any, Any]) -> ArrayForm:
