@@ -6,6 +6,7 @@ import warnings
 
 import numpy as np
 import pytest
+import scipy.special
 
 from sureloop.errors import Refusal
 from sureloop.frontend.library import ELEMENTWISE
@@ -14,7 +15,7 @@ from sureloop.ir.interpreter import Fault, interpret
 from sureloop.language.types import type_named
 from tests.support import kernel_from, module_from
 
-SCOPE = vars(module_from(""))
+SCOPE = vars(module_from("", scipy=scipy))
 TYPES = ["bool", "int", "float", "np.bool", "i8", "u8", "i32", "u64", "f32"]
 if os.environ.get("SURELOOP_TEST_FULL"):
     TYPES += ["i16", "u16", "u32", "i64", "f64"]
@@ -64,7 +65,8 @@ def may_raise(expression, values, expected):
     power = "**" in expression or "pow" in expression
     unsigned = isinstance(expected, np.unsignedinteger)
     too_large = power and not extreme and abs(float(values[0])) ** abs(float(values[-1])) > 127
-    by_zero = values[-1] == 0 and any(s in expression for s in ("//", "%", "floor_d", "remainder"))
+    divisions = ("//", "%", "floor_divide", "remainder", "np.fmod", "reciprocal")
+    by_zero = values[-1] == 0 and any(word in expression for word in divisions)
     return extreme or too_large or by_zero or (negative and (shifts or power or unsigned))
 
 
@@ -83,9 +85,10 @@ def disagreements(expression, types):
     parameters = ", ".join(f"{name}: {type}" for name, type in zip(names, types, strict=True))
     source = f"def f({parameters}) -> {wanted}:\n    return {expression}"
     try:
-        translated = translate(kernel_from(source)._snapshot)
+        translated = translate(kernel_from(source, scipy=scipy)._snapshot)
     except Refusal as refusal:
-        if "mixes a Python bool" not in str(refusal):
+        is_narrow = expression.startswith("scipy.") and np.array(cases[0][0][0]).itemsize < 4
+        if ("32 or 64 bits" if is_narrow else "mixes a Python bool") not in str(refusal):
             yield f"{types} is refused: {refusal.diagnostics[0].message}"
         return
     for values, expected in cases:
@@ -105,14 +108,15 @@ def disagreements(expression, types):
 def is_near(expression, found, expected):
     if expression.startswith(("np.min", "np.max", "np.clip", "np.fmin", "np.fmax")):
         return found == expected
-    inexact = "**" in expression or expression.startswith(("cmath.", "math.", "pow", "np.power"))
+    approximate = ("cmath.", "math.", "pow", "np.power", "np.logaddexp", "scipy.")
+    inexact = "**" in expression or expression.startswith(approximate)
     return inexact and np.isclose(found, expected, 4 * np.finfo(found).eps, 0)
 
 
 def type_of(expression, parameters):
     """A refusal is the one place where a user sees the type of a value."""
     text = f"def f({parameters}):\n    ({expression})[0]"
-    message = kernel_from(text).check().diagnostics()[0].message
+    message = kernel_from(text, scipy=scipy).check().diagnostics()[0].message
     return type_named(eval(message.partition("a number ")[2], SCOPE))
 
 

@@ -20,7 +20,6 @@ from sureloop.language.types import (
     F32,
     F64,
     FLOAT,
-    I32,
     I64,
     INT,
     U64,
@@ -149,10 +148,20 @@ def _round(calculus: Arithmetic, value: Expr) -> Expr:
     )
 
 
+def _as_numbers(calculus: Arithmetic, *values: Expr) -> list[Expr]:
+    """In the common type, which is i8 for bools, and ready to be read twice."""
+    type = calculus.common_type(values).strong
+    type = Type("i", 8) if type.is_bool else type
+    return [calculus.builder.hold(calculus.convert(value, type)) for value in values]
+
+
 def _reciprocal(calculus: Arithmetic, value: Expr) -> Expr:
-    if value.type.kind not in "fc":
-        raise calculus.mistyped("is supported only on floats")
-    return calculus.binary("div", build.ONE, _strong(calculus, value))
+    (x,) = _as_numbers(calculus, value)
+    if not x.type.is_integer:
+        return calculus.binary("div", build.ONE, x)
+    floor = calculus.builder.hold(calculus.binary("floordiv", build.ONE, x))
+    is_fraction = calculus.compare("lt", x, build.integer(-1))
+    return select(is_fraction, calculus.convert(build.ZERO, x.type), floor)
 
 
 def _float_power(calculus: Arithmetic, base: Expr, power: Expr) -> Expr:
@@ -160,9 +169,14 @@ def _float_power(calculus: Arithmetic, base: Expr, power: Expr) -> Expr:
 
 
 def _remainder(calculus: Arithmetic, left: Expr, right: Expr) -> Expr:
-    if not calculus.common_type([left, right]).is_float:
-        raise calculus.mistyped("is supported only on floats")
-    return _numpy_float("fmod", calculus, left, right)
+    """With the sign of `left`, where % has that of `right`."""
+    a, b = _as_numbers(calculus, left, right)
+    if not a.type.is_integer:
+        return _numpy_float("fmod", calculus, a, b)
+    rest = calculus.builder.hold(calculus.binary("mod", a, b))
+    signs = [calculus.compare("lt", value, build.ZERO) for value in (a, b)]
+    is_past = _logical("and", calculus, rest, _logical("xor", calculus, *signs))
+    return calculus.binary("sub", rest, select(is_past, b, calculus.convert(build.ZERO, b.type)))
 
 
 def _heaviside(calculus: Arithmetic, value: Expr, at_zero: Expr) -> Expr:
@@ -205,8 +219,9 @@ def _special(name: str, calculus: Arithmetic, value: Expr) -> Expr:
         )
     else:
         result = _math(name, calculus, x)
-    if value.type.strong not in (F32, F64, I64, I32):
-        raise calculus.mistyped("is supported only on floats and integers of 32 or 64 bits")
+    # What SciPy makes of narrower types depends on its version.
+    if value.type.is_complex or value.type.strong.bits < 32:
+        raise calculus.mistyped("is supported only on real numbers of 32 or 64 bits")
     return calculus.convert(result, F32 if value.type == F32 else F64)
 
 
