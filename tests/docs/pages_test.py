@@ -46,6 +46,15 @@ def test_the_readmes_refusal_is_word_for_word():
     assert str(refusal).partition(":")[2] == shown.partition(":")[2].rstrip()
 
 
+def test_the_costs_are_as_shown(tmp_path, monkeypatch, capsys):
+    (_, _, source), (_, _, session) = blocks(ROOT / "docs" / "costs.md")
+    monkeypatch.chdir(tmp_path)
+    Path("kernels.py").write_text(source)
+    command, _, shown = session.partition("\n...\n")
+    assert main(shlex.split(command)[2:]) == 0
+    assert capsys.readouterr().out.rpartition("\n\n")[2] == shown
+
+
 def test_the_commands_print_what_is_shown(tmp_path, monkeypatch, capsys):
     found = blocks(ROOT / "docs" / "command-line.md")
     monkeypatch.chdir(tmp_path)

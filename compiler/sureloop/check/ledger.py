@@ -217,6 +217,11 @@ class Ledger:
         ]
         return {"schema": SCHEMA, "kernels": kernels}
 
+    def _repr_html_(self) -> str:
+        from sureloop.check.ledger_html import ledger_html
+
+        return ledger_html(self, {})
+
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2, ensure_ascii=False)
 

@@ -1,17 +1,21 @@
-"""sureloop explain: show a kernel's schedule, and why any loop stayed serial or scalar."""
+"""sureloop explain: show a kernel's schedule, with its reasons, and derive its costs."""
 
 import argparse
 import json
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sureloop._native import host_instruction_set
 from sureloop.cli.kernel_files import load_kernel
+from sureloop.cli.output_files import require_writable, write_together
 from sureloop.cli.sizes import declare_sizes, read_sizes
-from sureloop.cli.status import Status
+from sureloop.cli.status import Status, UsageError
 from sureloop.cli.targets import declare_instruction_set, read_instruction_set
+from sureloop.driver.variants import contiguous_variant
 
 if TYPE_CHECKING:
     from sureloop.driver.launches import LaunchNote
@@ -23,28 +27,75 @@ SCHEMA = "sureloop.explain/1"
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE")
     parser.add_argument("kernel", metavar="KERNEL")
-    declare_sizes(parser, "recorded in the JSON; one schedule serves all sizes")
+    declare_sizes(parser, "turns the formulas into numbers")
     parser.add_argument("--target", choices=["cpu", "cuda"], default="cpu")
     declare_instruction_set(parser, "this processor's, or sm_90")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("--peak", type=_rate, metavar="GFLOPS", help="the roofline's arithmetic")
+    parser.add_argument("--bandwidth", type=_rate, metavar="GB", help="its memory, each second")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print JSON")
+    form.add_argument(
+        "--html", nargs="?", const="", metavar="PAGE", help="write a page (default: KERNEL.html)"
+    )
+
+
+def _rate(text: str) -> float:
+    with suppress(ValueError):
+        if 1e-6 <= float(text) <= 1e12:
+            return float(text) * 1e9
+    raise argparse.ArgumentTypeError(f"{text} is not a number from 1e-6 to 1e12")
 
 
 def execute(arguments: argparse.Namespace) -> Status:
-    from sureloop.driver import reports
+    from sureloop.analysis import page, roofline, space, wording
+    from sureloop.analysis.costs import costs_of
+    from sureloop.driver import pipeline, reports
+    from sureloop.schedule.setting import MACHINES
 
     kernel = load_kernel(arguments.file, arguments.kernel)._version()
-    assert kernel._snapshot.signature
-    sizes = read_sizes(arguments.size, kernel._snapshot.signature)
+    snapshot, steps = kernel._snapshot, kernel._steps
+    assert snapshot.signature
+    sizes = read_sizes(arguments.size, snapshot.signature)
+    path = None if arguments.html is None else _page_path(arguments)
     instruction_set = read_instruction_set(arguments, host_instruction_set(), "sm_90")
-    found = reports.explain(kernel._snapshot, instruction_set, kernel._steps)
-    if arguments.json:
+    found = reports.explain(snapshot, instruction_set, steps)
+    variant = contiguous_variant(snapshot)
+    function = pipeline.checked(snapshot, variant).function
+    costs = costs_of(function, sizes)
+    cores = len(os.sched_getaffinity(0))
+    peak, bandwidth = roofline.nominal_roofs(MACHINES[instruction_set], cores, costs.value_bytes)
+    roof = roofline.roofline(costs, arguments.peak or peak, arguments.bandwidth or bandwidth)
+    title = f"{arguments.kernel}, for contiguous arrays and {instruction_set}"
+    rows = [("sizes", ", ".join(f"{name} = {n}" for name, n in sizes.items()))] * bool(sizes)
+    rows += wording.rows_of(costs, roof)
+    if path:
+        text = page.page(
+            title=title,
+            ledger_html=kernel._repr_html_(),
+            costs=rows,
+            space=space.space_of(function, sizes),
+            roof=roof,
+            schedule="\n".join(_lines(found)),
+            code=pipeline.just_in_time_source(snapshot, variant, instruction_set, steps),
+        )
+        write_together({path: text.encode(errors="backslashreplace")})
+        print(f"wrote {path}")
+    elif arguments.json:
         head = {"schema": SCHEMA, "kernel": arguments.kernel, "sizes": sizes}
         document = head | {"instruction_set": instruction_set} | asdict(found)
-        print(json.dumps(document, indent=2, ensure_ascii=False))
+        print(json.dumps(document | wording.to_dict(costs, roof), indent=2, ensure_ascii=False))
     else:
-        print(f"{arguments.kernel}, for contiguous arrays and {instruction_set}:\n")
-        print("\n".join(_lines(found)))
+        table = (f"{name:18}{text}" for name, text in rows)
+        print(f"{title}:\n", *_lines(found), "", *table, sep="\n")
     return Status.HOLDS
+
+
+def _page_path(arguments: argparse.Namespace) -> Path:
+    path = Path(arguments.html or f"{arguments.kernel}.html")
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"--html {path} should end in .html")
+    require_writable(path)
+    return path
 
 
 def _lines(found: "Explanation") -> Iterator[str]:

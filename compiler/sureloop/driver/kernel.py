@@ -58,6 +58,11 @@ class Kernel(_native.Dispatcher):
     def __repr__(self) -> str:
         return f"<sureloop kernel {self.__wrapped__.__qualname__}>"
 
+    def _repr_html_(self) -> str:
+        from sureloop.driver import reports
+
+        return reports.source_html(self.__wrapped__, self.check())
+
     def __reduce__(self) -> Any:
         if self._origin:
             return type(self)._retargeted, (self._origin, self._instruction_set, self._emulated)

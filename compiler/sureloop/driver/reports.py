@@ -1,9 +1,12 @@
 """What a schedule does, for people: its loops, its reasons and its part of the ledger."""
 
+import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from types import FunctionType
 
 from sureloop.check.ledger import Fact, Ledger
+from sureloop.check.ledger_html import ledger_html
 from sureloop.driver import pipeline
 from sureloop.driver.launches import LaunchNote, launch_notes
 from sureloop.driver.variants import contiguous_variant
@@ -60,6 +63,15 @@ def _unscheduled(function: ir.Function, on_gpu: bool) -> Iterator[tuple[object, 
             if loop.role and on_gpu:
                 note = LoopNote(loop.index.name, line, (show_role(loop.role),), None, None)
             yield (loop.position, loop.index.name), note
+
+
+def source_html(function: FunctionType, ledger: Ledger) -> str:
+    try:
+        lines, first = inspect.getsourcelines(function)
+    except OSError:  # the ledger says that there is no source
+        lines, first = [], 0
+    file = function.__code__.co_filename
+    return ledger_html(ledger, {(file, number): line for number, line in enumerate(lines, first)})
 
 
 def with_schedule(ledger: Ledger, kernel: Snapshot, instruction_set: str, steps: Steps) -> Ledger:

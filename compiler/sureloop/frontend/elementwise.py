@@ -62,9 +62,12 @@ def for_reuse(frame: Frame, value: ir.View | Elementwise, node: ast.AST) -> ir.V
     return value if is_plain and not source.heavy else source.keep("temporary")
 
 
-def scratch(frame: Frame, shape: Shape, type: Type, node: ast.AST, name: str) -> ir.View:
+def scratch(
+    frame: Frame, shape: Shape, type: Type, node: ast.AST, name: str, is_copy: bool = False
+) -> ir.View:
     """A temporary whose lengths are those of other arrays, and so need no check."""
-    array = ir.Array(name, type.strong, shape, position=frame.at(node))
+    is_implicit = is_copy or name == "temporary"
+    array = ir.Array(name, type.strong, shape, position=frame.at(node), is_implicit=is_implicit)
     frame.builder.declare(array)
     return build.whole(array)
 
@@ -247,7 +250,7 @@ def assign(frame: Frame, target: ir.View, value: Value, node: ast.AST) -> None:
             arrays.store(frame, arrays.cell_at(target, axes, at), number, node)
         nest(frame, axes, shape, body + store, node)
         return
-    copy = scratch(frame, shape, number.type, node, f"new_{target.cell.array.name}")
+    copy = scratch(frame, shape, number.type, node, f"new_{target.cell.array.name}", is_copy=True)
     nest(frame, axes, shape, [*body, ir.Store(arrays.cell_at(copy, axes, at), number)], node)
     assign(frame, target, copy, node)
 

@@ -15,18 +15,21 @@ INLINE_MATHS = {
 LIBRARY_MATHS = {*APPROXIMATE, "pow", "erf", "erfc", "fmod"}.difference(INLINE_MATHS)
 
 
+def cost_by_name(name: str) -> int | None:
+    """Of a costly operation whose operands do not matter."""
+    if name in ("div", "ratio", "sqrt"):
+        return 8
+    return 60 if name in LIBRARY_MATHS else INLINE_MATHS.get(name)
+
+
 def operation_cost(expr: Expr) -> float:
     """Of one node. Index arithmetic is free, as compilers fold it into addresses."""
     if isinstance(expr, ir.Load):
         return 1 if expr.indices else 0
     if not isinstance(expr, ir.Op):
         return 0
-    if expr.name in INLINE_MATHS:
-        return INLINE_MATHS[expr.name]
-    if expr.name in LIBRARY_MATHS:
-        return 60
+    if cost := cost_by_name(expr.name):
+        return cost
     if expr.name in ("floordiv", "mod"):
         return 60 if expr.type.is_float else 4 if isinstance(expr.args[1], ir.Const) else 25
-    if expr.name in ("div", "ratio", "sqrt"):
-        return 8
     return 3 if expr.guard else 0 if expr.type == INT else 1

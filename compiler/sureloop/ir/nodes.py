@@ -105,6 +105,7 @@ class Array:
     shared: bool = False  # a GPU block's threads have one between them; its shape is constant
     is_pairwise: bool = False  # a sum that NumPy would add in pairs; see lower/accuracy.py
     layout: Layout | None = None  # in a cooperative region; see `cooperative.py`
+    is_implicit: bool = False  # it holds part of a statement's work, and the user never named it
 
 
 @dataclass(frozen=True)

@@ -125,6 +125,10 @@ def apply(name: str, values: list[Any], operand: Type, result: Type, guarded: bo
         return _narrow(value, result, guarded)
 
 
+def on_integers(name: str) -> Callable[..., Any]:
+    return _INTEGER[name]
+
+
 def unbounded(name: str, values: list[Any]) -> Any:
     """An integer operation's result before it is fitted to a type."""
     return _INTEGER[name](*values)

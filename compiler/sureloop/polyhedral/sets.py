@@ -128,6 +128,10 @@ class Points:
         """The same set, with no constraint that the others imply."""
         return Points(self.raw.remove_redundancies())
 
+    def disjoint(self) -> "Points":
+        """The same set, in pieces that share no point."""
+        return Points(self.raw.compute_divs().make_disjoint())
+
     def with_equalities(self) -> "Points":
         """The same set, with the equalities that it implies said outright."""
         return Points(self.raw.detect_equalities())
