@@ -3,7 +3,7 @@
 What this module exports is the whole public interface. The packages below it may change.
 """
 
-from sureloop.driver.decorator import kernel
+from sureloop.driver.decorator import kernel, recurrence
 from sureloop.driver.frozen import freeze
 from sureloop.driver.kernel import Kernel
 from sureloop.driver.schedule import Schedule
@@ -59,6 +59,7 @@ from sureloop.language.types import FROM_ML_DTYPES as _FROM_ML_DTYPES
 
 __all__ = [
     "kernel",
+    "recurrence",
     "Kernel",
     "Schedule",
     "sizes",

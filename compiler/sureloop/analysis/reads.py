@@ -22,18 +22,24 @@ class Read:
 
 def classify(sites: list[Site]) -> list[Read]:
     found: dict[tuple[str, int | None], str] = {}
-    for cell, kind in _classes(sites):
-        if not cell.array.is_implicit or kind != "uniform":
-            key = cell.position.text if cell.position else show(cell), line_of(cell)
+    for site, cell, kind in _classes(sites):
+        if not _only_copies(site) or kind != "uniform":
+            key = cell.position.text if cell.position else show(cell), _line_of(cell)
             found[key] = max(kind, found.get(key, kind), key=CLASSES.index)
     return [Read(*key, kind) for key, kind in found.items()]
 
 
-def line_of(cell: ir.Load) -> int | None:
+def _only_copies(site: Site) -> bool:
+    """To or from an array that the user never named."""
+    is_copy = isinstance(site.statement, ir.Store) and isinstance(site.statement.value, ir.Load)
+    return is_copy and any(cell.array.is_implicit for cell in (*site.reads, *site.writes))
+
+
+def _line_of(cell: ir.Load) -> int | None:
     return cell.position.line if cell.position else None
 
 
-def _classes(sites: list[Site]) -> Iterator[tuple[ir.Load, str]]:
+def _classes(sites: list[Site]) -> Iterator[tuple[Site, ir.Load, str]]:
     for number, site in enumerate(sites):
         result = result_of(sites, number, same_loops=True)
         loops = [loop.index for loop in site.place.loops]
@@ -41,11 +47,11 @@ def _classes(sites: list[Site]) -> Iterator[tuple[ir.Load, str]]:
             anchor = moving(result, loops) if result else _indexing(site, sites)
             indices = moving(cell, loops)
             if not is_affine(*cell.indices) or _is_steered(cell, site):
-                yield cell, "non-affine"
+                yield site, cell, "non-affine"
             elif len(indices) == len(anchor) and all(map(_is_shift, indices, anchor)):
-                yield cell, "uniform"
+                yield site, cell, "uniform"
             else:
-                yield cell, "affine"
+                yield site, cell, "affine"
 
 
 def result_of(sites: list[Site], number: int, same_loops: bool) -> ir.Load | None:

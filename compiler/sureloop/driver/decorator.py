@@ -1,12 +1,14 @@
-"""`@sl.kernel`."""
+"""`@sl.kernel` and `@sl.recurrence`."""
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from types import FunctionType
 from typing import Any, overload
 
 from sureloop.driver.inferring import Inferring
 from sureloop.driver.kernel import Kernel
+from sureloop.driver.recurrence import Recurrence
 from sureloop.language.snapshot import Definition, Options, python_function
 
 
@@ -34,15 +36,44 @@ def kernel(
     `overflow="wrap"` makes signed integers wrap instead of raising GuardError.
     `strict=True` refuses the kernel if it, or one that it calls, needs a run-time guard.
     """
+    return _marker(function, _options(numerics, overflow, strict))
+
+
+@overload
+def recurrence(function: Callable[..., Any], /) -> Recurrence: ...
+
+
+@overload
+def recurrence(
+    *, numerics: str = "exact", overflow: str = "raise", strict: bool = False
+) -> Callable[[Callable[..., Any]], Recurrence]: ...
+
+
+def recurrence(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    numerics: str = "exact",
+    overflow: str = "raise",
+    strict: bool = False,
+) -> Any:
+    """Mark a function as a kernel whose body is equations, in no order. See `kernel`'s options."""
+    return _marker(function, replace(_options(numerics, overflow, strict), equations=True))
+
+
+def _options(numerics: str, overflow: str, strict: bool) -> Options:
     if numerics not in ("exact", "fast"):
         raise ValueError(f'numerics is "exact" or "fast", not {numerics!r}')
     if overflow not in ("raise", "wrap"):
         raise ValueError(f'overflow is "raise" or "wrap", not {overflow!r}')
     if not isinstance(strict, bool):
         raise ValueError(f"strict is True or False, not {strict!r}")
-    options = Options(fast=numerics == "fast", wrap=overflow == "wrap", strict=strict)
+    return Options(fast=numerics == "fast", wrap=overflow == "wrap", strict=strict)
+
+
+def _marker(function: Callable[..., Any] | None, options: Options) -> Any:
     # Quoted annotations may name the locals of the function that defines the kernel.
-    caller = sys._getframe(1)
+    caller = sys._getframe(2)
     scope = {} if caller.f_locals is caller.f_globals else dict(caller.f_locals)
 
     def mark(function: Callable[..., Any]) -> Kernel:
@@ -50,6 +81,8 @@ def kernel(
         if not isinstance(plain, FunctionType):
             raise TypeError(f"sl.kernel takes a function written with def, not {function!r}")
         definition = Definition(plain, options, scope)
+        if options.equations:
+            return Recurrence(definition)
         return Kernel(definition) if definition.is_declared else Inferring(definition)
 
     return mark if function is None else mark(function)

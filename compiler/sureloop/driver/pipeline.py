@@ -43,6 +43,9 @@ def ledger_of(kernel: Snapshot) -> Ledger:
         return refused_ledger(kernel.name, refusal)
     own, *callees = ledger.kernels
     terms = [Fact("precondition", "guarded", "call", text, function.position) for text in assumed]
+    if kernel.options and kernel.options.equations:
+        claim = "the loops define each cell once, and before any equation reads it"
+        terms.append(Fact("equations", "proved", "isl", claim, function.position))
     facts = numbered(own.name, terms) + own.facts + numbered(own.name, [tested])
     return Ledger((replace(own, facts=facts), *callees))
 

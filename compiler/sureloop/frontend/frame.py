@@ -42,6 +42,8 @@ Form: TypeAlias = "Type | tuple[Form, ...] | Broken"  # what a variable needs, t
 VARIES = Broken("holds too many different arrays, functions or kinds of value on different paths")
 _ITERATOR = Broken("holds an iterator, which a loop uses up", "call it in the for statement itself")
 
+IMPLICIT = "@part"  # ends the name of a variable whose assignment is only part of a statement
+
 
 @dataclass(frozen=True)
 class Edge:
@@ -216,8 +218,8 @@ class Frame(ABC):
             return like(form, (self.variable(f"{name}.{n}", item) for n, item in enumerate(form)))
         if isinstance(form, Broken):
             return form
-        array = self.variables.setdefault((name, form), ir.Array(shown_name(name), form))
-        return ir.Load(array)
+        array = ir.Array(shown_name(name), form, is_implicit=name.endswith(IMPLICIT))
+        return ir.Load(self.variables.setdefault((name, form), array))
 
     @contextmanager
     def nested(self, *declared: ir.Var) -> Iterator[Draft]:

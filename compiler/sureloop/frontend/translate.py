@@ -98,6 +98,10 @@ def _function(
     callees: Callable[[Snapshot, Options, Widths], ir.Function],
     inquiry: Inquiry | None,
 ) -> ir.Function:
+    if snapshot.options and snapshot.options.equations:
+        from sureloop.frontend.recurrences.loops import as_loops
+
+        snapshot = as_loops(snapshot)
     signature, definition = snapshot.signature, snapshot.source.definition
     assert signature
     binding, declared = snapshot.binding, signature

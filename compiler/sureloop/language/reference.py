@@ -28,6 +28,10 @@ def run_reference(kernel: Snapshot, /, *positional: Any, **keywords: Any) -> Any
     call = bind_arguments(kernel, positional, keywords)
     stand_ins = stand_ins_for(call)
     function, source = _with_sizes(kernel, call.sizes, stand_ins.values()), kernel.source
+    if kernel.options and kernel.options.equations:
+        from sureloop.language.solving import as_function
+
+        function = as_function(kernel, function)
     named = call.arguments | {name: stand_in.value for name, stand_in in stand_ins.items()}
     first = [named.pop(parameter.arg) for parameter in source.definition.args.posonlyargs]
     outputs = [named.pop(name) for name in kernel.signature.returned]

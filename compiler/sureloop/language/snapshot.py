@@ -35,6 +35,8 @@ class Options:
     fast: bool = False
     wrap: bool = False
     strict: bool = False
+    equations: bool = False  # the body is a recurrence's
+    order: int | None = None  # the seed of a random order for its reference
 
 
 @dataclass(eq=False)
@@ -49,7 +51,9 @@ class Definition:
 
     def __post_init__(self) -> None:
         self.lines = current_lines(self.function)
-        self.is_declared = declares_signature(self.function, self.scope, self.lines)
+        self.is_declared = self.options.equations or declares_signature(
+            self.function, self.scope, self.lines
+        )
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Sets of integer values of named variables. This file and two beside it are all that use isl.
+"""Sets of integer values of named variables. This file and three beside it are all that use isl.
 
 Every variable is one of isl's parameters, so a relation is just a set that mentions more of them.
 """
@@ -6,7 +6,7 @@ Every variable is one of isl's parameters, so a relation is just a set that ment
 import itertools
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import islpy as isl
@@ -173,6 +173,20 @@ class Points:
     def highest(self, var: Var) -> int | None:
         values = [piece.dim_max_val(0) for piece in _pieces(self.ordered([var]))]
         return max(map(whole, values)) if values and all(v.is_int() for v in values) else None
+
+    def listed(self, variables: Sequence[Var], limit: int) -> list[tuple[int, ...]]:
+        """The values that the variables take in a finite set, or the first so many."""
+        found: list[tuple[int, ...]] = []
+
+        def note(point: isl.Point) -> None:
+            if len(found) == limit:
+                raise StopIteration
+            axes = range(len(variables))
+            found.append(tuple(whole(point.get_coordinate_val(DIMENSION, at)) for at in axes))
+
+        with suppress(StopIteration):
+            self.only(variables).ordered(variables).foreach_point(note)
+        return found
 
     def smallest(self, variables: Sequence[Var]) -> dict[Var, int]:
         """A point of a non-empty set. Each variable in turn is as near to 0 as it can be."""

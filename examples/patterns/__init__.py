@@ -1,0 +1,1 @@
+"""Patterns of signal processing, estimation and relaxation, most of them as recurrences."""
