@@ -8,6 +8,8 @@ from sureloop.driver.frozen import freeze
 from sureloop.driver.kernel import Kernel
 from sureloop.driver.schedule import Schedule
 from sureloop.errors import CompileError, ContractError, GuardError, IllegalSchedule
+from sureloop.graphs.graph import Graph
+from sureloop.graphs.signals import Port
 from sureloop.language.annotations import (
     In,
     Index,
@@ -62,6 +64,8 @@ __all__ = [
     "recurrence",
     "Kernel",
     "Schedule",
+    "Graph",
+    "Port",
     "sizes",
     "parallel",
     "atomic_add",

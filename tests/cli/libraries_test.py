@@ -14,7 +14,8 @@ import pytest
 
 import sureloop as sl
 from sureloop.cli.kernel_files import load_kernel
-from sureloop.driver.toolchain import ARCHITECTURES, find_toolchain
+from sureloop.driver.toolchain import ARCHITECTURES
+from tests.support.building import compiler, freestanding_library
 
 WAVES = """
 @sl.kernel
@@ -39,12 +40,6 @@ def rounded(x: In[f64, n], y: Out[f64, n, 4]):
         y[i, 0], y[i, 1] = np.floor(x[i]), np.ceil(x[i])
         y[i, 2], y[i, 3] = np.rint(x[i]), np.trunc(x[i])
 """
-FLAGS = ["-std=c++20", "-O2", "-fno-math-errno", "-fPIC", "-Isureloop_runtime/include"]
-
-
-def compiler(*words):
-    command = [find_toolchain("sse2").command[0], *FLAGS, *map(str, words)]
-    return subprocess.run(command, capture_output=True, text=True)
 
 
 def test_no_version_shares_code_with_another(sureloop, write):
@@ -80,15 +75,11 @@ def as_array(cells):
 def test_a_freestanding_library_links_with_nothing_and_rounds_as_numpy_does(sureloop, write):
     file = write(EVERY_FUNCTION + ROUNDINGS)
     assert sureloop("emit", file, "--out", ".", "--freestanding", "--runtime").status == 0
-    sources = ["k.cc", *Path("sureloop_runtime/src").glob("*.cc")]
-    bare = ["-includesureloop/freestanding.h", "-fno-exceptions", "-fno-stack-protector"]
-    bare += ["-U_FORTIFY_SOURCE", "-nostdlib", "-shared", "-Wl,--no-undefined"]
-    built = compiler(*bare, *sources, "-o", "k.so")
-    assert built.returncode == 0, built.stderr
+    library = freestanding_library("k.cc")
     x = np.array([0, 0.3, 0.5, 1, 1.5, 2.5, 2**52 - 0.5, 2**52 + 1, 1e300, 5e-324, np.inf])
     x = np.concatenate([x, -x])
     y = np.empty((len(x), 4))
-    assert ctypes.CDLL(str(Path("k.so").absolute())).k_rounded(None, as_array(x), as_array(y)) == 0
+    assert library.k_rounded(None, as_array(x), as_array(y)) == 0
     expected = np.stack([np.floor(x), np.ceil(x), np.rint(x), np.trunc(x)], axis=1)
     assert y.tobytes() == expected.tobytes()
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from examples.patterns import estimation, networks, relaxation, signals
+from examples.patterns import control, estimation, networks, relaxation, signals
 from sureloop.analysis.costs import costs_of
 from sureloop.driver import pipeline
 from sureloop.driver.variants import contiguous_variant
@@ -131,3 +131,43 @@ def test_a_kalman_filter_agrees_with_the_information_form(normal, fixes):
     run(estimation.kalman, fixes, motion, drift, rows, noise, seen, x, p, orders=20)
     assert_allclose(p, spread, 0, 1e-12)
     assert_allclose(x, mean, 0, 1e-12)
+
+
+def steps(graph, inputs):
+    compiled, reference = graph.start(), graph.start(reference=True)
+    found = [compiled.step(**given) for given in inputs]
+    np.testing.assert_equal([reference.step(**given) for given in inputs], found)
+    return found
+
+
+def test_a_pid_loops_step_response():
+    p, i, d = control.GAINS
+    keep, push = 1 - control.DT / control.LAG, control.DT / control.LAG
+    # The loop's transfer function, as polynomials in a delay of one step.
+    forward = push * np.array(
+        [p + i * control.DT + d / control.DT, -p - 2 * d / control.DT, d / control.DT]
+    )
+    loop = np.append(np.convolve([1, -keep], [1, -1]), 0) + np.append(0, forward)
+    poles, ticks = np.roots(loop), np.arange(200)
+    residues = [
+        np.polyval(forward, z) * z / ((z - 1) * np.polyval(np.polyder(loop), z)) for z in poles
+    ]
+    expected = 1 + sum(r * z**ticks for r, z in zip(residues, poles, strict=True)).real
+    found = [out["speed"] for out in steps(control.cruise, [{"goal": 1.0}] * len(ticks))]
+    assert_allclose(found, expected, 0, 1e-12)
+
+
+def test_an_attitude_filter_keeps_a_unit_norm_and_follows_a_spin():
+    spin = {"imu": {"gyro": [0, 0, 0.5], "accel": [0, 0, 9.8]}}
+    found = np.array([out["attitude"] for out in steps(control.attitude, [spin] * 400)])
+    assert control.attitude.hz == 400
+    assert_allclose(np.linalg.norm(found, axis=1), 1, 0, 1e-12)
+    half = 400 * np.arctan(0.5 / 400 / 2)
+    assert_allclose(found[-1], [np.cos(half), 0, 0, np.sin(half)], 0, 1e-12)
+
+
+def test_an_attitude_filter_finds_a_tilt():
+    run, tilted = control.attitude.start(), [0, np.sin(0.3), np.cos(0.3)]
+    found = [run.step(imu={"gyro": [0, 0, 0], "accel": tilted})["attitude"] for _ in range(8000)]
+    assert_allclose(np.linalg.norm(found, axis=1), 1, 0, 1e-12)
+    assert_allclose(found[-1], [np.cos(0.15), np.sin(0.15), 0, 0], 0, 1e-9)

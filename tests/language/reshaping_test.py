@@ -80,6 +80,7 @@ def test_strides_do_not_matter():
         ("(x if m else x > 0) + 1", "varying-name"),
         ("(x + 1 if m else 0) + 1", "varying-name"),
         ("t = np.zeros(6); g(t.reshape(3, 2)[::-1], t[5:])", "overlapping-arguments"),
+        ("t = np.zeros(7); g(t[1:].reshape(3, 2), t[6:])", "overlapping-arguments"),
     ],
 )
 def test_refused(statement, code):

@@ -87,11 +87,18 @@ def _texts(
     arguments: argparse.Namespace, name: str, kernels: Kernels, sets: Sequence[str]
 ) -> dict[str, str]:
     from sureloop.driver import libraries
+    from sureloop.graphs.header import step_function
+    from sureloop.graphs.tick import Tick
 
     if arguments.target == "lean":
         return {".lean": _certificates(kernels, sets)}
     module = libraries.python_module_of(name, kernels) if arguments.python_module else {}
-    return libraries.sources_of(name, kernels, sets, arguments.freestanding) | module
+    exports = zip(libraries.exported(name, kernels), kernels, strict=True)
+    ticks = {export.symbol: kernel for export, (_, kernel) in exports if isinstance(kernel, Tick)}
+    if ticks and arguments.target == "cuda":
+        raise UsageError("a graph steps on a CPU; keep it in a file of its own")
+    steps = [line for pair in ticks.items() for line in step_function(*pair)]
+    return libraries.sources_of(name, kernels, sets, arguments.freestanding, steps) | module
 
 
 def _receipt(

@@ -12,6 +12,7 @@ from types import ModuleType
 from sureloop.cli.status import UsageError
 from sureloop.driver.kernel import Kernel
 from sureloop.errors import Refusal
+from sureloop.graphs.graph import Graph
 
 # Each with the name of the variable that holds it.
 Kernels = list[tuple[str, Kernel]]
@@ -76,7 +77,7 @@ def _kernels_of(file: Path, imports: Imports) -> Kernels:
         except (Exception, SystemExit) as error:
             problem = f"{file} failed while it was imported\n{_user_frames(error)}"
             raise UsageError(problem) from None
-        return _own_kernels(module)
+        return _own_kernels(module) + _own_graphs(module)
 
 
 @contextlib.contextmanager
@@ -121,12 +122,22 @@ def _own_kernels(module: ModuleType) -> Kernels:
     """Leaves out imported kernels, and second names for one kernel."""
     names: dict[Kernel, str] = {}
     for name, value in vars(module).items():
-        is_own = isinstance(value, Kernel) and not _is_imported(value, module)
+        is_own = isinstance(value, Kernel) and not _is_imported(value, value.__module__, module)
         if is_own and (value not in names or name == value.__wrapped__.__name__):
             names[value] = name
     return [(name, kernel) for kernel, name in names.items()]
 
 
-def _is_imported(kernel: Kernel, module: ModuleType) -> bool:
-    home = sys.modules.get(kernel.__module__, module)
-    return home is not module and any(value is kernel for value in vars(home).values())
+def _own_graphs(module: ModuleType) -> Kernels:
+    """Each as the kernel of one tick, under its first name."""
+    graphs = {
+        value: name
+        for name, value in reversed(vars(module).items())
+        if isinstance(value, Graph) and not _is_imported(value, value._module, module)
+    }
+    return [(name, graph._tick(name)) for graph, name in reversed(graphs.items())]
+
+
+def _is_imported(thing: object, origin: str, module: ModuleType) -> bool:
+    home = sys.modules.get(origin, module)
+    return home is not module and any(value is thing for value in vars(home).values())

@@ -4,7 +4,7 @@ import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from sureloop import _native
+from sureloop._native import Dispatcher, host_instruction_set
 from sureloop.driver import cache
 from sureloop.driver.toolchain import (
     CUDA_INSTRUCTION_SETS,
@@ -33,7 +33,7 @@ def _role(parameter: Parameter) -> str:
     return "partial out" if is_partial else _ROLES[parameter.intent]
 
 
-class Kernel(_native.Dispatcher):
+class Kernel(Dispatcher):
     """A function that is checked and compiled on first use. Its globals are read then, once."""
 
     _steps: tuple[Step, ...] | None = None  # with none, the scheduler chooses
@@ -50,7 +50,7 @@ class Kernel(_native.Dispatcher):
         else:
             super().__init__(function.__name__, self._call_signature, self._library)
         self._definition, self._emulated = definition, emulated
-        self._instruction_set = instruction_set or _native.host_instruction_set()
+        self._instruction_set = instruction_set or host_instruction_set()
         for name in ("__module__", "__name__", "__qualname__", "__doc__", "__annotations__"):
             setattr(self, name, getattr(function, name))
         self.__wrapped__ = function
@@ -108,7 +108,7 @@ class Kernel(_native.Dispatcher):
         if (is_cuda, self._emulated) == (target == "cuda", emulate):
             return self
         if target == "cpu":
-            return self._retargeted(_native.host_instruction_set())
+            return self._retargeted(host_instruction_set())
         if emulate:
             return self._retargeted(self._instruction_set if is_cuda else "sm_90", emulated=True)
         from sureloop.driver import devices
@@ -141,7 +141,7 @@ class Kernel(_native.Dispatcher):
         if self._instruction_set not in CUDA_INSTRUCTION_SETS:
             return find_toolchain(self._instruction_set), self._instruction_set
         if self._emulated:
-            return find_emulator(_native.host_instruction_set()), self._instruction_set
+            return find_emulator(host_instruction_set()), self._instruction_set
         from sureloop.driver import devices
 
         capability = devices.capability(device)

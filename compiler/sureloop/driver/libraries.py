@@ -24,13 +24,17 @@ def exported(name: str, kernels: Named) -> list[Export]:
 
 
 def sources_of(
-    name: str, kernels: Named, instruction_sets: Sequence[str], is_freestanding: bool = False
+    name: str,
+    kernels: Named,
+    instruction_sets: Sequence[str],
+    is_freestanding: bool = False,
+    more: Sequence[str] = (),
 ) -> dict[str, str]:
-    """The text of each file, by its suffix."""
+    """The text of each file, by its suffix. `more` ends the C header."""
     exports = exported(name, kernels)
     versions = {each: [_lowered(k, each) for _, k in kernels] for each in instruction_sets}
     with deeper():
-        return library_files(Library(name, exports, versions, is_freestanding))
+        return library_files(Library(name, exports, versions, is_freestanding, more))
 
 
 def python_module_of(name: str, kernels: Named) -> dict[str, str]:

@@ -37,6 +37,7 @@ class Library:
     exports: Sequence[Export]
     versions: Mapping[str, Compiled]
     is_freestanding: bool = False
+    more: Sequence[str] = ()  # lines for the end of the C header
 
 
 def versions_symbol(library: str) -> str:
@@ -46,7 +47,7 @@ def versions_symbol(library: str) -> str:
 def library_files(library: Library) -> dict[str, str]:
     """By suffix. With several instruction sets each has a file, to be compiled with its flags."""
     name, exports = library.name, library.exports
-    files = {".h": c_header(name, exports), ".hpp": cpp_header(name, exports)}
+    files = {".h": c_header(name, exports, library.more), ".hpp": cpp_header(name, exports)}
     own_header = [f'#include "{name}.h"', ""]
     if len(library.versions) > 1:
         tables = [f"sureloop_{name}_{each}" for each in library.versions]
@@ -74,7 +75,7 @@ def library_files(library: Library) -> dict[str, str]:
         prototypes: list[str] = []
         for prototype, private, definition in map(scratch_function, exports, compiled):
             prototypes, code, public = prototypes + prototype, code + private, public + definition
-        files[".h"] = c_header(name, exports, prototypes)
+        files[".h"] = c_header(name, exports, [*prototypes, *library.more])
     source = whole_file([*opening, *own_header], code, public[:-1], on_gpu, True)
     return files | {".cu" if on_gpu else ".cc": source}
 

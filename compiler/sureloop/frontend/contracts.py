@@ -122,6 +122,9 @@ def _is_monotone(view: ir.View, index: Expr) -> bool:
     moving = [
         term for term in build.linear_terms(index) if set(walk.variables(term)) & {*view.axes}
     ]
+    signs = {build.linear_terms(index)[term] > 0 for term in moving}
+    if len(signs) == 1 and all(term in view.axes for term in moving):
+        return True
     parts = walk.subexpressions(*moving)
     wraps = any(isinstance(part, ir.Op) and part.name in ("mod", "floordiv") for part in parts)
     return len({*walk.variables(*moving)} & {*view.axes}) <= 1 and not wraps

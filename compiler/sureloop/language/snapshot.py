@@ -91,7 +91,7 @@ class Snapshot:
         source = self.source
         parts = [Path(source.file).name, source.definition.lineno, source.text, self.signature]
         parts += [self.binding] if self.binding else []
-        values = [(name, _spell(v)) for name, v in (*self.outside.items(), *self.defaults.items())]
+        values = [(name, spell(v)) for name, v in (*self.outside.items(), *self.defaults.items())]
         return hashlib.sha256(repr([parts, self.options, values]).encode()).hexdigest()
 
 
@@ -116,7 +116,7 @@ def fixed(name: str, value: object) -> Fixed:
         raise ContractError(
             f"{name} is a {type(value).__name__}, which a kernel cannot take; {fix}"
         )
-    return Fixed(_spell(frozen), value, frozen)
+    return Fixed(spell(frozen), value, frozen)
 
 
 def python_function(value: Any) -> Any:
@@ -263,11 +263,11 @@ def _sizes_in(value: object) -> list[str]:
     return size_names(value) if isinstance(value, Formula) else []
 
 
-def _spell(value: object) -> object:
+def spell(value: object) -> object:
     if isinstance(value, Snapshot):
         return value.digest
     if isinstance(value, tuple):
-        return [type(value).__name__, getattr(value, "fields", ()), *map(_spell, value)]
+        return [type(value).__name__, getattr(value, "fields", ()), *map(spell, value)]
     if isinstance(value, np.ndarray | np.generic):
         return type(value).__name__, value.dtype.name, value.shape, value.tobytes()
     return library_name(value) or repr(value)

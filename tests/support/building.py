@@ -1,0 +1,23 @@
+"""Builds what `sureloop emit --runtime` wrote to the current folder."""
+
+import ctypes
+import subprocess
+from pathlib import Path
+
+from sureloop.driver.toolchain import find_toolchain
+
+FLAGS = ["-std=c++20", "-O2", "-fno-math-errno", "-fPIC", "-Isureloop_runtime/include"]
+
+
+def compiler(*words):
+    command = [find_toolchain("sse2").command[0], *FLAGS, *map(str, words)]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def freestanding_library(*sources):
+    """It links with no C library, and so with no allocator."""
+    bare = ["-includesureloop/freestanding.h", "-fno-exceptions", "-fno-stack-protector"]
+    bare += ["-U_FORTIFY_SOURCE", "-nostdlib", "-shared", "-Wl,--no-undefined"]
+    built = compiler(*bare, *sources, *Path("sureloop_runtime/src").glob("*.cc"), "-o", "k.so")
+    assert built.returncode == 0, built.stderr
+    return ctypes.CDLL(str(Path("k.so").absolute()))
