@@ -58,6 +58,8 @@ from sureloop.language.cooperative import (
 from sureloop.language.domains import domain, ragged
 from sureloop.language.sizes import sizes
 from sureloop.language.types import FROM_ML_DTYPES as _FROM_ML_DTYPES
+from sureloop.ranks.arrays import SplitArray
+from sureloop.ranks.ranks import Ranks
 
 __all__ = [
     "kernel",
@@ -66,6 +68,8 @@ __all__ = [
     "Schedule",
     "Graph",
     "Port",
+    "Ranks",
+    "SplitArray",
     "sizes",
     "parallel",
     "atomic_add",

@@ -1,4 +1,4 @@
-"""Fills the Bazel repositories of the pinned compilers, in the working directory."""
+"""Fills the Bazel repositories of the pinned compilers, qemu and MPI, in the working directory."""
 
 import re
 import shutil
@@ -73,6 +73,11 @@ def fill_cuda_repository() -> None:
     patterns += [f"{target}/lib/lib{name}.a" for name in ("cudadevrt", "cudart_static")]
     install_only("cuda", [*patterns, "lib/libgcc_s.so.1", "lib/libstdc++.so.6"])
     _rewrite(Path("prefix/bin/nvcc.profile"), _NVCC_PROFILE.encode())
+
+
+def fill_mpi_repository() -> None:
+    programs = ["bin/mpiexec", "bin/hydra_pmi_proxy"]
+    install_only("mpi", [*programs, "lib/*.so.?", "lib/*.so.??", "lib/*.so.???"])
 
 
 def fill_qemu_repository() -> None:

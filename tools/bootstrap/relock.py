@@ -20,6 +20,7 @@ _CONDA_LOCKS = {
         ["gxx_impl_linux-aarch64 14.3.*", "sysroot_linux-aarch64 2.28.*"],
         ["linux-64"],
     ),
+    "mpi": (["mpich"], ["linux-64"]),
     "postgresql": (["postgresql"], ["linux-64"]),
     "python311": (["python 3.11.*", "pip"], ["linux-64"]),
     "python313": (["python 3.13.*", "pip"], ["linux-64"]),

@@ -99,9 +99,9 @@ if __name__ == "__main__":
                 compilers.fill_gcc_repository("gcc_aarch64", "aarch64")
             case ["cuda"]:
                 compilers.fill_cuda_repository()
+            case ["mpi"]:
+                compilers.fill_mpi_repository()
             case ["qemu"]:
                 compilers.fill_qemu_repository()
             case _:
-                sys.exit(
-                    "usage: python | pypi INTERPRETER | lean | gcc | gcc_aarch64 | cuda | qemu"
-                )
+                sys.exit("usage: repositories KIND [INTERPRETER]")

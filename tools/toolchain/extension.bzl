@@ -70,6 +70,7 @@ def _pinned_compilers(_module_ctx):
     for name, kind, build_file in [
         ("gcc_aarch64", "gcc_aarch64", "gcc"),
         ("gcc_x86_64", "gcc", "gcc"),
+        ("mpi", "mpi", "mpi"),
         ("pinned_cuda", "cuda", "pinned_cuda"),
         ("qemu", "qemu", "qemu"),
     ]:

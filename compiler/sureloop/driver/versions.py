@@ -19,10 +19,12 @@ LARGE_CALL, SHORT_AXIS = 10_000, 5
 Cells = np.ndarray[Any, Any]
 
 
-def attempt_for(binding: Binding, run: Callable[..., Any] | None) -> Callable[..., Any]:
+def attempt_for(
+    binding: Binding, run: Callable[..., Any] | None, empty: Callable[..., Any] = np.empty
+) -> Callable[..., Any]:
     """A function of the arguments, in order, that gives MISS unless the version takes them.
 
-    With nothing to run, it only tells that.
+    With nothing to run, it only tells that. `empty` makes the outputs.
     """
     writer = _Writer(binding)
     head = f"def attempt({', '.join(f'a{k}' for k in range(len(binding.forms)))}):"
@@ -32,7 +34,7 @@ def attempt_for(binding: Binding, run: Callable[..., Any] | None) -> Callable[..
     if run:
         writer.call()
     scope = {"run": run, "MISS": MISS, "np": np, "window": _window, "trimmed": _trimmed}
-    scope |= writer.constants
+    scope |= writer.constants | {"empty": empty}
     exec("\n    ".join([head, *writer.lines]), scope)
     return scope["attempt"]  # type: ignore[return-value]
 
@@ -122,9 +124,9 @@ class _Writer:
             self.guess_rooms()
         work = []
         for output in self.returns.outputs:
-            make = "zeros" if output.name == NUMBERS else "empty"
+            make = "np.zeros" if output.name == NUMBERS else "empty"
             shape, dtype = _listed(map(self.spelt, output.axes)), self.constant(output.type.dtype)
-            work.append(f"{self.local(output.name)} = np.{make}(({shape}), {dtype})")
+            work.append(f"{self.local(output.name)} = {make}(({shape}), {dtype})")
         given = _listed(self.names[parameter.name] for parameter in signature.parameters)
         counts = [name for name in self.binding.counts if name in signature.sizes]
         keywords = _listed(f"{self.constant(name)}: {self.names[name]}" for name in counts)

@@ -47,20 +47,20 @@ def interpret(
     signature = function.signature
     for scalar in (parameter for parameter in signature.parameters if not parameter.intent):
         values += (
-            _stored(np.array(arguments.get(scalar.name, 1), scalar.type.dtype)).ravel().tolist()
+            as_stored(np.array(arguments.get(scalar.name, 1), scalar.type.dtype)).ravel().tolist()
         )
     memory = [arguments[array.name] for array in signature.arrays]
     if signature.result:
         memory.append(np.zeros((), signature.result.dtype))
     stores = [
         _Storage(cells, np.full(cells.shape, array.intent is not Intent.OUT))
-        for array, cells in zip(function.arrays, map(_stored, memory), strict=True)
+        for array, cells in zip(function.arrays, map(as_stored, memory), strict=True)
     ]
     machine.run_function(function, values, stores)
     return memory[-1][()] if function.signature.result else None
 
 
-def _stored(cells: Cells) -> Cells:
+def as_stored(cells: Cells) -> Cells:
     """The same memory, as the IR sees it."""
     type = type_named(cells.dtype)
     assert type

@@ -42,12 +42,14 @@ def bind_arguments(
     """Checks all of the contract but the preconditions."""
     assert kernel.signature
     try:
-        return _bind(kernel.signature, _match(kernel.name, kernel.signature, positional, keywords))
+        return _bind(
+            kernel.signature, match_arguments(kernel.name, kernel.signature, positional, keywords)
+        )
     except ContractError as error:
         raise ContractError(f"{kernel.name}: {error}") from None
 
 
-def _match(
+def match_arguments(
     name: str, signature: Signature, positional: Sequence[Any], keywords: Mapping[str, Any]
 ) -> dict[str, Any]:
     names = [parameter.name for parameter in signature.parameters]
@@ -73,6 +75,15 @@ def _match(
 
 
 def _bind(signature: Signature, given: dict[str, Any]) -> Call:
+    sizes, arguments = bind_given(signature, given, {})
+    allocated = {a.name: _allocate(a, sizes) for a in signature.arrays if a.name not in arguments}
+    return Call(signature, sizes, arguments | allocated, list(allocated.values()))
+
+
+def bind_given(
+    signature: Signature, given: Mapping[str, Any], shapes: Mapping[str, tuple[int, ...]]
+) -> tuple[dict[str, int], dict[str, Any]]:
+    """The sizes and the arguments. `shapes` has those of the arrays that are given only in part."""
     sizes = {name: _scalar(name, INT, given[name]) for name in signature.sizes if name in given}
     arguments = {
         p.name: _array(p, given[p.name]) if p.intent else _scalar(p.name, p.type, given[p.name])
@@ -80,7 +91,7 @@ def _bind(signature: Signature, given: dict[str, Any]) -> Call:
         if p.name in given
     }
     passed = [(a, arguments[a.name]) for a in signature.arrays if a.name in arguments]
-    _bind_sizes(signature, passed, sizes)
+    _bind_sizes(signature, [(a, shapes.get(a.name, cells.shape)) for a, cells in passed], sizes)
     for array, cells in passed:
         _check_indices(array, cells, sizes)
     for (one, cells), (other, other_cells) in combinations(passed, 2):
@@ -89,8 +100,7 @@ def _bind(signature: Signature, given: dict[str, Any]) -> Call:
             raise ContractError(f"{one.name} and {other.name} overlap, and one of them is written")
     for array in signature.arrays:
         _check_packing(array, sizes)
-    allocated = {a.name: _allocate(a, sizes) for a in signature.arrays if a.name not in arguments}
-    return Call(signature, sizes, arguments | allocated, list(allocated.values()))
+    return sizes, arguments
 
 
 def _scalar(name: str, to: Type, value: Any) -> Any:
@@ -135,13 +145,13 @@ def _overlaps_itself(cells: Cells) -> bool:
 
 
 def _bind_sizes(
-    signature: Signature, passed: list[tuple[Parameter, Cells]], sizes: dict[str, int]
+    signature: Signature, passed: list[tuple[Parameter, tuple[int, ...]]], sizes: dict[str, int]
 ) -> None:
     """Add to `sizes` those that the shapes determine, and check every axis."""
     axes = [
-        (array, cells, axis, length)
-        for array, cells in passed
-        for axis, length in zip(array.axes, cells.shape, strict=True)
+        (array, shape, axis, length)
+        for array, shape in passed
+        for axis, length in zip(array.axes, shape, strict=True)
     ]
     sources = dict.fromkeys(sizes, "its keyword")
     for array, _, axis, length in axes * len(signature.sizes):
@@ -157,10 +167,10 @@ def _bind_sizes(
             raise ContractError(f"{problem}; pass it as {name}=...")
         if not 0 <= sizes[name] < SIZE_LIMIT:
             raise ContractError(f"the size {name} must be from 0 to 2**48 - 1, not {sizes[name]}")
-    for array, cells, axis, length in axes:
+    for array, shape, axis, length in axes:
         if evaluate(axis, sizes) != length:
             known = [f", with {n} = {sizes[n]} from {sources[n]}" for n in size_names(axis)]
-            problem = f"{array.name} has shape {cells.shape}, but is declared {array.declared}"
+            problem = f"{array.name} has shape {shape}, but is declared {array.declared}"
             raise ContractError(problem + "".join(dict.fromkeys(known)))
 
 
@@ -181,8 +191,12 @@ def _check_packing(array: Parameter, sizes: Mapping[str, int]) -> None:
             raise ContractError(f"{array.name} has length {length}, but its domain {count} cells")
 
 
-def _allocate(array: Parameter, sizes: Mapping[str, int]) -> Cells:
+def shape_of(array: Parameter, sizes: Mapping[str, int]) -> tuple[int, ...]:
     shape = tuple(evaluate(axis, sizes) for axis in array.axes)
     if min(shape, default=0) < 0:
         raise ContractError(f"{array.name}: {array.declared} would have shape {shape}")
-    return (np.zeros if array.domain else np.empty)(shape, array.type.dtype)
+    return shape
+
+
+def _allocate(array: Parameter, sizes: Mapping[str, int]) -> Cells:
+    return (np.zeros if array.domain else np.empty)(shape_of(array, sizes), array.type.dtype)

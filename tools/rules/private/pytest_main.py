@@ -29,6 +29,14 @@ def use_pinned_lean(program: Path) -> None:
         os.environ["SURELOOP_LEAN_PATH"] = os.path.abspath("proofs")
 
 
+def use_pinned_mpi(launcher: Path) -> None:
+    """Its ranks keep to loopback and shared memory."""
+    prefix = launcher.absolute().parents[1]
+    os.environ["PATH"] = os.pathsep.join([str(prefix / "bin"), *os.get_exec_path()])
+    os.environ["MPI4PY_LIBMPI"] = str(prefix / "lib" / "libmpi.so.12")
+    os.environ.update(HYDRA_IFACE="lo", UCX_TLS="self,sm")
+
+
 def main() -> int:
     scratch = Path(os.environ["TEST_TMPDIR"])
     os.environ["SURELOOP_CACHE"] = str(scratch / "sureloop-cache")
@@ -42,6 +50,8 @@ def main() -> int:
         os.environ["CUDACXX"] = os.path.abspath(nvcc)
     if lean := os.environ.get("SURELOOP_TEST_LEAN"):
         use_pinned_lean(Path(lean))
+    if launcher := os.environ.get("SURELOOP_TEST_MPIEXEC"):
+        use_pinned_mpi(Path(launcher))
 
     arguments = ["-p", "no:cacheprovider", f"--basetemp={scratch / 'pytest'}"]
     if report := os.environ.get("XML_OUTPUT_FILE"):

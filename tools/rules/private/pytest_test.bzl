@@ -7,6 +7,7 @@ _CONFIG = Label("//:pyproject.toml")
 _CXX = Label("@sureloop_gcc_x86_64//:g++")
 _NVCC = Label("@sureloop_pinned_cuda//:nvcc")
 _LEAN = Label("@sureloop_lean//:lean")
+_MPIEXEC = Label("@sureloop_mpi//:prefix/bin/mpiexec")
 
 def pytest_test(
         name,
@@ -18,6 +19,7 @@ def pytest_test(
         env_inherit = [],
         cuda = False,
         lean = False,
+        mpi = False,
         **kwargs):
     """Runs pytest on `srcs`. It honours `shard_count`, and `--test_filter` as pytest's `-k`.
 
@@ -32,6 +34,7 @@ def pytest_test(
       cuda: Whether CUDACXX is the pinned nvcc. Otherwise there is none.
       lean: Whether the pinned `lean` is first on PATH. If `data` also has //proofs, then
         SURELOOP_LEAN_PATH names those built modules.
+      mpi: Whether it gets mpi4py, with the pinned MPICH and its `mpiexec`.
       **kwargs: Other attributes of py_test, such as `size` and `tags`.
     """
 
@@ -44,6 +47,10 @@ def pytest_test(
     if lean:
         data = data + [_LEAN, Label("@sureloop_lean//:files")]
         env = env | {"SURELOOP_TEST_LEAN": "$(rootpath {})".format(_LEAN)}
+    if mpi:
+        data = data + [_MPIEXEC, Label("@sureloop_mpi//:files")]
+        deps = deps + [Label("@sureloop_pypi//:mpi4py")]
+        env = env | {"SURELOOP_TEST_MPIEXEC": "$(rootpath {})".format(_MPIEXEC)}
     py_test(
         name = name,
         srcs = srcs + [_MAIN],

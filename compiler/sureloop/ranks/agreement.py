@@ -1,0 +1,32 @@
+"""Keeps the ranks in step, so that one rank's error never leaves the others waiting."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from sureloop.errors import ContractError
+
+
+@contextmanager
+def together(comm: Any) -> Iterator[None]:
+    """If the body raises on any rank, it raises on all. It must not itself wait for another."""
+    error, failures = None, np.zeros(1, np.int64)
+    try:
+        yield
+    except Exception as caught:
+        error = caught
+    comm.Allreduce(np.array([error is not None], np.int64), failures)
+    if failures[0]:
+        rank, first = next(pair for pair in enumerate(comm.allgather(error)) if pair[1])
+        first.add_note(f"raised on rank {rank}")
+        raise error or first
+
+
+def require_alike(comm: Any, name: str, values: dict[str, object]) -> None:
+    first, *others = comm.allgather(values)
+    for rank, theirs in enumerate(others, 1):
+        for what in first | theirs:
+            if first.get(what) != theirs.get(what):
+                raise ContractError(f"{name}: ranks 0 and {rank} differ in {what}")

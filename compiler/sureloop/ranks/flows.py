@@ -1,0 +1,34 @@
+"""Values that pass from one iteration of a loop to a later one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sureloop.ir import nodes as ir
+from sureloop.polyhedral.accesses import accesses_of, span
+from sureloop.polyhedral.affine import relation
+from sureloop.polyhedral.dependences import twin
+from sureloop.polyhedral.sets import Points
+
+
+@dataclass(frozen=True)
+class Flow:
+    """`pairs` has the writer's iteration, the twin for the reader's, and the cell."""
+
+    loop: ir.For
+    written: ir.Load
+    read: ir.Load
+    pairs: Points
+
+
+def carried_flows(loop: ir.For, known: Points) -> Iterator[Flow]:
+    """Never too few."""
+    index, later = loop.index, twin(loop.index)
+    accesses = accesses_of(loop.body)
+    order = span(index, loop.start, loop.stop) & span(later, loop.start, loop.stop)
+    order &= known & relation("lt", index, later)
+    for writer in (access for access in accesses if access.writes):
+        for reader in accesses:
+            if reader.reads and reader.cell.array is writer.cell.array:
+                pairs = order & writer.cells & reader.cells.rename({index: later})
+                if pairs:
+                    yield Flow(loop, writer.cell, reader.cell, pairs)

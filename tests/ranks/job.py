@@ -1,0 +1,84 @@
+"""What each rank runs: `job.py GRID PART...`."""
+
+import os
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import sureloop as sl
+from examples.workloads import jacobi2d
+from sureloop.ranks import running
+from tests.ranks import random_stencils
+from tests.ranks.comparing import assert_same_bits
+from tests.ranks.stencils import CALLS, sandpile
+
+GRID = tuple(map(int, sys.argv[1].split("x")))
+ranks = sl.Ranks(grid=GRID)
+
+
+def call(name):
+    kernel, *arguments = CALLS[name]
+    for steps in (None, 3, 100):
+        split = ranks.compile(kernel, steps_per_exchange=steps)
+        assert_same_bits(ranks, len(GRID), split, kernel, arguments)
+
+
+def random():
+    count = 60 if os.environ.get("SURELOOP_TEST_FULL") == "1" else 8
+    first = 1000 * int("".join(map(str, GRID)))
+    random_stencils.compare(ranks, len(GRID), range(first, first + count))
+
+
+def gathering():
+    whole = np.arange(35, dtype=np.int16).reshape(7, 5).T
+    split = ranks.scatter(whole if ranks.rank == 1 else None, root=1)
+    assert (split.local == whole[split.region]).all()
+    gathered = split.gather()
+    assert (gathered == whole).all() if ranks.rank == 0 else gathered is None
+
+
+def halos():
+    """Jacobi's two sweeps a step reach two rows, so four steps need eight."""
+    exchange, rows = running.exchange, []
+
+    def noting(place, arrays):
+        rows.append([wanted[0][0].stop - 50 for _, _, wanted in arrays])
+        exchange(place, arrays)
+
+    running.exchange = noting
+    a, b = (ranks.zeros((50 * ranks.size, 8)) for _ in "ab")
+    ranks.compile(jacobi2d, steps_per_exchange=4)(9, a, b)
+    running.exchange = exchange
+    assert list(map(sorted, rows)) == [[7, 8], [7, 8], [1, 2]]
+
+
+def memory():
+    split, shape = ranks.compile(jacobi2d), (40_000, 16)
+    split(1, ranks.zeros(shape), ranks.zeros(shape))
+    tracemalloc.start()
+    split(40, ranks.zeros(shape), ranks.zeros(shape))
+    assert tracemalloc.get_traced_memory()[1] < 1.1 * 2 * 8 * np.prod(shape) / ranks.size
+
+
+def errors():
+    """Each is raised on every rank, and the job goes on."""
+    kind, grains = (ranks.zeros(40, np.int32) for _ in "ab")
+    split, rate = ranks.compile(sandpile), np.array([4], np.int32)
+    is_last = ranks.rank == ranks.size - 1
+    with pytest.raises(sl.ContractError, match=f"ranks 0 and {ranks.size - 1} differ in steps"):
+        split(3 + is_last, kind, rate, grains)
+    with pytest.raises(sl.ContractError, match="differ in rate"):
+        split(3, kind, rate + is_last, grains)
+    kind.local[-2] = is_last
+    with pytest.raises(sl.ContractError, match="kind has values"):
+        split(3, kind, rate, grains)
+    kind.local[-2], grains.local[-2] = 0, 2**30 * is_last
+    with pytest.raises(sl.GuardError, match="stencils.py"):
+        split(3, kind, rate, grains)
+
+
+for part in sys.argv[2:]:
+    call(part) if part in CALLS else globals()[part]()
+    print(f"passed {part}\n", end="", flush=True)

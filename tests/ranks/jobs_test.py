@@ -1,0 +1,31 @@
+"""Runs job.py under mpiexec."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests.ranks.stencils import CALLS
+
+FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"
+FLAT = {name for name, (*_, last) in CALLS.items() if np.ndim(last) == 1} | {"leapfrog"}
+JOBS = {
+    "2": ["jacobi2d", "long", "leapfrog", "halos", "errors"],
+    "3": ["jacobi2d", "thin", "empty", "staggered", "insulated", "gathering", "memory", "random"],
+    "4": ["jacobi2d", "thin", "sandpile", "errors"],
+    "2x2": ["jacobi2d", "blur", "gathering", "random"],
+}
+
+
+@pytest.mark.parametrize("grid", JOBS)
+def test_ranks_give_the_bits_of_one_process(grid):
+    every = [name for name in CALLS if "x" not in grid or name not in FLAT]
+    parts = list(dict.fromkeys([*every * FULL, *JOBS[grid]]))
+    count = int(np.prod(list(map(int, grid.split("x")))))
+    command = ["mpiexec", "-n", str(count), sys.executable, "-m", "mpi4py", "-m", "tests.ranks.job"]
+    environment = os.environ | {"SURELOOP_THREADS": "1"}
+    done = subprocess.run([*command, grid, *parts], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert sorted(done.stdout.splitlines()) == sorted(f"passed {part}" for part in parts * count)
