@@ -16,11 +16,11 @@ import numpy as np
 
 import sureloop as sl
 
-_ROUNDS = 5
+_ROUNDS = 9
 _PROBLEMS = [
-    ("jacobi2d", (4096, 4096), 64),
-    ("jacobi2d", (1024, 1024), 500),
-    ("heat3d", (256, 256, 256), 16),
+    ("jacobi2d", (4000, 4000), 64),
+    ("jacobi2d", (1000, 1000), 500),
+    ("heat3d", (250, 250, 250), 16),
 ]
 
 
@@ -53,17 +53,22 @@ def _race(name: str, shape: tuple[int, ...], steps: int) -> str:
     for array, cells in zip([*alone, *split], whole * 2, strict=True):
         assert (array.local == cells[array.region]).all()
     runs[:2] = runs[:2] if world.rank == 0 else [None, None]
-    plain, one, two = np.min([[_seconds(world, r) for r in runs] for _ in range(_ROUNDS)], axis=0)
+    # Both processes solve the whole problem at once, which shows what the two cores can give.
+    runs.append(partial(kernel, steps, *whole))
+    rounds = [[_seconds(world, run) for run in runs] for _ in range(_ROUNDS)]
+    plain, one, two, both = np.min(rounds, axis=0)
     size = " × ".join(map(str, shape))
     times = " | ".join(f"{1000 * seconds:.0f}" for seconds in (plain, one, two))
-    return f"| {name}, {size}, {steps} steps | {times} | {one / two:.2f}× | {plain / two:.2f}× |"
+    ratios = " | ".join(f"{ratio:.2f}×" for ratio in (one / two, plain / two, 2 * plain / both))
+    return f"| {name}, {size}, {steps} steps | {times} | {ratios} |"
 
 
 def main() -> int:
     if sys.argv[1:] != ["rank"]:
         command = ["mpiexec", "-n", "2", sys.executable, "-m", "mpi4py", "-m", "tools.bench.ranks"]
-        print("| Stencil | No ranks, ms | 1 rank, ms | 2 ranks, ms | Over 1 rank | Over none |")
-        print("|---" * 6 + "|", flush=True)
+        print("| Stencil | No ranks, ms | 1 rank, ms | 2 ranks, ms", end=" | ")
+        print("Over 1 rank | Over none | Ceiling |")
+        print("|---" * 7 + "|", flush=True)
         return subprocess.call([*command, "rank"], env=os.environ | {"SURELOOP_THREADS": "1"})
     for problem in _PROBLEMS:
         row = _race(*problem)

@@ -107,16 +107,30 @@ def _shifted(
 
 
 def _repeated(body: Block, phase: Phase, first_step: ir.Var, steps: ir.Var) -> Block:
-    """The share narrows at each step, down to the rank's own at the last."""
+    """Only the rank's own share is needed at the last step, and more at each step before it."""
     assert phase.loop
     step = ir.Var(phase.loop.index.name)
-    left = build.subtract(build.subtract(steps, 1), step)
+    left = build.subtract(steps, 1)
+    # Limits that stand still waste a little work, but let the scheduler tile the steps.
+    if not _takes_stale_cells(body):
+        left = build.subtract(left, step)
     values = {phase.loop.index: build.add(first_step, step)}
     for cut in phase.cuts:
         values[cut.low] = build.subtract(cut.low, build.scale(left, cut.growth.before))
         values[cut.high] = build.add(cut.high, build.scale(left, cut.growth.after))
     body = walk.substitute_block(body, values)
     return (ir.For(step, build.ZERO, steps, body, position=phase.loop.position),)
+
+
+def _takes_stale_cells(body: Block) -> bool:
+    """Whether it is safe whatever the cells that it writes may hold: floats that stay floats."""
+    operations = [e for e in walk.all_expressions(body) if isinstance(e, ir.Op)]
+    return (
+        all(array.type.kind in "fc" for array in walk.written_arrays(body))
+        and not any(op.guard for op in operations)
+        and not any(op.type.kind in "iu" and op.args[0].type.kind in "fc" for op in operations)
+        and not any(isinstance(s, ir.Check | ir.Forever | ir.Atomic) for s in walk.statements(body))
+    )
 
 
 def _function(
