@@ -18,7 +18,7 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.extents import condition_of, extent_of
 from sureloop.ir.nodes import Expr
 from sureloop.language.annotations import Intent
-from sureloop.language.binding import Binding, Terms
+from sureloop.language.binding import Binding, Condition, Terms
 from sureloop.language.forms import Form, spellings
 from sureloop.language.sizes import size_names
 from sureloop.language.snapshot import Snapshot
@@ -173,17 +173,22 @@ class _Search:
         return replace(terms, values=extents, conditions=(), intents=intents)
 
     def assuming(self, terms: Terms, found: weakest.Gaps) -> Terms:
-        gaps = {}
-        for old in terms.conditions:
-            left, right = formula(old.left, self.inputs), formula(old.right, self.inputs)
-            gaps[build.subtract(left, build.add(right, int(old.relation == ">")))] = old.is_needed
-        new = {self.own(gap): needed for gap, needed in found.items() if self.own(gap) not in gaps}
+        gaps, new = {self.gap_of(old): old.is_needed for old in terms.conditions}, {}
+        for gap, is_needed in found.items():
+            # A product may be spelt in another way once it is kept, and must still count as known.
+            condition = condition_of(self.own(gap), is_needed)
+            if condition and self.gap_of(condition) not in gaps:
+                new[self.gap_of(condition)] = is_needed
         # Of two that say the same, the first is dropped.
         zeros, kept = weakest.simplest(new | gaps, self.sizes.values())
         if kept.keys() <= gaps.keys():
             return terms
         conditions = (condition_of(gap, is_needed) for gap, is_needed in kept.items())
         return self.tied(replace(terms, conditions=tuple(filter(None, conditions))), zeros)
+
+    def gap_of(self, condition: Condition) -> Expr:
+        left, right = formula(condition.left, self.inputs), formula(condition.right, self.inputs)
+        return build.subtract(left, build.add(right, int(condition.relation == ">")))
 
     def breach(self, found: weakest.Breach, terms: Terms) -> ContractError:
         guard, names = found.guard, spellings(self.forms)

@@ -44,14 +44,10 @@ def pasted_signature(kernel: Snapshot) -> str:
     values = binding.terms.values
     tied = [Condition(Size(n), "==", v) for n, v in values.items() if n in binding.forms]
     natural = [Condition(Size(name), ">=", 0) for name in counts if name not in values]
+    options = kernel.options
+    words = {'numerics="fast"': options.fast, 'overflow="wrap"': options.wrap}
     decorator = ", ".join(
-        text
-        for text, is_set in zip(
-            ('numerics="fast"', 'overflow="wrap"', "strict=True"),
-            vars(kernel.options).values(),
-            strict=True,
-        )
-        if is_set
+        w for w, is_set in (words | {"strict=True": options.strict}).items() if is_set
     )
     return "\n".join(
         [
