@@ -4,9 +4,11 @@ What this module exports is the whole public interface. The packages below it ma
 """
 
 from sureloop.driver.decorator import kernel, recurrence
+from sureloop.driver.derivatives import grad, vjp
 from sureloop.driver.frozen import freeze
 from sureloop.driver.kernel import Kernel
 from sureloop.driver.schedule import Schedule
+from sureloop.driver.torch_operators import torch_operator
 from sureloop.errors import CompileError, ContractError, GuardError, IllegalSchedule
 from sureloop.graphs.graph import Graph
 from sureloop.graphs.signals import Port
@@ -64,6 +66,9 @@ from sureloop.ranks.ranks import Ranks
 __all__ = [
     "kernel",
     "recurrence",
+    "grad",
+    "vjp",
+    "torch_operator",
     "Kernel",
     "Schedule",
     "Graph",

@@ -42,11 +42,12 @@ class Diagnostic:
             f" {at.line} | {at.source_line.expandtabs(4)}",
             f" {margin} | {' ' * indent}{'^' * at.width}",
         ]
-        if self.witness:
-            values = ", ".join(f"{name} = {value}" for name, value in self.witness.items())
-            lines.append(f"  when {values}")
-        lines += [f"  {note}" for note in self.notes]
-        return "\n".join([*lines, f"  fix: {self.fix}"])
+        return "\n  ".join(["\n".join(lines), *self.details])
+
+    @property
+    def details(self) -> list[str]:
+        values = ", ".join(f"{name} = {value}" for name, value in self.witness.items())
+        return [*[f"when {values}"] * bool(values), *self.notes, f"fix: {self.fix}"]
 
 
 class CompileError(Exception):

@@ -55,15 +55,21 @@ def test_the_costs_are_as_shown(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out.rpartition("\n\n")[2] == shown
 
 
-def test_the_commands_print_what_is_shown(tmp_path, monkeypatch, capsys):
-    found = blocks(ROOT / "docs" / "command-line.md")
+@pytest.mark.parametrize("page", ["command-line.md", "equivalence.md", "tutorial.md"])
+def test_the_commands_print_what_is_shown(tmp_path, monkeypatch, capsys, page):
+    found = blocks(ROOT / "docs" / page)
     monkeypatch.chdir(tmp_path)
     Path("kernels.py").write_text(found[0][2])
+    for *_, text in found:
+        if named := re.match(r"# (\S+\.py)\n", text):
+            Path(named[1]).parent.mkdir(exist_ok=True)
+            Path(named[1]).write_text(text)
     session = "".join(text for _, language, text in found if language == "console")
     steps = re.findall(r"^\$ sureloop (.*)\n((?:(?!\$ ).*\n)*)", session, re.M)
     assert steps
     for command, shown in steps:
-        assert (main(shlex.split(command)), *capsys.readouterr()) == (0, shown, "")
+        status = int(shown.startswith("different"))
+        assert (main(shlex.split(command)), *capsys.readouterr()) == (status, shown, "")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

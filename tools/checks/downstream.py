@@ -84,9 +84,11 @@ def snapshot(folder: Path) -> str:
 @contextmanager
 def _checkout(folder: Path, source: Path, override: str, cache: str) -> Iterator[Checkout]:
     shutil.copytree(source / "tests" / "e2e", folder)
-    (folder / "hello").mkdir()
-    guide = (source / "docs" / "bazel.md").read_text()
-    for text, name in re.findall(r"^```\w+\n(\S+ (hello/\S+)\n.*?)^```", guide, re.M | re.S):
+    guides = "".join((source / "docs" / page).read_text() for page in ("bazel.md", "tutorial.md"))
+    for text, name in re.findall(
+        r"^```\w+\n(\S+ ((?:hello|filters)/\S+)\n.*?)^```", guides, re.M | re.S
+    ):
+        (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
     module = folder / "MODULE.bazel"
     text = re.sub(r"local_path_override\(.*?\)", lambda _: override, module.read_text(), flags=re.S)
@@ -103,7 +105,10 @@ def _from_a_folder(module: Checkout) -> Iterator[tuple[str, bool]]:
     fetched = [path.name for path in (module.output_base / "external").iterdir()]
     large = [name for name in fetched if re.search("sureloop_(lean|pinned_cuda)", name)]
     yield "neither CUDA nor Lean is fetched", not large
-    yield "the rules for CUDA and Lean", module.bazel("test", _PINNED_CUDA, "//...")
+    yield (
+        "the rules for CUDA and Lean",
+        module.bazel("test", _PINNED_CUDA, "//...", "//filters:certified"),
+    )
 
     kernel = module.folder / "controller" / "control.py"
     text = kernel.read_text()

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from tools.bootstrap import conda
 from tools.bootstrap.store import ROOT
 
+_TORCH = "torch==2.13.0"
 _BUILD_EMITTED = (
     "${CXX:-c++} -std=c++20 -shared -fPIC -Wl,--no-undefined -Isureloop_runtime/include"
     " tour.cc sureloop_runtime/src/*.cc -o tour.so"
@@ -64,3 +65,16 @@ def installs_and_runs_tour(python: Path, url: str) -> bool:
             subprocess.run(step, cwd=folder, env=environment, check=False).returncode == 0
             for step in steps
         )
+
+
+def passes_with_torch(python: Path) -> bool:
+    """PyTorch is too large for the lock, so its tests run in a venv of their own."""
+    with TemporaryDirectory(prefix="sureloop-torch-") as folder:
+        own = Path(folder, "venv", "bin", "python")
+        environment = os.environ | {"SURELOOP_CACHE": str(Path(folder, "cache")), "PYTHONPATH": ""}
+        steps: list[list[str | Path]] = [
+            [python, "-m", "venv", own.parents[1]],
+            [own, "-m", "pip", "install", "--quiet", "pytest", _TORCH, f"{ROOT}[torch]"],
+            [own, "-m", "pytest", "--quiet", "tests/gradients/torch_test.py"],
+        ]
+        return not any(subprocess.call(step, cwd=ROOT, env=environment) for step in steps)

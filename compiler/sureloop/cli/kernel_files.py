@@ -1,6 +1,8 @@
 """Runs users' Python files as modules, and finds their kernels."""
 
 import contextlib
+import io
+import linecache
 import sys
 import traceback
 import unicodedata
@@ -43,18 +45,31 @@ def load_kernels(files: Sequence[Path], imports: Imports | None = None) -> Kerne
 
 
 def load_kernel(file: Path, name: str) -> Kernel:
-    kernels, name = dict(load_kernels([file])), unicodedata.normalize("NFKC", name)
+    return kernel_named(load_kernels([file]), name, file)
+
+
+def kernel_named(loaded: Kernels, name: str, file: Path) -> Kernel:
+    kernels, name = dict(loaded), unicodedata.normalize("NFKC", name)
     if name not in kernels:
         raise UsageError(f"{file} has no kernel {name}; it has {', '.join(kernels)}")
     return kernels[name]
 
 
-def _kernels_of(file: Path, imports: Imports) -> Kernels:
+def kernels_in(file: Path, text: str) -> Kernels:
+    """As if the file held this text, for the rest of the process."""
+    path = str(file.absolute())
+    linecache.cache[path] = len(text), None, io.StringIO(text).readlines(), path
+    return _kernels_of(file, Imports(), text)
+
+
+def _kernels_of(file: Path, imports: Imports, text: str | None = None) -> Kernels:
     # Not resolved: Bazel gives symbolic links, and helpers lie beside the link.
     path = file.absolute()
     try:
         # Compiled afresh, since a .pyc file can outlive an edit made within the same second.
-        code = compile(path.read_bytes(), str(path), "exec", dont_inherit=True)
+        code = compile(
+            path.read_bytes() if text is None else text, str(path), "exec", dont_inherit=True
+        )
     except OSError as error:
         raise UsageError(f"cannot read {file}: {error.strerror}") from None
     except (SyntaxError, ValueError) as error:
@@ -125,7 +140,7 @@ def _own_kernels(module: ModuleType) -> Kernels:
         is_own = isinstance(value, Kernel) and not _is_imported(value, value.__module__, module)
         if is_own and (value not in names or name == value.__wrapped__.__name__):
             names[value] = name
-    return [(name, kernel) for kernel, name in names.items()]
+    return [(name, kernel._as_signed()) for kernel, name in names.items()]
 
 
 def _own_graphs(module: ModuleType) -> Kernels:

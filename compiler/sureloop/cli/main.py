@@ -7,7 +7,19 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from sureloop.cli import check, emit, explain, prove, run, signature, test, tune
+from sureloop.cli import (
+    assistant,
+    check,
+    emit,
+    equiv,
+    explain,
+    lsp,
+    prove,
+    run,
+    signature,
+    test,
+    tune,
+)
 from sureloop.cli.status import Status, UsageError
 from sureloop.driver.cache import CacheError
 from sureloop.driver.toolchain import ToolchainError
@@ -17,11 +29,14 @@ _COMMANDS = {
     "check": check,
     "emit": emit,
     "prove": prove,
+    "equiv": equiv,
     "test": test,
     "run": run,
     "signature": signature,
     "explain": explain,
     "tune": tune,
+    "lsp": lsp,
+    "mcp": assistant,
 }
 _STATUSES = "Exit status: 0 it holds, 1 refuted or refused, 2 bad usage, 3 undecided."
 

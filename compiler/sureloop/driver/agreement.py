@@ -39,7 +39,9 @@ def agreement_fact(kernel: Snapshot, function: ir.Function, may_differ: bool) ->
     function = _without_wrapping(function, {})
     passed = long_runs = 0
     binding = kernel.binding
-    samples = itertools.islice(example_sizes(binding), _CALL_LIMIT) if binding else _sizes(kernel)
+    samples = (
+        itertools.islice(example_sizes(binding), _CALL_LIMIT) if binding else small_sizes(kernel)
+    )
     for seed, sizes in enumerate(samples):
         try:
             agrees = (_call_agrees if binding else _agrees)(kernel, function, sizes, seed)
@@ -61,7 +63,7 @@ def agreement_fact(kernel: Snapshot, function: ir.Function, may_differ: bool) ->
     return replace(fact, statement=f"{claim} on {passed} input{'s' * (passed > 1)}")
 
 
-def _sizes(kernel: Snapshot) -> Iterator[dict[str, int]]:
+def small_sizes(kernel: Snapshot) -> Iterator[dict[str, int]]:
     """Unequal sizes show swapped axes, and equal ones meet more preconditions."""
     assert kernel.signature
     names = kernel.signature.sizes
@@ -74,7 +76,7 @@ def _agrees(
 ) -> bool | None:
     """None if the sample says nothing. Python runs only after the interpreter has finished."""
     signature = function.signature
-    if _is_large(signature, sizes):
+    if is_large(signature, sizes):
         return None
     try:
         ours, theirs = (draw_arguments(signature, sizes, np.random.default_rng(seed)) for _ in "ab")
@@ -93,7 +95,7 @@ def _agrees(
     return all(_is_close(*pair) for pair in pairs + [(result, expected)] * bool(signature.result))
 
 
-def _is_large(signature: Signature, sizes: dict[str, int]) -> bool:
+def is_large(signature: Signature, sizes: dict[str, int]) -> bool:
     shapes = [[max(evaluate(axis, sizes), 1) for axis in a.axes] for a in signature.arrays]
     return sum(map(math.prod, shapes)) > _CELL_LIMIT
 
@@ -104,7 +106,7 @@ def _call_agrees(
     """Like `_agrees`, for a kernel whose results Python puts together."""
     binding, signature = kernel.binding, function.signature
     assert binding
-    if _is_large(signature, sizes):
+    if is_large(signature, sizes):
         return None
 
     def run(*given: Any, **_: int) -> Any:

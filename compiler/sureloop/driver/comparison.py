@@ -115,13 +115,13 @@ def _differences(
 ) -> Iterator[str]:
     for name, value in expected.items():
         ours, theirs = np.asarray(found[name]), np.asarray(value)
-        if not (agrees := _agree(ours, theirs, tolerance)).all():
+        if not (agrees := agree(ours, theirs, tolerance)).all():
             place = tuple(int(index) for index in np.argwhere(~agrees)[0])
             cell = f"{name}{list(place) if place else ''}"
             yield f"{cell} is {ours[place]}, and Python gives {theirs[place]}"
 
 
-def _agree(ours: Any, theirs: Any, tolerance: float) -> Any:
+def agree(ours: Any, theirs: Any, tolerance: float) -> Any:
     """The tolerance is relative to the array's largest finite value. All NaNs count as one."""
     if ours.dtype.kind in "biu":
         return np.asarray(ours == theirs)

@@ -43,6 +43,7 @@ class Kernel(Dispatcher):
         self, definition: Definition, instruction_set: str | None = None, emulated: bool = False
     ) -> None:
         function = definition.function
+        self._suffix = "".join(derivative.suffix for derivative in definition.options.derivatives)
         if instruction_set in CUDA_INSTRUCTION_SETS and not emulated:
             from sureloop.driver.device_arrays import library_of
 
@@ -56,7 +57,7 @@ class Kernel(Dispatcher):
         self.__wrapped__ = function
 
     def __repr__(self) -> str:
-        return f"<sureloop kernel {self.__wrapped__.__qualname__}>"
+        return f"<sureloop kernel {self.__wrapped__.__qualname__}{self._suffix}>"
 
     def _repr_html_(self) -> str:
         from sureloop.driver import reports
@@ -93,6 +94,10 @@ class Kernel(Dispatcher):
 
     def _version(self) -> "Kernel":
         """A kernel with a signature, for the tools that describe one."""
+        return self
+
+    def _as_signed(self) -> "Kernel":
+        """One that takes and returns just what its signature says."""
         return self
 
     def _declared(self, purpose: str) -> "Kernel":

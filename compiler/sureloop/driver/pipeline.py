@@ -7,6 +7,7 @@ from sureloop.check.checker import Checked, check_function
 from sureloop.check.ledger import Entry, Fact, Ledger, numbered
 from sureloop.driver.agreement import agreement_fact
 from sureloop.driver.depth import within_depth
+from sureloop.driver.slopes import slope_fact
 from sureloop.driver.variants import Variant
 from sureloop.emit.files import loadable_source
 from sureloop.errors import Refusal
@@ -38,12 +39,15 @@ def ledger_of(kernel: Snapshot) -> Ledger:
                 return ledger
             assumed = kernel.binding.preconditions if kernel.binding else []
             may_differ = any(fact.kind == "numerics" for fact in ledger.facts)
-            tested = agreement_fact(kernel, function, may_differ)
+            if kernel.primal:
+                tested = slope_fact(translate(kernel.primal), function, kernel)
+            else:
+                tested = agreement_fact(kernel, function, may_differ)
     except Refusal as refusal:
         return refused_ledger(kernel.name, refusal)
     own, *callees = ledger.kernels
     terms = [Fact("precondition", "guarded", "call", text, function.position) for text in assumed]
-    if kernel.options and kernel.options.equations:
+    if kernel.options and kernel.options.equations and not kernel.primal:
         claim = "the loops define each cell once, and before any equation reads it"
         terms.append(Fact("equations", "proved", "isl", claim, function.position))
     facts = numbered(own.name, terms) + own.facts + numbered(own.name, [tested])
@@ -75,8 +79,18 @@ def judged(kernel: Snapshot, widths: tuple[Type, ...]) -> Checked:
 
 @lru_cache(maxsize=4)  # each step of a schedule asks again
 def _judged(same: _Same, widths: tuple[Type, ...]) -> Checked:
+    if same.kernel.primal and not (first := judged(same.kernel.primal, widths)).ledger.ok:
+        return first
     with within_depth(same.kernel):
-        return check_function(translate(same.kernel, widths))
+        with_paths: list[Snapshot] = []
+        result = check_function(translate(same.kernel, widths, with_paths=with_paths))
+        if not with_paths or not result.ledger.ok:
+            return result
+        from sureloop.driver.fast_paths import path_facts
+
+        own, *callees = result.ledger.kernels
+        facts = numbered(own.name, (fact for kernel in with_paths for fact in path_facts(kernel)))
+        return replace(result, ledger=Ledger((replace(own, facts=own.facts + facts), *callees)))
 
 
 def checked(kernel: Snapshot, variant: Variant) -> Checked:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from sureloop.driver import cache, schedule_files
+from sureloop.driver.derivatives import Gradient
 from sureloop.driver.kernel import Kernel
 from sureloop.driver.variants import contiguous_variant
 from sureloop.language.steps import KNOBS, Step
@@ -25,6 +26,10 @@ class Schedule(Kernel):
 
     _steps: tuple[Step, ...]
 
+    def __new__(cls, kernel: Kernel | None = None) -> "Schedule":
+        is_gradient = isinstance(getattr(kernel, "_kernel", kernel), Gradient)
+        return super().__new__(_OfGradient if is_gradient else cls)
+
     def __init__(self, kernel: Kernel) -> None:
         if not isinstance(kernel, Kernel):
             raise TypeError(f"sl.Schedule takes a function marked with @sl.kernel, not {kernel!r}")
@@ -34,7 +39,9 @@ class Schedule(Kernel):
         self._kernel: Kernel = getattr(kernel, "_kernel", kernel)
 
     def __repr__(self) -> str:
-        return ".".join([f"Schedule({self.__wrapped__.__name__})", *map(str, self._steps)])
+        return ".".join(
+            [f"Schedule({self.__wrapped__.__name__}{self._suffix})", *map(str, self._steps)]
+        )
 
     def __str__(self) -> str:
         """The loops as they will run."""
@@ -169,6 +176,27 @@ class Schedule(Kernel):
         return longer
 
 
+class _OfGradient(Schedule):
+    """It is called as its gradient is."""
+
+    _kernel: Gradient
+
+    def __call__(self, /, *positional: Any, **keywords: Any) -> Any:
+        return self._kernel._run(super().__call__, positional, keywords)
+
+    def reference(self, /, *positional: Any, **keywords: Any) -> Any:
+        return self._kernel.reference(*positional, **keywords)
+
+    def _as_signed(self) -> Kernel:
+        signed = Schedule(self._kernel._as_signed())
+        signed._steps = self._steps
+        return signed
+
+
+def step_names() -> list[str]:
+    return [n for n in vars(Schedule) if n not in ("save", "load", "check") and n[0] != "_"]
+
+
 def _replayed(kernel: Kernel, steps: Sequence[Step]) -> Schedule:
     """Through the public methods, which check the arguments."""
     schedule = Schedule(kernel)
@@ -177,7 +205,7 @@ def _replayed(kernel: Kernel, steps: Sequence[Step]) -> Schedule:
             schedule = schedule.tile(*arguments["loops"], *arguments["sizes"])
         elif name == "remap":
             schedule = schedule.remap(arguments["loops"], **arguments["to"])
-        elif name in vars(Schedule) and name not in ("save", "load", "check") and name[0] != "_":
+        elif name in step_names():
             schedule = getattr(schedule, name)(**arguments)
         else:
             raise ValueError(f"there is no step {name!r}")

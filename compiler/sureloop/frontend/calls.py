@@ -235,7 +235,8 @@ def call_function(
     sizes = {name: keywords.pop(name) for name in size_names if name in keywords}
     arguments, options = _matched(frame, callee, positional, keywords, node), frame.unit.options
     if callee.signature:
-        return call_kernel(frame, callee, arguments, sizes, node)
+        results = call_kernel(frame, callee, arguments, sizes, node)
+        return results if isinstance(results, tuple) or not callee.primal else (results,)
     if callee.options:
         options = replace(callee.options, fast=callee.options.fast and options.fast)
     return _read_in_place(frame, callee, arguments, node, options, frame.site)
@@ -249,6 +250,11 @@ def _matched(
     node: ast.expr,
 ) -> dict[str, Value]:
     signature = inspect.signature(callee.function, follow_wrapped=False)
+    if callee.primal and callee.signature:
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        signature = inspect.Signature(
+            [inspect.Parameter(p.name, kind) for p in callee.signature.parameters]
+        )
     try:
         bind = signature.bind_partial if callee.signature else signature.bind
         given = bind(*positional, **keywords).arguments

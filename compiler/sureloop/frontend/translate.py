@@ -17,6 +17,7 @@ from sureloop.frontend.domains import domain_of, guard_domains
 from sureloop.frontend.draft import Builder, Skipped, finish
 from sureloop.frontend.exits import structure_exits
 from sureloop.frontend.expressions import read_condition, read_expression
+from sureloop.frontend.fast_paths import dispatching
 from sureloop.frontend.frame import Frame, Unit
 from sureloop.frontend.limits import OutOfFuel, check_limits, too_deep, too_long
 from sureloop.frontend.outside import formula
@@ -37,11 +38,15 @@ Widths = tuple[Type, ...]
 
 
 def translate(
-    kernel: Snapshot, index_types: Widths | None = None, inquiry: Inquiry | None = None
+    kernel: Snapshot,
+    index_types: Widths | None = None,
+    inquiry: Inquiry | None = None,
+    with_paths: list[Snapshot] | None = None,
 ) -> ir.Function:
     """`index_types` says how each `Index` or `Offsets` array is stored. The default is i64.
 
-    The function of an inquiry serves only inference.
+    The function of an inquiry serves only inference. `with_paths` gains each kernel whose fast
+    paths it takes.
     """
     assert kernel.signature
     assert kernel.options
@@ -50,7 +55,13 @@ def translate(
     def once(snapshot: Snapshot, options: Options, widths: Widths) -> ir.Function:
         if (snapshot, options, widths) not in done:
             own = inquiry if snapshot is kernel else None
-            done[snapshot, options, widths] = _function(snapshot, options, widths, once, own)
+            read = snapshot
+            # Under an exact caller, a path that agrees only over the reals is not taken.
+            if snapshot.fast_paths and snapshot.options and options.fast == snapshot.options.fast:
+                read = dispatching(snapshot)
+                if with_paths is not None and snapshot not in with_paths:
+                    with_paths.append(snapshot)
+            done[snapshot, options, widths] = _function(read, options, widths, once, own)
         return done[snapshot, options, widths]
 
     defaults = tuple(I64 for array in kernel.signature.arrays if array.bound is not None)
@@ -98,6 +109,14 @@ def _function(
     callees: Callable[[Snapshot, Options, Widths], ir.Function],
     inquiry: Inquiry | None,
 ) -> ir.Function:
+    if snapshot.primal:
+        from sureloop.adjoint.functions import adjoint_of
+
+        *earlier, last = options.derivatives
+        own = replace(options, derivatives=tuple(earlier))
+        adjoint = adjoint_of(callees(snapshot.primal, own, index_types), last)
+        check_wellformed(adjoint := replace(adjoint, body=_own_guards(adjoint.body)))
+        return adjoint
     if snapshot.options and snapshot.options.equations:
         from sureloop.frontend.recurrences.loops import as_loops
 
@@ -239,4 +258,9 @@ def _own_guards(block: Block) -> Block:
             return replace(expr, guard=replace(expr.guard))
         return expr
 
-    return walk.rewrite_block(block, renew)
+    def renew_check(check: ir.Stmt) -> Block:
+        return (
+            replace(check, guard=replace(check.guard)) if isinstance(check, ir.Check) else check,
+        )
+
+    return walk.rewrite_statements(walk.rewrite_block(block, renew), renew_check)

@@ -91,7 +91,7 @@ def bind_given(
         if p.name in given
     }
     passed = [(a, arguments[a.name]) for a in signature.arrays if a.name in arguments]
-    _bind_sizes(signature, [(a, shapes.get(a.name, cells.shape)) for a, cells in passed], sizes)
+    bind_sizes(signature, [(a, shapes.get(a.name, cells.shape)) for a, cells in passed], sizes)
     for array, cells in passed:
         _check_indices(array, cells, sizes)
     for (one, cells), (other, other_cells) in combinations(passed, 2):
@@ -144,7 +144,7 @@ def _overlaps_itself(cells: Cells) -> bool:
     return False
 
 
-def _bind_sizes(
+def bind_sizes(
     signature: Signature, passed: list[tuple[Parameter, tuple[int, ...]]], sizes: dict[str, int]
 ) -> None:
     """Add to `sizes` those that the shapes determine, and check every axis."""

@@ -22,6 +22,8 @@ class _FailedPrecondition(ContractError, AssertionError):
 
 
 def run_reference(kernel: Snapshot, /, *positional: Any, **keywords: Any) -> Any:
+    if kernel.primal and kernel.options:
+        return kernel.options.derivatives[-1].reference(kernel, *positional, **keywords)
     if kernel.binding or not kernel.signature:
         with np.errstate(all="ignore"):
             return _with_sizes(kernel, {}, ())(*positional, **keywords)
@@ -73,7 +75,7 @@ def _call(
     results = run_reference(callee, *first, **{k: passed(k, v) for k, v in keywords.items()})
     for stand_in in lent:
         stand_in.unpack()
-    return results
+    return results if isinstance(results, tuple) or not callee.primal else (results,)
 
 
 def _plain_sum(terms: Iterable[Any], /, start: Any = 0) -> Any:

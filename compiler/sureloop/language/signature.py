@@ -81,6 +81,14 @@ class Signature:
         return tuple(parameter for parameter in self.parameters if parameter.intent)
 
     @property
+    def spelling(self) -> str:
+        """All that a caller sees of it, but for its parameters' names."""
+        parts = [p.declared + f" = {p.default}" * (p.default is not None) for p in self.parameters]
+        free = f", with the sizes {', '.join(sorted(self.free_sizes))}" * bool(self.free_sizes)
+        given = len(parts) - len(self.returned)
+        return f"({', '.join(parts[:given])}) -> {', '.join(parts[given:]) or self.result}{free}"
+
+    @property
     def free_sizes(self) -> tuple[str, ...]:
         """The sizes that no array's shape determines."""
         unknown = list(self.sizes)

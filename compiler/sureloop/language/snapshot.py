@@ -20,6 +20,7 @@ import numpy as np
 from sureloop.errors import ContractError
 from sureloop.language.annotations import parallel
 from sureloop.language.binding import Binding
+from sureloop.language.derivatives import Derivative, derived_signature
 from sureloop.language.forms import Fixed
 from sureloop.language.groups import like
 from sureloop.language.signature import Signature, declares_signature, read_signature
@@ -37,6 +38,7 @@ class Options:
     strict: bool = False
     equations: bool = False  # the body is a recurrence's
     order: int | None = None  # the seed of a random order for its reference
+    derivatives: tuple[Derivative, ...] = ()  # taken of the body, one after another
 
 
 @dataclass(eq=False)
@@ -46,6 +48,7 @@ class Definition:
     function: FunctionType
     options: Options
     scope: Mapping[str, Any]
+    fast_paths: Mapping[str, "Definition"] = field(default_factory=dict)  # by their conditions
     lines: list[str] = field(init=False)
     is_declared: bool = field(init=False)
 
@@ -74,12 +77,23 @@ class Snapshot:
     signature: Signature | None
     options: Options | None
     binding: Binding | None = None
+    primal: "Snapshot | None" = None  # what it is a derivative of
+    fast_paths: tuple[tuple[str, "Snapshot"], ...] = ()  # each with its condition
+
+    def derived(self, derivative: Derivative) -> "Snapshot":
+        assert self.signature and self.options
+        options = replace(self.options, derivatives=(*self.options.derivatives, derivative))
+        signature, _ = derived_signature(self.signature, derivative)
+        primal = replace(self, fast_paths=())
+        return replace(primal, signature=signature, options=options, binding=None, primal=primal)
 
     def bound(self, binding: Binding) -> "Snapshot":
         return replace(self, signature=binding.signature, binding=binding)
 
     @property
     def name(self) -> str:
+        if self.primal and self.options:
+            return self.primal.name + self.options.derivatives[-1].suffix
         return self.source.definition.name
 
     @cached_property
@@ -91,6 +105,8 @@ class Snapshot:
         source = self.source
         parts = [Path(source.file).name, source.definition.lineno, source.text, self.signature]
         parts += [self.binding] if self.binding else []
+        parts += [self.primal.digest] if self.primal else []
+        parts += [(condition, path.digest) for condition, path in self.fast_paths]
         values = [(name, spell(v)) for name, v in (*self.outside.items(), *self.defaults.items())]
         return hashlib.sha256(repr([parts, self.options, values]).encode()).hexdigest()
 
@@ -154,8 +170,14 @@ class _Camera:
         if kernel and kernel.is_declared:
             sizes = [name for value in outside.values() for name in _sizes_in(value)]
             signature = read_signature(function, source, kernel.scope, sizes)
-        options = kernel.options if kernel else None
-        snapshot = Snapshot(function, source, outside, defaults, signature, options)
+        options = replace(kernel.options, derivatives=()) if kernel else None
+        paths = (kernel.fast_paths if kernel else {}).items()
+        fast_paths = tuple((when, self.take(path.function, path)) for when, path in paths)
+        snapshot = Snapshot(
+            function, source, outside, defaults, signature, options, fast_paths=fast_paths
+        )
+        for derivative in kernel.options.derivatives if kernel else ():
+            snapshot = snapshot.derived(derivative)
         self.taken[function, kernel] = snapshot
         return snapshot
 

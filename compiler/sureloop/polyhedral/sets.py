@@ -165,6 +165,17 @@ class Points:
         raw = self.raw.align_params(space).from_params()
         return raw.move_dims(DIMENSION, 0, PARAMETER, 0, raw.dim(PARAMETER))
 
+    def greatest(self, variables: Sequence[Var]) -> "Points":
+        """For each value of the others, only the lexicographically last value of these."""
+        space = isl.Space.params_alloc(CONTEXT, len(variables))
+        for at, var in enumerate(variables):
+            space = space.set_dim_name(PARAMETER, at, name_of(var))
+        raw = self.raw.align_params(space).from_params()
+        raw = raw.move_dims(DIMENSION, 0, PARAMETER, 0, len(variables)).lexmax()
+        for at, var in enumerate(variables):
+            raw = raw.set_dim_name(DIMENSION, at, name_of(var))
+        return Points(raw.move_dims(PARAMETER, 0, DIMENSION, 0, len(variables)).params())
+
     def lowest(self, var: Var) -> int | None:
         """None if the set is empty, or has no such bound."""
         values = [piece.dim_min_val(0) for piece in _pieces(self.ordered([var]))]

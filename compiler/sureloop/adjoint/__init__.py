@@ -1,0 +1,1 @@
+"""Reverse-mode derivatives, from one IR function to another."""

@@ -1,0 +1,65 @@
+"""The derivative of a running maximum or minimum, with no tape. Cells that tie share it."""
+
+from dataclasses import replace
+
+from sureloop.adjoint.values import number, standing_for
+from sureloop.ir import build, walk
+from sureloop.ir import nodes as ir
+from sureloop.ir.nodes import Block, Expr, Stmt
+from sureloop.ir.operations import APPROXIMATE
+
+_EXTREMES = ("min", "max", "minimum", "maximum")
+_INEXACT = (*APPROXIMATE, "pow", "erf", "erfc")
+
+
+def share_extremes(block: Block, is_fast: bool) -> Block:
+    def visit(statement: Stmt) -> Block:
+        if isinstance(statement, ir.For) and (shared := _shared(statement, is_fast)):
+            return shared
+        return (walk.map_blocks(statement, lambda inner: share_extremes(inner, is_fast)),)
+
+    return tuple(new for statement in block for new in visit(statement))
+
+
+def _shared(nest: ir.For, is_fast: bool) -> Block:
+    """The term is computed again and compared, so it must give the same bits each time."""
+    *around, store = walk.statements((nest,))
+    if not isinstance(store, ir.Store) or not store.target.type.is_float:
+        return ()
+    if not all(isinstance(loop, ir.For) and len(loop.body) == 1 for loop in around):
+        return ()
+    top, step, type = store.target, store.value, store.target.type
+    if top.indices or not isinstance(step, ir.Op) or step.name not in _EXTREMES:
+        return ()
+    terms = [arg for arg in step.args if arg != top]
+    parts = list(walk.subexpressions(*terms))
+    if len(terms) != 1 or top in parts or any(getattr(p, "name", "") in _INEXACT for p in parts):
+        return ()
+    term = walk.rewrite(terms[0], lambda e: replace(e, loose=False) if isinstance(e, ir.Op) else e)
+    best, ties, total = (
+        ir.Load(ir.Array(name, type, is_implicit=True)) for name in ("best", "ties", "total")
+    )
+
+    def loops(target: ir.Load, value: Expr) -> Block:
+        changed = ir.Store(target, value)
+        return walk.clone(
+            walk.rewrite_statements((nest,), lambda s: (changed if s is store else s,))
+        )
+
+    def summing(target: ir.Load, first: Expr, each: Expr, loose: bool) -> Block:
+        start, more = (
+            ir.Op("select", (build.compare("eq", candidate, best), value, number(0, type)), type)
+            for candidate, value in ((top, first), (term, each))
+        )
+        return ir.Store(target, start), *loops(
+            target, ir.Op("add", (target, more), type, None, loose)
+        )
+
+    one, operands = number(1, type), tuple(best if arg == top else term for arg in step.args)
+    body = (
+        *(ir.Store(best, top), *loops(best, replace(step, args=operands))),
+        *summing(ties, one, one, loose=is_fast),
+        *summing(total, top, term, loose=False),
+        ir.Store(top, standing_for(best, ir.Op("div", (total, ties), type))),
+    )
+    return (ir.Local((best.array, ties.array, total.array), body),)

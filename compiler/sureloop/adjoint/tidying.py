@@ -1,0 +1,115 @@
+"""Makes an adjoint look as if it were written by hand, which is what the scheduler knows."""
+
+from dataclasses import replace
+
+from sureloop.adjoint.pruning import pruned
+from sureloop.adjoint.reversal import is_accumulation
+from sureloop.adjoint.rows import changed, only_user, takes_rows
+from sureloop.adjoint.values import for_cells, number, outer_writes, zeroing
+from sureloop.ir import nodes as ir
+from sureloop.ir import walk
+from sureloop.ir.nodes import Block, Expr, Stmt
+
+_Known = dict[ir.Array, Expr]
+_PRODUCT_DEPTH = 3
+
+
+def tidied(block: Block, gradients: list[ir.Array]) -> Block:
+    block = _distributed(pruned(_forwarded(block, {}), set(gradients)))
+    for gradient in reversed(gradients):
+        block = _zeroed(gradient, block)
+    return block
+
+
+def _forwarded(block: Block, known: _Known) -> Block:
+    """Replaces a scalar that only copies a constant, or a cell that has not changed since."""
+    done: list[Stmt] = []
+    for statement in block:
+        written = set(walk.written_arrays((statement,)))
+        if isinstance(statement, ir.Store):
+            indices = tuple(_folded(index, known) for index in statement.target.indices)
+            target, value = (
+                replace(statement.target, indices=indices),
+                _folded(statement.value, known),
+            )
+            _forget(known, written)
+            is_copy = not isinstance(value, ir.Op) and target.array not in _arrays(value)
+            if is_copy and not indices and target.type == value.type and value.type.is_float:
+                known[target.array] = value
+            done.append(ir.Store(target, value))
+            continue
+        if isinstance(statement, ir.For | ir.Labelled):
+            _forget(known, written)
+        statement = walk.map_expressions(statement, lambda e: _folded(e, known))
+        if isinstance(statement, ir.Local):
+            statement = replace(statement, body=_forwarded(statement.body, known))
+            written = set(statement.arrays)
+        elif not isinstance(statement, ir.Labelled):
+            statement = walk.map_blocks(statement, lambda inner: _forwarded(inner, dict(known)))
+        _forget(known, written)
+        done.append(statement)
+    return tuple(done)
+
+
+def _arrays(expr: Expr) -> set[ir.Array]:
+    return {part.array for part in walk.subexpressions(expr) if isinstance(part, ir.Load)}
+
+
+def _forget(known: _Known, written: set[ir.Array]) -> None:
+    for scalar, value in list(known.items()):
+        if scalar in written or written & _arrays(value):
+            del known[scalar]
+
+
+def _folded(expr: Expr, known: _Known) -> Expr:
+    def fold(part: Expr) -> Expr:
+        match part:
+            case ir.Load(array, ()):
+                return known.get(array, part)
+            case ir.Op("add", (ir.Const(0.0), term), type) if type.is_float and term.type == type:
+                return term
+        return part
+
+    return walk.rewrite(expr, fold)
+
+
+def _nest(loop: Stmt) -> tuple[int, Block]:
+    """The depth of a perfect nest, and its body."""
+    depth, body = 0, (loop,)
+    while len(body) == 1 and isinstance(inner := body[0], ir.For):
+        depth, body = depth + 1, inner.body  # type: ignore[assignment]
+    return depth, body
+
+
+def _distributed(block: Block) -> Block:
+    """Each sum of a deep nest gets a nest of its own, since each wants its own order of loops."""
+
+    def parted(statement: Stmt) -> Block:
+        depth, body = _nest(statement)
+        sums = [store for store in body if isinstance(store, ir.Store) and is_accumulation(store)]
+        terms = [walk.operands(store.value)[1] for store in sums]
+        is_apart = all(_arrays(term).isdisjoint(outer_writes(body)) for term in terms)
+        if depth < _PRODUCT_DEPTH or not 1 < len(sums) == len(body) or not is_apart:
+            return (walk.map_blocks(statement, _distributed),)
+        return tuple(walk.clone(_with_body(statement, depth, (store,)))[0] for store in sums)
+
+    return tuple(new for statement in block for new in parted(statement))
+
+
+def _with_body(loop: Stmt, depth: int, body: Block) -> Block:
+    if not depth:
+        return body
+    assert isinstance(loop, ir.For)
+    return (replace(loop, body=_with_body(loop.body[0], depth - 1, body)),)
+
+
+def _zeroed(gradient: ir.Array, block: Block) -> Block:
+    """Row by row where a loop works on whole rows, so that each is still in the cache."""
+    user = only_user(gradient, block)
+    if isinstance(user, ir.Local | ir.Let):
+        return changed(block, user, _zeroed(gradient, user.body))
+    if isinstance(user, ir.For) and takes_rows(user, gradient) and _nest(user)[0] == 1:
+        row, zero = replace(gradient, shape=gradient.shape[1:]), number(0, gradient.type)
+        zeros = for_cells(row, lambda at: (ir.Store(ir.Load(gradient, (user.index, *at)), zero),))
+        return changed(block, user, zeros + user.body)
+    return zeroing(gradient) + block

@@ -1,0 +1,199 @@
+"""`sl.grad` and `sl.vjp`."""
+
+import copy
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import TYPE_CHECKING, Any, Self
+
+from sureloop.driver.inferring import Inferring
+from sureloop.driver.kernel import Kernel
+from sureloop.driver.versions import attempt_for
+from sureloop.errors import ContractError, GuardError, InternalError
+from sureloop.language import binding as recipes
+from sureloop.language.annotations import Intent
+from sureloop.language.arguments import bind_arguments, match_arguments
+from sureloop.language.derivatives import Derivative
+from sureloop.language.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from sureloop.check.ledger import Ledger
+
+
+def grad(kernel: Kernel, wrt: str | Iterable[str] | None = None) -> Kernel:
+    """For a kernel that returns a float: a kernel on its arguments that returns their gradients.
+
+    They form a tuple, in the order of `wrt`. By default it has every input of floats.
+    """
+    return _derived(kernel, wrt, is_seeded=False)
+
+
+def vjp(kernel: Kernel, wrt: str | Iterable[str] | None = None) -> Kernel:
+    """Like `grad`, for any results. After the inputs it takes a seed for each result of floats.
+
+    Those are the `Out` and `InOut` arrays in their order, and then the returned value.
+    """
+    return _derived(kernel, wrt, is_seeded=True)
+
+
+def _derived(kernel: Kernel, wrt: str | Iterable[str] | None, is_seeded: bool) -> Kernel:
+    if not isinstance(kernel, Kernel):
+        raise TypeError(f"expected a function marked with @sl.kernel, not {kernel!r}")
+    names = None if wrt is None else (wrt,) if isinstance(wrt, str) else tuple(wrt)
+    derivative = Derivative(names, is_seeded, _interpreted)
+    kind = Gradient if kernel._definition.is_declared else InferredGradient
+    if isinstance(kernel, InferredGradient):
+        kernel._declared("a second derivative")
+    return kind(kernel, derivative)
+
+
+def _plain(kernel: Kernel, derivative: Derivative) -> Kernel:
+    """It takes and returns what its signature says, as every tool expects."""
+    definition, options = copy.copy(kernel._definition), kernel._definition.options
+    definition.options = replace(options, derivatives=(*options.derivatives, derivative))
+    plain = Kernel(definition, kernel._instruction_set, kernel._emulated)
+    plain._snapshot = kernel._snapshot.derived(derivative)
+    return plain
+
+
+def _interpreted(kernel: Snapshot, /, *positional: Any, **keywords: Any) -> Any:
+    """An adjoint has no Python body, so its reference is the IR's interpreter."""
+    from sureloop.frontend.translate import translate
+    from sureloop.ir.interpreter import Fault, interpret
+
+    call = bind_arguments(kernel, positional, keywords)
+    try:
+        return call.results(interpret(translate(kernel), call.sizes, call.arguments))
+    except Fault as fault:
+        error = ContractError if fault.kind == "precondition" else GuardError
+        raise error(f"{kernel.name}: {fault}") from None
+
+
+def _as_tuple(plain: Kernel, run: Callable[..., Any], /, *positional: Any, **keywords: Any) -> Any:
+    """With each gradient, whether it was given or allocated. That of a scalar is a scalar."""
+    signature = plain._snapshot.signature
+    assert signature
+    given = match_arguments(plain._snapshot.name, signature, positional, keywords)
+    results = run(**given)
+    made = iter(results if isinstance(results, tuple) else [results])
+    outputs = (p for p in signature.parameters if p.intent is Intent.OUT)
+    return tuple(
+        given[p.name] if p.name in given else next(made) if p.axes else next(made)[()]
+        for p in outputs
+    )
+
+
+class Gradient(Kernel):
+    def __init__(self, primal: Kernel, derivative: Derivative) -> None:
+        self._primal, self._derivative = primal, derivative
+        self._adjoint = _plain(primal, derivative)
+        super().__init__(self._adjoint._definition, primal._instruction_set, primal._emulated)
+        self._snapshot = self._adjoint._snapshot
+
+    def __call__(self, /, *positional: Any, **keywords: Any) -> Any:
+        return self._run(self._adjoint, positional, keywords)
+
+    def reference(self, /, *positional: Any, **keywords: Any) -> Any:
+        return self._run(self._adjoint.reference, positional, keywords)
+
+    def __reduce__(self) -> Any:
+        return type(self), (self._primal, self._derivative)
+
+    def _run(
+        self, run: Callable[..., Any], positional: Sequence[Any], named: dict[str, Any]
+    ) -> Any:
+        if not self._derivative.is_seeded:  # it takes the kernel's outputs too, and leaves them be
+            primal = self._primal._snapshot.signature
+            assert primal
+            if len(positional) > len(primal.parameters):
+                raise TypeError(f"{self._snapshot.name}() takes its outputs by keyword")
+            outputs = {p.name for p in primal.parameters if p.intent is Intent.OUT}
+            pairs = zip(primal.parameters, positional, strict=False)
+            positional = [value for p, value in pairs if p.name not in outputs]
+            named = {name: value for name, value in named.items() if name not in outputs}
+        return _as_tuple(self._adjoint, run, *positional, **named)
+
+    def _as_signed(self) -> Kernel:
+        return self._adjoint
+
+    def _retargeted(self, instruction_set: str, emulated: bool = False) -> Self:
+        return type(self)(self._primal._retargeted(instruction_set, emulated), self._derivative)
+
+
+class _Captured(Exception):
+    """Takes the arguments that a version would have run on."""
+
+
+def _capture(*positional: Any, **keywords: Any) -> None:
+    raise _Captured(positional, keywords)
+
+
+class InferredGradient(Kernel):
+    """It has an adjoint for each version of a kernel with no signature."""
+
+    def __init__(self, primal: Kernel, derivative: Derivative) -> None:
+        assert isinstance(primal, Inferring)
+        super().__init__(primal._definition, primal._instruction_set, primal._emulated)
+        self._primal, self._derivative = primal, derivative
+        self._versions: list[tuple[Callable[..., Any], Kernel]] = []
+
+    def __call__(self, /, *positional: Any, **keywords: Any) -> Any:
+        adjoint, given, sizes = self._matched(positional, keywords)
+        return _as_tuple(adjoint, adjoint, *given, **sizes)
+
+    def reference(self, /, *positional: Any, **keywords: Any) -> Any:
+        adjoint, given, sizes = self._matched(positional, keywords)
+        return _as_tuple(adjoint, adjoint.reference, *given, **sizes)
+
+    def __reduce__(self) -> Any:
+        return type(self), (self._primal, self._derivative)
+
+    def check(self, /, *positional: Any, **keywords: Any) -> "Ledger":
+        """The ledger for these arguments, or with none that of the last version made."""
+        if positional or keywords:
+            return self._matched(positional, keywords)[0].check()
+        return self._versions[-1][1].check() if self._versions else self._primal.check()
+
+    def compile(self, target: str = "cpu", *, emulate: bool = False) -> Kernel:
+        return type(self)(self._primal.compile(target, emulate=emulate), self._derivative)
+
+    def _version(self) -> Kernel:
+        return self._versions[-1][1] if self._versions else self._declared("this")
+
+    def _declared(self, purpose: str) -> Kernel:
+        return self._primal._declared(purpose)
+
+    def _matched(
+        self, positional: Sequence[Any], keywords: dict[str, Any]
+    ) -> tuple[Kernel, list[Any], dict[str, int]]:
+        primal, seeds = self._primal, list[Any]()
+        if self._derivative.is_seeded:
+            count = len(primal._parameters) - len(keywords)
+            positional, seeds = positional[:count], list(positional[count:])
+        named = primal._plain(primal._in_order(*positional, **keywords))
+        for attempt, adjoint in chain(self._versions, map(self._new_version, [named])):
+            try:
+                attempt(*named.values())
+            except _Captured as captured:
+                given, sizes = captured.args
+                return adjoint, [value for value in given if value is not None] + seeds, sizes
+        raise InternalError(f"no version of {primal.__wrapped__.__name__} takes its own call")
+
+    def _new_version(self, named: dict[str, Any]) -> tuple[Callable[..., Any], Kernel]:
+        version = self._primal._version_for(named)
+        binding = version._snapshot.binding
+        assert binding
+        returns = binding.terms.returns
+        parts = [part for exit in returns.exits for part in getattr(exit, "items", [exit])]
+        made = [part.name for part in parts if isinstance(part, recipes.Whole | recipes.Number)]
+        is_plain = made == [output.name for output in returns.outputs] and len(made) == len(parts)
+        gives_nothing = all(isinstance(part, recipes.Constant) for part in parts)
+        if not (returns.scalar or is_plain or gives_nothing):
+            message = (
+                f"{version._snapshot.name} returns a view, an argument or one of several arrays"
+            )
+            source, fix = version._snapshot.source, "return new arrays, from one place"
+            raise source.refusal("not-differentiable", message, source.definition, fix)
+        attempt = attempt_for(binding, _capture, empty=lambda *_: None)
+        self._versions.append((attempt, _plain(version, self._derivative)))
+        return self._versions[-1]

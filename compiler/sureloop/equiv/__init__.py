@@ -1,0 +1,1 @@
+"""Proves that two functions agree: isl follows the data, and Z3 compares the values."""
