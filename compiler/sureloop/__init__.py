@@ -3,7 +3,7 @@
 What this module exports is the whole public interface. The packages below it may change.
 """
 
-from sureloop.driver.decorator import kernel, recurrence
+from sureloop.driver.decorator import foreign, kernel, recurrence
 from sureloop.driver.derivatives import grad, vjp
 from sureloop.driver.frozen import freeze
 from sureloop.driver.kernel import Kernel
@@ -66,6 +66,7 @@ from sureloop.ranks.ranks import Ranks
 __all__ = [
     "kernel",
     "recurrence",
+    "foreign",
     "grad",
     "vjp",
     "torch_operator",

@@ -13,6 +13,7 @@ from sureloop.adjoint.tidying import tidied
 from sureloop.adjoint.values import copying, for_cells, number, zeroing
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
+from sureloop.ir.foreign import foreign_in
 from sureloop.ir.nodes import Block, Expr
 from sureloop.ir.sequential import sequential
 from sureloop.language.annotations import Intent
@@ -20,6 +21,9 @@ from sureloop.language.derivatives import RESULT, Derivative, Names, derived_sig
 
 
 def adjoint_of(primal: ir.Function, derivative: Derivative) -> ir.Function:
+    if opaque := foreign_in(primal):
+        fix = "write it as a kernel, or write its adjoint by hand"
+        raise not_differentiable(f"{opaque.name} is foreign code", opaque.position, fix)
     signature, names = derived_signature(primal.signature, derivative)
     return _Adjoint(primal, names).function(replace(primal, signature=signature))
 

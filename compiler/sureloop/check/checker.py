@@ -1,17 +1,20 @@
 """Checks a function: its ledger, and its body with only the guards that must stay."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 
 from sureloop.check import ledger
 from sureloop.check.effects import effects_of
+from sureloop.check.foreign import Trial, foreign_facts, resting_on
 from sureloop.check.initialisation import decide_initialisation
 from sureloop.check.ledger import Entry, Fact, Ledger
 from sureloop.check.numerics import narrow_accumulators, numerics_facts
 from sureloop.check.removal import add_barriers, remove_guards
 from sureloop.check.shadows import add_shadows
 from sureloop.check.verdicts import reach_verdicts
+from sureloop.frontend.foreign import foreign_call
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.cooperative import is_cooperative
@@ -29,9 +32,12 @@ class Checked:
     ledger: Ledger
 
 
-def check_function(function: ir.Function) -> Checked:
+def check_function(
+    function: ir.Function, trials: Mapping[ir.Function, Trial] | None = None
+) -> Checked:
+    """`trials` says what is known of the foreign functions that it reaches."""
     done: _Done = {}
-    _check(function, done, function)
+    _check(function, done, function, trials or {})
     strict = {callee for caller in done if caller.strict for callee in _reach(caller)}
     entries = {f: ledger.strictly(e) if f in strict else e for f, (_, e) in done.items()}
     named = {entry.name: entry for entry in (entries[function], *entries.values())}
@@ -49,17 +55,24 @@ def _reach(function: ir.Function) -> list[ir.Function]:
     return found
 
 
-def _check(function: ir.Function, done: _Done, root: ir.Function) -> None:
+def _check(
+    function: ir.Function, done: _Done, root: ir.Function, trials: Mapping[ir.Function, Trial]
+) -> None:
     facts = []
     for call in _calls(function):
         if call.callee not in done:
-            _check(call.callee, done, root)
+            _check(call.callee, done, root, trials)
         facts.append(_call_fact(call, done[call.callee][1], function))
 
     verdicts = reach_verdicts(function, lambda callee: done[callee][1])
     entry, body = (remove_guards(verdicts.proved, b) for b in (function.entry, function.body))
-    init_facts, unproved = decide_initialisation(replace(function, entry=entry, body=body))
-    facts += verdicts.facts + init_facts + numerics_facts(function)
+    if function.foreign:
+        body, unproved = (foreign_call(function),), list[ir.Array]()
+        own_facts = foreign_facts(function, trials.get(function, Trial()))
+    else:
+        own_facts, unproved = decide_initialisation(replace(function, entry=entry, body=body))
+    facts += verdicts.facts + own_facts + numerics_facts(function)
+    facts = resting_on(facts, {f: done[f][1] for f in _reach(function)[1:] if f.foreign})
     whole = add_shadows(entry + body, unproved)
     if any(fact.status == "guarded" for fact in facts):
         whole = add_barriers(whole, verdicts.ordered_loops, verdicts.relied_on)

@@ -5,12 +5,14 @@ from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.atomics import atomics_in
 from sureloop.ir.nodes import Block
+from sureloop.language.annotations import Intent
 
 
 def effects_of(function: ir.Function, body: Block) -> Effects:
     """`body` has its callees in place, and only the guards that stay."""
     expressions = list(walk.all_expressions(body))
     read = {expr.array for expr in expressions if isinstance(expr, ir.Load)}
+    read -= {array for array in function.arrays if function.foreign and array.intent is Intent.OUT}
     written = set(walk.written_arrays(body))
     arguments = function.arrays[: len(function.signature.arrays)]
     temporaries = [array.name for array in walk.declared_arrays(body) if array.shape]

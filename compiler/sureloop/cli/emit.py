@@ -38,6 +38,13 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> Status:
     # Imported here so that `run` starts without the compiler.
+    from sureloop.driver.pipeline import without_trials
+
+    with without_trials():  # what it writes must not depend on this machine's compiler
+        return _emit(arguments)
+
+
+def _emit(arguments: argparse.Namespace) -> Status:
     from sureloop.emit.exports import library_name
     from sureloop.emit.files import is_generated
 

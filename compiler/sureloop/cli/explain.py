@@ -60,7 +60,7 @@ def execute(arguments: argparse.Namespace) -> Status:
     instruction_set = read_instruction_set(arguments, host_instruction_set(), "sm_90")
     found = reports.explain(snapshot, instruction_set, steps)
     variant = contiguous_variant(snapshot)
-    function = pipeline.checked(snapshot, variant).function
+    function = pipeline.transparent(snapshot, variant, "deriving its costs")
     costs = costs_of(function, sizes)
     cores = len(os.sched_getaffinity(0))
     peak, bandwidth = roofline.nominal_roofs(MACHINES[instruction_set], cores, costs.value_bytes)

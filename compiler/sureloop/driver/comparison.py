@@ -70,9 +70,7 @@ def compare(
     ):
         tolerance = 0
     elif tolerance is None:
-        types = [*(p.type for p in signature.parameters), signature.result]
-        floats = [t.stored if t.is_complex else t for t in types if t and t.kind in "fc"]
-        tolerance = _TOLERANCES[min((type.bytes for type in floats), default=8)]
+        tolerance = rounding_tolerance(signature)
 
     def in_python(*arguments: Any, **keywords: Any) -> Any:
         first = len(arguments) - len(snapshot.source.definition.args.kwonlyargs)
@@ -90,7 +88,7 @@ def compare(
             continue  # It breaks a precondition, takes too long, or makes Python raise.
         for version, run in compiled.items():
             try:
-                faults = list(_differences(sample.outcome(run), expected, tolerance))
+                faults = list(differences(sample.outcome(run), expected, tolerance))
             except GuardError as error:
                 # Python goes on past an overflow or a negative index, where a guard stops.
                 if "GuardError" in effects.may_fail:
@@ -101,18 +99,27 @@ def compare(
     return found
 
 
-def _samples(signature: Signature, fixed: Mapping[str, int]) -> Iterator[_Sample]:
+def rounding_tolerance(signature: Signature) -> float:
+    types = [*(p.type for p in signature.parameters), signature.result]
+    floats = [t.stored if t.is_complex else t for t in types if t and t.kind in "fc"]
+    return _TOLERANCES[min((type.bytes for type in floats), default=8)]
+
+
+def sizes_to_try(signature: Signature, fixed: Mapping[str, int]) -> Iterator[dict[str, int]]:
     choices = [dict(zip(signature.sizes, itertools.cycle(each))) | dict(fixed) for each in _LENGTHS]
     distinct = list({str(sizes): sizes for sizes in choices}.values())
-    for seed, sizes in enumerate(sizes for sizes in distinct for _ in range(3)):
+    for sizes in distinct:
         shapes = ([evaluate(axis, sizes) for axis in array.axes] for array in signature.arrays)
         if len(distinct) == 1 or sum(map(math.prod, shapes)) <= _CELL_LIMIT:
-            yield _Sample(signature, sizes, seed)
+            yield sizes
 
 
-def _differences(
-    found: dict[str, Any], expected: dict[str, Any], tolerance: float
-) -> Iterator[str]:
+def _samples(signature: Signature, fixed: Mapping[str, int]) -> Iterator[_Sample]:
+    thrice = (sizes for sizes in sizes_to_try(signature, fixed) for _ in range(3))
+    return (_Sample(signature, sizes, seed) for seed, sizes in enumerate(thrice))
+
+
+def differences(found: dict[str, Any], expected: dict[str, Any], tolerance: float) -> Iterator[str]:
     for name, value in expected.items():
         ours, theirs = np.asarray(found[name]), np.asarray(value)
         if not (agrees := agree(ours, theirs, tolerance)).all():

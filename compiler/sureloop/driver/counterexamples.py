@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from sureloop.driver.agreement import few_lines
 from sureloop.driver.boundary_inputs import KINDS, drawn, sizes_of
 from sureloop.driver.comparison import agree
 from sureloop.driver.kernel import Kernel
@@ -16,6 +17,7 @@ from sureloop.errors import ContractError, GuardError
 from sureloop.frontend.translate import translate
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
+from sureloop.ir.foreign import foreign_in
 from sureloop.ir.interpreter import Fault, OutOfSteps, interpret
 from sureloop.language.arguments import bind_given
 from sureloop.language.samples import NoSample
@@ -130,6 +132,11 @@ class Search:
     def _interpreted(
         self, function: ir.Function, sizes: Sizes, given: Mapping[str, Any]
     ) -> Outcome:
+        if foreign_in(function):
+            with few_lines():
+                return self._called(
+                    self.kernels[self.functions.index(function)].reference, sizes, given
+                )
         values = copy.deepcopy(list(given.values()))
         named = dict(zip((p.name for p in function.signature.parameters), values, strict=True))
         try:

@@ -1,8 +1,11 @@
-"""`@sl.kernel` and `@sl.recurrence`."""
+"""`@sl.kernel`, `@sl.recurrence` and `@sl.foreign`."""
 
+import os
+import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from types import FunctionType
 from typing import Any, overload
 
@@ -11,6 +14,8 @@ from sureloop.driver.inferring import Inferring
 from sureloop.driver.kernel import Kernel
 from sureloop.driver.recurrence import Recurrence
 from sureloop.language import conditions
+from sureloop.language.foreign import Foreign, ForeignFile
+from sureloop.language.sizes import Extent, as_extent, is_extent
 from sureloop.language.snapshot import Definition, Options, python_function
 
 
@@ -74,6 +79,38 @@ def recurrence(
     return _marker(function, replace(_options(numerics, overflow, strict), equations=True), {})
 
 
+def foreign(
+    symbol: str,
+    *,
+    cpp: str | os.PathLike[str] | None = None,
+    cuda: str | os.PathLike[str] | None = None,
+    blocks: "Extent | tuple[Extent, ...]" = 1,
+    threads: "Extent | tuple[Extent, ...]" = 1,
+    numerics: str = "exact",
+) -> Callable[[Callable[..., Any]], Kernel]:
+    """Mark a function as a kernel that runs `symbol`, from a file beside the caller's.
+
+    Its body is any Python that says what that should do. `blocks` and `threads` launch the CUDA
+    function. With `numerics="fast"`, the two need agree only to within rounding.
+    """
+    if not re.fullmatch(r"[A-Za-z_]\w*(::[A-Za-z_]\w*)*", symbol, re.ASCII):
+        raise ValueError(f"the symbol is a function's name in C++, not {symbol!r}")
+    if cpp is None and cuda is None:
+        raise ValueError("give its file as cpp=..., as cuda=..., or both")
+    options = _options(numerics, "raise", False)
+    folder = Path(sys._getframe(1).f_code.co_filename).parent
+    files = [None if path is None else ForeignFile.read(folder / path) for path in (cpp, cuda)]
+    code = Foreign(symbol, files[0], files[1], _axes(blocks), _axes(threads), not options.fast)
+    return _marker(None, replace(options, foreign=code), {})  # type: ignore[no-any-return]
+
+
+def _axes(given: "Extent | tuple[Extent, ...]") -> tuple[Extent, ...]:
+    axes = given if isinstance(given, tuple) else (given,)
+    if len(axes) > 3 or not all(map(is_extent, axes)):
+        raise ValueError(f"blocks and threads are up to three numbers or sizes, not {given!r}")
+    return (*map(as_extent, axes), 1, 1, 1)[:3]
+
+
 def _options(numerics: str, overflow: str, strict: bool) -> Options:
     if numerics not in ("exact", "fast"):
         raise ValueError(f'numerics is "exact" or "fast", not {numerics!r}')
@@ -98,8 +135,9 @@ def _marker(
         if not isinstance(plain, FunctionType):
             raise TypeError(f"sl.kernel takes a function written with def, not {function!r}")
         definition = Definition(plain, options, scope, fast_paths)
-        if fast_paths and not definition.is_declared:
-            raise TypeError(f"{plain.__name__} has fast paths, and so needs a signature")
+        if (fast_paths or options.foreign) and not definition.is_declared:
+            kind = "fast paths" if fast_paths else "foreign code"
+            raise TypeError(f"{plain.__name__} has {kind}, and so needs a signature")
         if options.equations:
             return Recurrence(definition)
         return Kernel(definition) if definition.is_declared else Inferring(definition)

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from sureloop.driver.counterexamples import Counterexample, Search
 from sureloop.driver.depth import within_depth
 from sureloop.driver.kernel import Kernel
 from sureloop.equiv.models import call_in
-from sureloop.equiv.proof import prove
+from sureloop.equiv.proof import Proof, prove
 from sureloop.ir import nodes as ir
+from sureloop.ir.foreign import foreign_in
 from sureloop.ir.nodes import Expr
 from sureloop.language.annotations import Intent
 from sureloop.language.samples import NoSample
@@ -108,7 +110,8 @@ def decide(
     verdict = Verdict(search.names, first.signature, search.over_reals, DIFFERENT)
     if search.over_reals:
         verdict = replace(verdict, notes=("this compares the algorithms, and not their rounding",))
-    proofs = prove(first, second, search.over_reals, when)
+    opaque = foreign_in(first) or foreign_in(second)
+    proofs = repeat(Proof()) if opaque else prove(first, second, search.over_reals, when)
     # Searches and proofs take turns, the cheap ones first.
     for rounds in _ROUNDS:
         if found := search.further(rounds) or (search.beyond() if rounds > 1 else None):
@@ -125,5 +128,6 @@ def decide(
     notes = ["only one has fast numerics, which may change its rounding"] * (
         first.fast != second.fast and not search.over_reals
     )
+    notes += [f"{opaque.name} is foreign, and its Python body stood for it"] if opaque else []
     verdict = replace(verdict, notes=(*verdict.notes, *notes))
     return replace(verdict, status=UNDECIDED, covered=search.covered, tried=search.tried)

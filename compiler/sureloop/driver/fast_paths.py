@@ -9,12 +9,12 @@ from functools import partial
 from sureloop.check.ledger import Fact
 from sureloop.driver import equivalence, pipeline
 from sureloop.driver.counterexamples import Search
-from sureloop.driver.kernel import Kernel
+from sureloop.driver.kernel import as_kernel
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.language import conditions
-from sureloop.language.snapshot import Definition, Snapshot
+from sureloop.language.snapshot import Snapshot
 
 _NAMES = {"Mult": "mul", "NotEq": "ne", "LtE": "le", "GtE": "ge"}
 _SAMPLE_LIMIT = 4
@@ -55,13 +55,6 @@ def path_facts(kernel: Snapshot) -> Iterator[Fact]:
             yield Fact(
                 "equivalence", "assumed", "run", f"{claim}; no input was small enough to try", at
             )
-
-
-def as_kernel(snapshot: Snapshot) -> Kernel:
-    assert snapshot.options
-    kernel = Kernel(Definition(snapshot.function, snapshot.options, {}))
-    kernel._snapshot = snapshot
-    return kernel
 
 
 def _sizes_for(condition: str, function: ir.Function) -> list[dict[str, int]]:

@@ -167,3 +167,10 @@ class Kernel(Dispatcher):
         parts = snapshot.digest, variant, self._steps, instruction_set, toolchain.identity
         key = repr((*parts, cache.installation_digest()))
         return cache.fetch(key, build) / _LIBRARY
+
+
+def as_kernel(snapshot: Snapshot) -> Kernel:
+    assert snapshot.options
+    kernel = Kernel(Definition(snapshot.function, snapshot.options, {}))
+    kernel._snapshot = snapshot
+    return kernel

@@ -1,5 +1,8 @@
 """The stages in order: from a snapshot to a ledger, or to C++."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -10,13 +13,17 @@ from sureloop.driver.depth import within_depth
 from sureloop.driver.slopes import slope_fact
 from sureloop.driver.variants import Variant
 from sureloop.emit.files import loadable_source
-from sureloop.errors import Refusal
+from sureloop.errors import Refusal, refusal
 from sureloop.frontend.translate import translate
+from sureloop.ir import nodes as ir
+from sureloop.ir.foreign import foreign_in
 from sureloop.language.snapshot import Snapshot
 from sureloop.language.steps import Steps
 from sureloop.language.types import Type
 from sureloop.lower import passes
 from sureloop.schedule.setting import MACHINES
+
+_runs_trials = ContextVar("runs_trials", default=True)
 
 
 class Refuted(Refusal):
@@ -39,26 +46,27 @@ def ledger_of(kernel: Snapshot) -> Ledger:
                 return ledger
             assumed = kernel.binding.preconditions if kernel.binding else []
             may_differ = any(fact.kind == "numerics" for fact in ledger.facts)
+            tested = []
             if kernel.primal:
-                tested = slope_fact(translate(kernel.primal), function, kernel)
-            else:
-                tested = agreement_fact(kernel, function, may_differ)
-    except Refusal as refusal:
-        return refused_ledger(kernel.name, refusal)
+                tested.append(slope_fact(translate(kernel.primal), function, kernel))
+            elif not foreign_in(function):  # which the interpreter cannot run
+                tested.append(agreement_fact(kernel, function, may_differ))
+    except Refusal as refused:
+        return refused_ledger(kernel.name, refused)
     own, *callees = ledger.kernels
     terms = [Fact("precondition", "guarded", "call", text, function.position) for text in assumed]
     if kernel.options and kernel.options.equations and not kernel.primal:
         claim = "the loops define each cell once, and before any equation reads it"
         terms.append(Fact("equations", "proved", "isl", claim, function.position))
-    facts = numbered(own.name, terms) + own.facts + numbered(own.name, [tested])
+    facts = numbered(own.name, terms) + own.facts + numbered(own.name, tested)
     return Ledger((replace(own, facts=facts), *callees))
 
 
-def refused_ledger(name: str, refusal: Refusal) -> Ledger:
+def refused_ledger(name: str, refused: Refusal) -> Ledger:
     """The ledger of a kernel that is outside the language."""
     facts = [
         Fact("language", status, "type", d.message, d.position, d.code, d.witness, d.fix, d.notes)
-        for d in refusal.diagnostics
+        for d in refused.diagnostics
         for status in ["undecided" if d.code == "no-signature" else "refuted"]
     ]
     return Ledger((Entry(name, numbered(name, facts)),))
@@ -73,17 +81,36 @@ class _Same:
     kernel: Snapshot = field(compare=False)
 
 
+@contextmanager
+def without_trials() -> Iterator[None]:
+    """Foreign code is then not run, and its facts are assumed."""
+    before = _runs_trials.set(False)
+    try:
+        yield
+    finally:
+        _runs_trials.reset(before)
+
+
 def judged(kernel: Snapshot, widths: tuple[Type, ...]) -> Checked:
-    return _judged(_Same(id(kernel.source), kernel.digest, kernel), widths)
+    return _judged(_Same(id(kernel.source), kernel.digest, kernel), widths, _runs_trials.get())
 
 
 @lru_cache(maxsize=4)  # each step of a schedule asks again
-def _judged(same: _Same, widths: tuple[Type, ...]) -> Checked:
+def _judged(same: _Same, widths: tuple[Type, ...], runs_trials: bool) -> Checked:
     if same.kernel.primal and not (first := judged(same.kernel.primal, widths)).ledger.ok:
         return first
     with within_depth(same.kernel):
-        with_paths: list[Snapshot] = []
-        result = check_function(translate(same.kernel, widths, with_paths=with_paths))
+        met: dict[ir.Function, Snapshot] = {}
+        function, trials = translate(same.kernel, widths, met=met), {}
+        if runs_trials and any(each.foreign for each in met):
+            from sureloop.driver.foreign_trials import trial_of
+
+            trials = {each: trial_of(kernel) for each, kernel in met.items() if each.foreign}
+        result = check_function(function, trials)
+        taken = (
+            k for f, k in met.items() if k.fast_paths and k.options and f.fast == k.options.fast
+        )
+        with_paths = dict.fromkeys(taken)
         if not with_paths or not result.ledger.ok:
             return result
         from sureloop.driver.fast_paths import path_facts
@@ -99,6 +126,15 @@ def checked(kernel: Snapshot, variant: Variant) -> Checked:
     if not result.ledger.ok:
         raise Refuted(result.ledger)
     return result
+
+
+def transparent(kernel: Snapshot, variant: Variant, purpose: str) -> ir.Function:
+    """The checked function, for what must see all that it does."""
+    function = checked(kernel, variant).function
+    if opaque := foreign_in(function):
+        message = f"{purpose} needs all of the loops, and {opaque.name} is foreign code"
+        raise refusal("foreign", message, opaque.position, "write it as a kernel")
+    return function
 
 
 def scheduled(

@@ -9,6 +9,7 @@ from sureloop.certify.certificate import Certificate
 from sureloop.certify.lean_certificates import HEADER, as_lean
 from sureloop.certify.lean_programs import comment
 from sureloop.certify.parts import Part, parts_of
+from sureloop.certify.program import Outside
 from sureloop.certify.statements import position_of
 from sureloop.check.ledger import Entry, Fact, Gap
 from sureloop.driver import pipeline
@@ -18,6 +19,7 @@ from sureloop.driver.variants import Variant
 from sureloop.errors import Position
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
+from sureloop.ir.foreign import foreign_in
 from sureloop.language.snapshot import Snapshot
 from sureloop.language.steps import Steps
 
@@ -36,7 +38,10 @@ class Claim:
 def claims_of(
     kernel: Snapshot, variants: Sequence[Variant], instruction_set: str, steps: Steps
 ) -> list[Claim]:
-    claims = []
+    claims, function = [], pipeline.checked(kernel, variants[0]).function
+    if opaque := foreign_in(function):
+        outside = Outside(f"{opaque.name} is foreign code")
+        return [Claim(Part(function.body, outside), opaque.position, None)]
     for variant in variants:
         with within_depth(kernel):
             scheduled = pipeline.scheduled(kernel, variant, instruction_set, steps, traced=True)

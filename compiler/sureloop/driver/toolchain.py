@@ -44,7 +44,7 @@ _NVCC_FLAGS = (
 _NVCC_LINK_FLAGS = ("-shared", "-Xlinker=-Bsymbolic,-z,nodelete")
 _NVCC_SETTINGS = ("NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 _EMULATOR_FLAGS = ("-x", "c++", "-DSURELOOP_EMULATE")
-_EMULATOR_LINK_FLAGS = ("-shared", "-pthread", "-Wl,-Bsymbolic,--as-needed")
+_FULL_LINK_FLAGS = ("-shared", "-pthread", "-Wl,-Bsymbolic,--as-needed")
 
 
 class ToolchainError(CompileError):
@@ -70,9 +70,11 @@ class Toolchain(NamedTuple):
         source_file.write_text(source, encoding="utf-8")
         folders = [INCLUDE_FOLDER] + [CUDA_INCLUDE_FOLDER] * (self.suffix == ".cu")
         files = [*(f"-I{folder}" for folder in folders), str(source_file), "-o", str(library)]
+        needs_cpp_library = self.link_flags == _LINK_FLAGS and "sl::foreign::" in source
+        linking = _FULL_LINK_FLAGS if needs_cpp_library else self.link_flags
         try:
             run = subprocess.run(
-                [*self.command, *files, *self.link_flags],
+                [*self.command, *files, *linking],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -114,8 +116,8 @@ def find_toolchain(instruction_set: str) -> Toolchain:
 def find_emulator(host_instruction_set: str) -> Toolchain:
     """The C++ compiler, set to build CUDA text for the emulator."""
     host = find_toolchain(host_instruction_set)
-    identity = repr((host.identity, _EMULATOR_FLAGS, _EMULATOR_LINK_FLAGS))
-    return Toolchain((*host.command, *_EMULATOR_FLAGS), identity, _EMULATOR_LINK_FLAGS, ".cu")
+    identity = repr((host.identity, _EMULATOR_FLAGS, _FULL_LINK_FLAGS))
+    return Toolchain((*host.command, *_EMULATOR_FLAGS), identity, _FULL_LINK_FLAGS, ".cu")
 
 
 def find_nvcc(capability: int) -> Toolchain:

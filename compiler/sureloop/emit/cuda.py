@@ -23,6 +23,7 @@ from sureloop.lower.reductions import joined
 # These take long to compile, so a file gets one only if its code has the text beside it.
 _OPTIONAL_HEADERS = {
     "cuda/contractions": "sl::cuda::tiles::",
+    "cuda/foreign": "sl::foreign::",
     "cuda/fragments": "sl::cuda::fragments::",
     "cuda/shapes": "sl::cuda::shapes::",
     "cuda/tensor_cores": "sl::cuda::tensor::",
@@ -41,8 +42,6 @@ class CudaExpressions(Expressions):
 
     def code(self, expr: Expr) -> Code:
         match expr:
-            case ir.Op("address", (cell,)):
-                return f"&{self.text(cell)}", 1
             case ir.Op("read", (cell,)):
                 return f"queue.read(&{self.text(cell)})", 0
             case ir.Op("failed"):
@@ -65,7 +64,7 @@ class CudaExpressions(Expressions):
 
 
 class CudaStatements(Statements):
-    table_storage = "__device__ const"
+    table_storage, is_cuda = "__device__ const", True
 
     def __init__(self) -> None:
         super().__init__(CudaExpressions)
@@ -95,7 +94,7 @@ class CudaStatements(Statements):
         match statement:
             case ir.Launch():
                 return self.launch(statement)
-            case ir.Intrinsic(name, args):
+            case ir.Intrinsic(name, args, foreign=None):
                 return [f"{self.expressions.call(f'sl::cuda::{name}', *args)[0]};"]
             case ir.Labelled(label, body) if label.catches:
                 outer, self.catcher = self.catcher, label

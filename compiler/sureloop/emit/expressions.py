@@ -45,6 +45,10 @@ class Expressions:
                 return text, _UNARY if text.startswith("-") else _ATOM
             case ir.Var():
                 return self.name(expr), _ATOM
+            case ir.Op("address", (cell,)):
+                return f"&{self.text(cell)}", _UNARY
+            case ir.Op("cells", parts):
+                return self.call("sl::foreign::cells", *parts)
             case ir.Load() if _is_spread(expr):
                 return self.transfer(expr, None), _ATOM
             case ir.Load(array, (index,)):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from sureloop.emit.cuda import cuda_headers
+from sureloop.emit.foreign import SYSTEM_HEADER
 from sureloop.emit.kernels import kernel_source
 from sureloop.emit.spelling import vector_aliases
 from sureloop.lower.passes import Lowered
@@ -36,6 +37,11 @@ def whole_file(
     text = "\n".join(private)
     aliases, headers = vector_aliases(text), cuda_headers(text) if on_gpu else _HEADERS
     headers = [*headers, *["atomic"] * ("sl::atomic_" in text)]
+    headers += ["foreign"] * ("sl::foreign::" in text and not on_gpu)
+    wanted = dict.fromkeys(found[1] for found in map(SYSTEM_HEADER.match, private) if found)
+    # Foreign code may want a header only on some targets.
+    opening = [*opening, *(f"#if __has_include({h})\n#include {h}\n#endif" for h in wanted)]
+    private = ["" if SYSTEM_HEADER.match(line) else line for line in private]
     start = [*includes(*headers), "", "namespace {", ""]
     if is_linked and not on_gpu:
         start = [

@@ -9,6 +9,7 @@ from sureloop.emit.statements import braces, fits_on_stack, listed
 from sureloop.errors import Position, Refusal, refusal
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.foreign import foreign_in
 from sureloop.ir.nodes import Block, Expr
 from sureloop.lower.gpu.extents import Extents
 from sureloop.lower.passes import Lowered
@@ -55,6 +56,9 @@ def _unfit(function: ir.Function, why: str, at: Position | None, fix: str) -> Re
 
 
 def _refuse_libc(function: ir.Function) -> None:
+    if opaque := foreign_in(function):
+        why = f"{opaque.name} is foreign code, whose needs are not known"
+        raise _unfit(function, why, opaque.position, "write it as a kernel")
     for op in walk.all_expressions(function.body):
         if isinstance(op, ir.Op) and op.type.is_float and op.name in _FROM_LIBC:
             why = f"{_FROM_LIBC[op.name]} comes from the C library"

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sureloop.emit.expressions import Expressions
+from sureloop.emit.foreign import foreign_namespace
 from sureloop.emit.spelling import Names, literal, string, type_name
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
@@ -42,7 +43,7 @@ def listed(head: str, items: Sequence[str], tail: str) -> list[str]:
 class Statements:
     """`definitions` gathers what must stand before the function that is being printed."""
 
-    table_storage = "constexpr"
+    table_storage, is_cuda = "constexpr", False
 
     def __init__(self, expressions: type[Expressions] = Expressions) -> None:
         self.names = Names()
@@ -94,6 +95,8 @@ class Statements:
                 return [f"{self.expressions.store(target, value)};"]
             case ir.Atomic():
                 return [f"{self.atomic(statement)};"]
+            case ir.Intrinsic(foreign=ir.Function() as function):
+                return self.foreign_call(function, statement.args)
             case ir.Prefetch(ir.Load(array, (index,))):
                 return [f"sl::prefetch({self.name(array)}, {self.text(index)});"]
             case ir.Check():
@@ -124,6 +127,14 @@ class Statements:
         lines = [line for array in statement.arrays for line in self.declaration(array)]
         lines += self.block(statement.body, jumps)
         return lines if all(map(fits_on_stack, statement.arrays)) else braces("", lines)
+
+    def foreign_call(self, function: ir.Function, operands: Sequence[ir.Expr]) -> list[str]:
+        space, status = self.names.of(function, "foreign"), self.names.of("called", "status")
+        if (definition := foreign_namespace(space, function, self.is_cuda)) not in self.definitions:
+            self.definitions.append(definition)
+        arguments = ["queue" if self.is_cuda else "ctx", *map(self.text, operands)]
+        call = listed(f"if (sl_status {status} = {space}::call", arguments, f") return {status};")
+        return [*self.fence(), *call]
 
     def atomic(self, atomic: ir.Atomic) -> str:
         format = f"<sl::{atomic.narrow}_format>" * bool(atomic.narrow and atomic.name not in SWAPS)

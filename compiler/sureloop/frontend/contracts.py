@@ -9,6 +9,7 @@ from sureloop.errors import Position, Refusal
 from sureloop.frontend import arrays, elementwise, flat_arguments, storage
 from sureloop.frontend.arithmetic import Arithmetic
 from sureloop.frontend.conversions import within
+from sureloop.frontend.foreign import has_strides
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.outside import formula
 from sureloop.frontend.values import NONE, SCALARS, Value, describe
@@ -74,6 +75,9 @@ def call_kernel(
                 flat, parameter, contract.sizes, views
             )
     passed = [views[parameter.name] for parameter in signature.arrays]
+    if options.foreign and not all(map(has_strides, passed)):
+        message = f"{callee.name} is foreign, and takes only whole arrays and their slices"
+        raise frame.refuse("bad-call", message, node, "pass a copy")
     widths = tuple(views[p.name].cell.type for p in signature.arrays if p.bound is not None)
     if signature.result:
         result = ir.Load(ir.Array(callee.name, signature.result), (), frame.at(node))

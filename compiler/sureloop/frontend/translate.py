@@ -18,6 +18,7 @@ from sureloop.frontend.draft import Builder, Skipped, finish
 from sureloop.frontend.exits import structure_exits
 from sureloop.frontend.expressions import read_condition, read_expression
 from sureloop.frontend.fast_paths import dispatching
+from sureloop.frontend.foreign import require_plain_signature
 from sureloop.frontend.frame import Frame, Unit
 from sureloop.frontend.limits import OutOfFuel, check_limits, too_deep, too_long
 from sureloop.frontend.outside import formula
@@ -41,12 +42,11 @@ def translate(
     kernel: Snapshot,
     index_types: Widths | None = None,
     inquiry: Inquiry | None = None,
-    with_paths: list[Snapshot] | None = None,
+    met: dict[ir.Function, Snapshot] | None = None,
 ) -> ir.Function:
     """`index_types` says how each `Index` or `Offsets` array is stored. The default is i64.
 
-    The function of an inquiry serves only inference. `with_paths` gains each kernel whose fast
-    paths it takes.
+    The function of an inquiry serves only inference. `met` gains each function, with its kernel.
     """
     assert kernel.signature
     assert kernel.options
@@ -59,9 +59,9 @@ def translate(
             # Under an exact caller, a path that agrees only over the reals is not taken.
             if snapshot.fast_paths and snapshot.options and options.fast == snapshot.options.fast:
                 read = dispatching(snapshot)
-                if with_paths is not None and snapshot not in with_paths:
-                    with_paths.append(snapshot)
             done[snapshot, options, widths] = _function(read, options, widths, once, own)
+            if met is not None:
+                met[done[snapshot, options, widths]] = snapshot
         return done[snapshot, options, widths]
 
     defaults = tuple(I64 for array in kernel.signature.arrays if array.bound is not None)
@@ -184,7 +184,7 @@ def _function(
         known = builder.facts.rows
     builder.facts.rows = known
     with builder.inner() as body:
-        frame.run(definition.body[opening:])
+        frame.run([] if options.foreign else definition.body[opening:])
         if binding and frame.reachable:
             results.give(NONE, definition)
     returns, outputs = results.settle(body)
@@ -237,7 +237,10 @@ def _function(
         options.strict,
         options.fast,
         is_lenient=bool(binding and not binding.terms.is_strict),
+        foreign=options.foreign,
     )
+    if options.foreign:
+        require_plain_signature(function)
     if not inquiry:
         check_wellformed(function)
     return function

@@ -17,6 +17,7 @@ from typing import TypeAlias
 
 from sureloop.errors import Position
 from sureloop.language.annotations import Intent
+from sureloop.language.foreign import Foreign
 from sureloop.language.signature import Signature
 from sureloop.language.types import INT, Type
 
@@ -355,6 +356,7 @@ class Intrinsic:
     args: tuple[Expr, ...] = ()
     writes: tuple[Load, ...] = ()
     position: Position | None = field(default=None, compare=False)
+    foreign: Function | None = None  # what it calls instead; see `foreign.py`
 
 
 @dataclass(frozen=True)
@@ -390,6 +392,7 @@ class Function:
     strict: bool = False  # a guard that stays is a refusal
     fast: bool = False  # its numerics
     is_lenient: bool = False  # a guard that only some other call would fail is no refusal
+    foreign: Foreign | None = None  # what runs in the place of its body
 
 
 Layout: TypeAlias = Shared | Registers | Fragments

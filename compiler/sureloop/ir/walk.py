@@ -147,8 +147,8 @@ def map_expressions(statement: Stmt, change: Callable[[Expr], Expr]) -> Stmt:
         case ir.Launch(blocks=(x, y, z), threads=(along, across)):
             threads = change(along), change(across)
             return replace(statement, blocks=(change(x), change(y), change(z)), threads=threads)
-        case ir.Intrinsic(name, args, writes, at):
-            return ir.Intrinsic(name, tuple(map(change, args)), tuple(map(cell, writes)), at)
+        case ir.Intrinsic(_, args, writes):
+            return replace(statement, args=(*map(change, args),), writes=(*map(cell, writes),))
         case ir.Call(callee, values, views):
             moved = [ir.View(cell(v.cell), v.axes, tuple(map(change, v.shape))) for v in views]
             return ir.Call(callee, tuple(map(change, values)), tuple(moved))

@@ -116,7 +116,10 @@ def _with_sizes(
     function = snapshot.function
     code = function.__code__
     names = {name: member(name) for name in snapshot.outside if "." not in name}
-    cells = tuple(CellType(names.get(name)) for name in code.co_freevars)
+    if snapshot.options and snapshot.options.foreign:  # only its sizes are replaced
+        names = {n: v for n, v in names.items() if isinstance(snapshot.outside[n], Formula)}
+    closure = zip(code.co_freevars, function.__closure__ or (), strict=True)
+    cells = tuple(CellType(names[name]) if name in names else cell for name, cell in closure)
     defaults = tuple(map(thaw, snapshot.defaults.values()))[: len(function.__defaults__ or ())]
     copy = FunctionType(code, {**function.__globals__, **names}, None, defaults, cells)
     copy.__kwdefaults__ = {name: thaw(value) for name, value in snapshot.defaults.items()}

@@ -21,6 +21,7 @@ from sureloop.errors import ContractError
 from sureloop.language.annotations import parallel
 from sureloop.language.binding import Binding
 from sureloop.language.derivatives import Derivative, derived_signature
+from sureloop.language.foreign import Foreign
 from sureloop.language.forms import Fixed
 from sureloop.language.groups import like
 from sureloop.language.signature import Signature, declares_signature, read_signature
@@ -39,6 +40,7 @@ class Options:
     equations: bool = False  # the body is a recurrence's
     order: int | None = None  # the seed of a random order for its reference
     derivatives: tuple[Derivative, ...] = ()  # taken of the body, one after another
+    foreign: Foreign | None = None
 
 
 @dataclass(eq=False)
@@ -158,7 +160,11 @@ class _Camera:
     def take(self, function: FunctionType, kernel: Definition | None) -> Snapshot:
         self.taken[function, kernel] = Unusable("a recursive function")
         source = read_source(function, kernel.lines if kernel else None)
-        outside = {name: self.freeze(v) for name, v in _outside(function, source).items()}
+        named = _outside(function, source)
+        if kernel and kernel.options.foreign:  # its body is any Python, and is never compiled
+            read = {dotted_name(node) for test in source.opening for node in ast.walk(test)}
+            named = {n: v for n, v in named.items() if n in read or isinstance(v, Formula)}
+        outside = {name: self.freeze(value) for name, value in named.items()}
         defaults = {
             name: self.freeze(parameter.default)
             for name, parameter in inspect.signature(

@@ -65,6 +65,9 @@ class _Layout:
         )
 
     def expression(self, expr: Expr) -> Expr:
+        match expr:
+            case ir.Op("address", (ir.Load() as addressed,)):
+                return replace(expr, args=(self.cell(addressed),))
         if not isinstance(expr, ir.Load):
             return walk.with_operands(expr, tuple(map(self.expression, walk.operands(expr))))
         cell = self.cell(expr)
@@ -87,6 +90,9 @@ class _Layout:
             return replace(statement, cell=self.cell(statement.cell), operands=tuple(operands))
         if isinstance(statement, ir.Prefetch):
             return ir.Prefetch(self.cell(statement.cell))
+        if isinstance(statement, ir.Intrinsic) and statement.foreign:
+            args, writes = map(self.expression, statement.args), map(self.cell, statement.writes)
+            return replace(statement, args=(*args,), writes=(*writes,))
         if isinstance(statement, ir.Local):
             statement = ir.Local(tuple(map(self.stored, statement.arrays)), statement.body)
         return walk.map_blocks(walk.map_expressions(statement, self.expression), self.block)

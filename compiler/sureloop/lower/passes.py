@@ -4,12 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from sureloop.errors import IllegalSchedule
 from sureloop.ir import build, cooperative, domains, origins
 from sureloop.ir import nodes as ir
+from sureloop.ir.foreign import has_foreign_call
 from sureloop.language.sizes import SIZE_LIMIT
 from sureloop.language.steps import Step
 from sureloop.lower.accuracy import compensate_sums
 from sureloop.lower.by_hand import schedule_by_hand
+from sureloop.lower.foreign import between_foreign_calls, require_sources
 from sureloop.lower.fusion.blocks import fuse
 from sureloop.lower.gpu.contractions_scalars import with_factors_inside
 from sureloop.lower.gpu.passes import lower_for_gpu
@@ -86,16 +89,28 @@ def schedule(
     source = function.body if on_gpu else cooperative.as_plain_loops(function.body)
     source, reordered = simplify(source), list[ir.Array]()
     is_automatic = steps is None or 0 < len(automatic) == len(steps)
-    if is_automatic:
-        source = with_factors_inside(source) if on_gpu else fuse(source)
+
+    def fused(block: ir.Block) -> ir.Block:
+        return with_factors_inside(block) if on_gpu else fuse(block)
+
+    def scheduled(block: ir.Block) -> ir.Block:
+        block = privatise(block)
+        # On a GPU the ends of a loop would cost launches of their own.
+        block = scatter_with_atomics(block) if on_gpu else split_interiors(block, function.sizes)
+        return regions.schedule(block, known)
+
+    def skimmed_searches(block: ir.Block) -> ir.Block:
+        return block if on_gpu else skim_searches(block, known, setting)
+
+    require_sources(source, on_gpu)
+    source = between_foreign_calls(source, fused) if is_automatic else source
     source = origins.traced(source) if traced else source
     if is_automatic:
-        body = privatise(source)
-        # On a GPU the ends of a loop would cost launches of their own.
-        body = scatter_with_atomics(body) if on_gpu else split_interiors(body, function.sizes)
-        loops = regions.schedule(body, known)
-        selected = branches_to_selects(loops)
-        body = selected if on_gpu else skim_searches(selected, known, setting)
+        loops = between_foreign_calls(source, scheduled)
+        selected = between_foreign_calls(loops, branches_to_selects)
+        body = between_foreign_calls(selected, skimmed_searches)
+    elif has_foreign_call(source):
+        raise IllegalSchedule(f"{function.name} runs foreign code, and takes no steps by hand")
     else:
         others = regions if automatic else None
         loops, reordered = schedule_by_hand(source, known, steps or (), setting, others)

@@ -39,7 +39,7 @@ class Program:
 
 
 def program_of(kernel: Snapshot, variant: Variant, splitting: Splitting) -> Program:
-    function = pipeline.checked(kernel, variant).function
+    function = pipeline.transparent(kernel, variant, "splitting it")
     with within_depth(kernel):
         source = simplify(as_plain_loops(function.body))
         fused, found = fuse(source), None

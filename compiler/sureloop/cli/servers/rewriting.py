@@ -13,7 +13,7 @@ from sureloop.cli.ledgers import joint_ledger
 from sureloop.cli.output_files import write_together
 from sureloop.cli.status import UsageError
 from sureloop.driver.equivalence import PROVED, compare_kernels
-from sureloop.driver.fast_paths import as_kernel
+from sureloop.driver.kernel import as_kernel
 from sureloop.language.snapshot import Snapshot
 
 

@@ -10,6 +10,7 @@ from itertools import groupby
 
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.foreign import foreign_calls, has_foreign_call
 from sureloop.ir.nodes import Block, Expr, Mode, Stmt
 from sureloop.language.types import INT
 from sureloop.lower.gpu.grids import launch_grid
@@ -21,6 +22,15 @@ from sureloop.lower.gpu.temporaries import needs_allocating, written_by_teams
 def split_host_from_device(function: ir.Function) -> Block:
     body = _with_local_result(function)
     host = _Host(function)
+    for call in foreign_calls(body):
+        addresses = (
+            e
+            for e in walk.subexpressions(*call.args)
+            if isinstance(e, ir.Op) and e.name == "address"
+        )
+        host.on_device.update(
+            cell.array for e in addresses for cell in e.args if isinstance(cell, ir.Load)
+        )
     known = -1
     while known < len(host.on_device):
         known = len(host.on_device)
@@ -50,6 +60,8 @@ class _Host:
 
     def is_launched(self, statement: Stmt) -> bool:
         """Whether it goes to the device whole, on one thread or one team."""
+        if has_foreign_call((statement,)):
+            return False
         for inner in walk.statements((statement,)):
             allocates = isinstance(inner, ir.Local) and any(map(needs_allocating, inner.arrays))
             if allocates or is_loop(inner, *TASKS) or isinstance(inner, ir.Launch):

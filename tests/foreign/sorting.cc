@@ -1,0 +1,3 @@
+#include <algorithm>
+
+void sort(int64_t* x, int64_t n) { std::sort(x, x + n); }
