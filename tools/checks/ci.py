@@ -47,7 +47,9 @@ def pip_installs() -> Iterator[tuple[str, bool]]:
     yield step, pip_install.passes_with_torch(pip_install.users_python())
     for version, python in pip_install.supported_pythons().items():
         announce(step := f"pip install from git, on Python {version}")
-        yield step, pip_install.installs_and_runs_tour(python, f"git+{ROOT.as_uri()}")
+        # Older versions of pip take no URL without a host.
+        url = ROOT.as_uri().replace("file://", "git+file://localhost")
+        yield step, pip_install.installs_and_runs_tour(python, url)
         announce(step := f"pip install of the wheel, on Python {version}")
         with TemporaryDirectory(prefix="sureloop-wheel-") as folder:
             wheel = pip_install.wheel_from_sdist(python, Path(folder))
