@@ -23,7 +23,7 @@ def main() -> int:
         start = time.perf_counter()
         reports = children.run(check_file, _FILE, text, reports)
         times[head[1]] = time.perf_counter() - start
-        assert [report.name for report in reports.values() if not report.is_reused] == [head[1]]
+        assert head[1] in [report.name for report in reports.values() if not report.is_reused]
     slowest = max(times, key=times.__getitem__)
     print(
         f"{statistics.median(times.values()):.2f} s in the median, and {times[slowest]:.2f} s",

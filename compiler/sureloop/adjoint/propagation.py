@@ -75,6 +75,18 @@ class Propagator:
         values = list(map(value_of, args))
         if name == "select" or name in CHOICES:
             test = values[0] if name == "select" else build.compare(CHOICES[name], *values)
+            sides = [side for side in args[-2:] if self._is_active(side)]
+            read = {bare(cell) for cell in walk.certain_loads(test)}
+            if all(isinstance(side, ir.Load) and bare(side) in read for side in sides):
+                # These cells exist either way, and a blend is much quicker than a masked store.
+                zero = number(0, adjoint.type)
+                blends = (
+                    ir.Op("select", (test, *pair), adjoint.type)
+                    for pair in ((adjoint, zero), (zero, adjoint))
+                )
+                return tuple(
+                    s for pair in zip(args[-2:], blends, strict=True) for s in self._into(*pair)
+                )
             then, otherwise = (self._into(side, adjoint) for side in args[-2:])
             return (ir.If(test, then, otherwise) if then else ir.If(build.negate(test), otherwise),)
         terms = (Term(part, self.loose) for part in (adjoint, result or value_of(expr), *values))

@@ -2,27 +2,30 @@
 
 from dataclasses import replace
 
+from sureloop.adjoint.fills import sunk_fills
 from sureloop.adjoint.pruning import pruned
 from sureloop.adjoint.reversal import is_accumulation
 from sureloop.adjoint.rows import changed, only_user, takes_rows
-from sureloop.adjoint.values import for_cells, number, outer_writes, zeroing
+from sureloop.adjoint.values import bare, for_cells, number, outer_writes, zeroing
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.nodes import Block, Expr, Stmt
 
-_Known = dict[ir.Array, Expr]
-_PRODUCT_DEPTH = 3
+_Known = dict[Expr, Expr]  # by cell
+_PRODUCT_DEPTH, _SINKINGS = 3, 2
 
 
 def tidied(block: Block, gradients: list[ir.Array]) -> Block:
     block = _distributed(pruned(_forwarded(block, {}), set(gradients)))
     for gradient in reversed(gradients):
         block = _zeroed(gradient, block)
+    for _ in range(_SINKINGS):  # zeros become a copy of the seed, and that is sunk in its turn
+        block = pruned(_forwarded(sunk_fills(block), {}), set(gradients))
     return block
 
 
 def _forwarded(block: Block, known: _Known) -> Block:
-    """Replaces a scalar that only copies a constant, or a cell that has not changed since."""
+    """Replaces a cell that only copies a constant, or a cell that has not changed since."""
     done: list[Stmt] = []
     for statement in block:
         written = set(walk.written_arrays((statement,)))
@@ -34,8 +37,12 @@ def _forwarded(block: Block, known: _Known) -> Block:
             )
             _forget(known, written)
             is_copy = not isinstance(value, ir.Op) and target.array not in _arrays(value)
-            if is_copy and not indices and target.type == value.type and value.type.is_float:
-                known[target.array] = value
+            is_fixed = not walk.reads_memory(*indices)
+            if is_copy and is_fixed and target.type == value.type and value.type.is_float:
+                known[bare(target)] = value
+            last = done[-1] if done and is_fixed and target.array not in _arrays(value) else None
+            if isinstance(last, ir.Store) and bare(last.target) == bare(target):
+                done.pop()
             done.append(ir.Store(target, value))
             continue
         if isinstance(statement, ir.For | ir.Labelled):
@@ -56,16 +63,16 @@ def _arrays(expr: Expr) -> set[ir.Array]:
 
 
 def _forget(known: _Known, written: set[ir.Array]) -> None:
-    for scalar, value in list(known.items()):
-        if scalar in written or written & _arrays(value):
-            del known[scalar]
+    for cell, value in list(known.items()):
+        if written & (_arrays(cell) | _arrays(value)):
+            del known[cell]
 
 
 def _folded(expr: Expr, known: _Known) -> Expr:
     def fold(part: Expr) -> Expr:
         match part:
-            case ir.Load(array, ()):
-                return known.get(array, part)
+            case ir.Load():
+                return known.get(bare(part), part)
             case ir.Op("add", (ir.Const(0.0), term), type) if type.is_float and term.type == type:
                 return term
         return part
