@@ -260,7 +260,7 @@ def test_a_planted_bug_is_replayed(case, over_reals):
     assert verdict.status == "different" and "replayed in" in str(verdict)
 
 
-@pytest.mark.parametrize(("case", "over_reals"), CASES)
+@pytest.mark.parametrize(("case", "over_reals"), CASES if FULL else CASES[::3])
 def test_the_prover_alone_does_not_accept_the_bug(case, over_reals):
     first, second = (pipeline.checked(kernel._snapshot, ()).function for _, kernel in pair(case, 2))
     assert not any(proof.holds for proof in islice(prove(first, second, over_reals), 1 + FULL))

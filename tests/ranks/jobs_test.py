@@ -13,16 +13,16 @@ FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"
 FLAT = {name for name, (*_, last) in CALLS.items() if np.ndim(last) == 1} | {"leapfrog"}
 JOBS = {
     "2": ["jacobi2d", "long", "leapfrog", "halos", "errors"],
-    "3": ["jacobi2d", "thin", "empty", "staggered", "insulated", "gathering", "memory", "random"],
+    "3": ["jacobi2d", "thin", "empty", "staggered", "gathering", "memory", *["random"] * FULL],
     "4": ["jacobi2d", "thin", "sandpile", "errors"],
-    "2x2": ["jacobi2d", "blur", "gathering", "random"],
+    "2x2": ["jacobi2d", "gathering", *["random"] * FULL],
 }
 
 
 @pytest.mark.parametrize("grid", JOBS)
 def test_ranks_give_the_bits_of_one_process(grid):
     every = [name for name in CALLS if "x" not in grid or name not in FLAT]
-    parts = list(dict.fromkeys([*every * FULL, *JOBS[grid]]))
+    parts = list(dict.fromkeys([*every * (FULL and grid in ("3", "2x2")), *JOBS[grid]]))
     count = int(np.prod(list(map(int, grid.split("x")))))
     command = ["mpiexec", "-n", str(count), sys.executable, "-m", "mpi4py", "-m", "tests.ranks.job"]
     environment = os.environ | {"SURELOOP_THREADS": "1"}

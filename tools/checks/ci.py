@@ -60,12 +60,14 @@ def main() -> None:
     announce("lint")
     failed_steps = lint.lint(list(lint.source_files()))
 
+    installs = list(pip_installs())
+
     announce("tools/bazelw test //...")
     succeeded, cases = bazel_tests()
     if not succeeded:
         failed_steps.append("Bazel")
 
-    for step, has_passed in chain(downstream_checks(), pip_installs()):
+    for step, has_passed in chain(installs, downstream_checks()):
         cases["passed" if has_passed else "failed"] += 1
         failed_steps += [] if has_passed else [step]
 

@@ -49,6 +49,11 @@ Cells<T> cells(T* first, Axes... axes) {
   return made;
 }
 
+// Apart from the template below, in which nvcc misprints the braces.
+inline Allocation allocate(Context* ctx, const char* name, size_t bytes, int64_t count) {
+  return ctx->services->allocate(ctx, name, bytes, {count});
+}
+
 // The array itself if it is dense and as wide as T. Otherwise a copy, which goes back at the end.
 template <class T, class Given>
 class Dense {
@@ -58,7 +63,7 @@ class Dense {
   Dense(Context* ctx, const char* name, const Given& given, bool is_read)
       : ctx_(ctx), given_(given) {
     if (sizeof(T) == sizeof(*given.first) && given.is_dense()) return;
-    const auto allocation = ctx->services->allocate(ctx, name, sizeof(T), {given.count});
+    const Allocation allocation = allocate(ctx, name, sizeof(T), given.count);
     copy_ = static_cast<Plain*>(allocation.data);
     if (!copy_) status_ = allocation.status;
     for (int64_t i = 0; copy_ && is_read && i < given.count; ++i) copy_[i] = given[i];
