@@ -8,6 +8,7 @@ import pytest
 
 from sureloop.driver import pipeline
 from sureloop.driver.counterexamples import Search
+from sureloop.driver.depth import deeper
 from sureloop.equiv.proof import prove
 from tests.support import kernel_from
 from tests.support.float_programs import HEAD, Writer
@@ -26,7 +27,8 @@ SWAPS |= {" a[": " t[", "(t[": "(a[", "[0]": "[n]", "[n]": "[at[n]]", " u": " v"
 
 def quickly_proved(*kernels):
     functions = (pipeline.checked(kernel._snapshot, ()).function for kernel in kernels)
-    return next(prove(*functions, over_reals=False)).holds
+    with deeper():
+        return next(prove(*functions, over_reals=False)).holds
 
 
 @pytest.mark.parametrize("seed", range(80 if FULL else 8))

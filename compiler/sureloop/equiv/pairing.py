@@ -57,10 +57,10 @@ def _with(step: Step, ours: System, other: Step, theirs: System) -> Iterator[Pai
         if not slope or moving[0] in walk.variables(rest):
             continue
         for (own_axis, own_subscript), own_weight in own_subscripts.items():
-            if own_axis == axis:
+            # A fixed cell such as a[0] says nothing of where a loop is.
+            if own_axis == axis and {*walk.variables(own_subscript)} & {*step.loops}:
                 gap = build.scale(build.subtract(own_subscript, rest), 1 if slope > 0 else -1)
-                guess = gap if abs(slope) == 1 else build.op("floordiv", gap, abs(slope))
-                votes[moving[0]][guess] += weight * own_weight
+                votes[moving[0]][_divided(gap, abs(slope))] += weight * own_weight
     likeness = _likeness(ours.originals[step], theirs.originals[other])
     likeness += _rank_among_alike(step, ours) == _rank_among_alike(other, theirs)
     for choice in product(*(votes[loop].most_common(_CHOICES_PER_LOOP) for loop in other.loops)):
@@ -69,6 +69,14 @@ def _with(step: Step, ours: System, other: Step, theirs: System) -> Iterator[Pai
         ]
         score = likeness + sum(shares) - len(shares) * 0.5 * (len(other.loops) > len(step.loops))
         yield Pairing(step, other, tuple(guess for guess, _ in choice), score)
+
+
+def _divided(expr: Expr, divisor: int) -> Expr:
+    """Exactly where it can be, so that equal guesses share their votes."""
+    terms = build.linear_terms(expr)
+    if any(factor % divisor for factor in terms.values()):
+        return build.op("floordiv", expr, divisor)
+    return build.from_terms({term: factor // divisor for term, factor in terms.items()})
 
 
 def _subscripts(step: Step, system: System) -> Counter[tuple[object, Expr]]:

@@ -24,7 +24,7 @@ from sureloop.language.types import Type
 from sureloop.polyhedral import bounds
 from sureloop.polyhedral.affine import is_affine
 
-_TABLE_LIMIT, _UNROLLED_INDEX_LIMIT = 256, 64
+_TABLE_LIMIT, _UNROLLED_INDEX_LIMIT, _UNROLLED_DEPTH_LIMIT = 256, 64, 200
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,18 @@ class Terms:
         self.unknowns: list[Instance] = []
         self.sums: dict[int, tuple[Term, Instance, Source]] = {}
         self.names: dict[object, str] = {}
+        self.nesting = 0
 
     def value(self, instance: Instance) -> Term:
         """A recurrence whose indices are small numbers is unrolled."""
         if instance.key not in self.done:
             self.effort.build_instance()
             moving = instance.system.cuts.get(instance.step, ())
-            if all(_is_small(instance.indices[depth]) for depth in moving):
+            has_room = self.nesting < _UNROLLED_DEPTH_LIMIT
+            if all(has_room and _is_small(instance.indices[depth]) for depth in moving):
+                self.nesting += 1
                 term = self.definition(instance)
+                self.nesting -= 1
             else:
                 assert instance.step.target
                 array = instance.step.target.array
