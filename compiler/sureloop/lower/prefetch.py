@@ -28,7 +28,7 @@ def _with_prefetches(outer: ir.For, unit_axes: Mapping[ir.Array, int | None]) ->
     """All go in the loop that computes most, which has the most time to wait for them."""
     if not (loops := list(_vector_loops(outer.body))):
         return outer
-    host = max(loops, key=lambda loop: sum(map(operation_cost, walk.all_expressions(loop.body))))
+    host = max(loops, key=_step_cost)
     bound = {s.var for s in walk.statements(outer.body) if isinstance(s, ir.Let)}
     leading: dict[object, tuple[int, ir.Load]] = {}
     for loop in loops:
@@ -61,6 +61,19 @@ def _with_prefetches(outer: ir.For, unit_axes: Mapping[ir.Array, int | None]) ->
         return (replace(host, body=(*hints, *host.body)) if is_host else loop,)
 
     return replace(outer, body=walk.rewrite_statements(outer.body, insert))
+
+
+def _step_cost(loop: ir.For) -> tuple[float, float]:
+    """What is the same at every step only breaks ties, since the C++ compiler hoists it."""
+    written = set(walk.written_arrays(loop.body))
+    own = {loop.index, *(s.var for s in walk.statements(loop.body) if isinstance(s, ir.Let))}
+
+    def varies(expr: Expr) -> bool:
+        parts = walk.subexpressions(expr)
+        return any(p.array in written if isinstance(p, ir.Load) else p in own for p in parts)
+
+    parts = list(walk.all_expressions(loop.body))
+    return sum(map(operation_cost, filter(varies, parts))), sum(map(operation_cost, parts))
 
 
 def _vector_loops(block: Block) -> Iterator[ir.For]:
