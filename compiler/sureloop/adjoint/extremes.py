@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from sureloop.adjoint.offsets import cancels
 from sureloop.adjoint.values import number, standing_for
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
@@ -12,16 +13,19 @@ _EXTREMES = ("min", "max", "minimum", "maximum")
 _INEXACT = (*APPROXIMATE, "pow", "erf", "erfc")
 
 
-def share_extremes(block: Block, is_fast: bool) -> Block:
+def share_extremes(block: Block, is_fast: bool, scope: Block = ()) -> Block:
+    """`scope` is the body of the innermost loop around the block."""
+
     def visit(statement: Stmt) -> Block:
-        if isinstance(statement, ir.For) and (shared := _shared(statement, is_fast)):
-            return shared
-        return (walk.map_blocks(statement, lambda inner: share_extremes(inner, is_fast)),)
+        if isinstance(statement, ir.For) and (new := _shared(statement, is_fast, scope or block)):
+            return new
+        within = () if isinstance(statement, ir.For | ir.Forever) else scope or block
+        return (walk.map_blocks(statement, lambda inner: share_extremes(inner, is_fast, within)),)
 
     return tuple(new for statement in block for new in visit(statement))
 
 
-def _shared(nest: ir.For, is_fast: bool) -> Block:
+def _shared(nest: ir.For, is_fast: bool, scope: Block) -> Block:
     """The term is computed again and compared, so it must give the same bits each time."""
     *around, store = walk.statements((nest,))
     if not isinstance(store, ir.Store) or not store.target.type.is_float:
@@ -56,8 +60,12 @@ def _shared(nest: ir.For, is_fast: bool) -> Block:
         )
 
     one, operands = number(1, type), tuple(best if arg == top else term for arg in step.args)
+    search = ir.Store(best, top), *loops(best, replace(step, args=operands))
+    if cancels(top.array, nest, scope):
+        constant = ir.Store(top, standing_for(best, number(0, type)))
+        return (ir.Local((best.array,), (*search, constant)),)
     body = (
-        *(ir.Store(best, top), *loops(best, replace(step, args=operands))),
+        *search,
         *summing(ties, one, one, loose=is_fast),
         *summing(total, top, term, loose=False),
         ir.Store(top, standing_for(best, ir.Op("div", (total, ties), type))),

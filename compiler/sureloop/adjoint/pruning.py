@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sureloop.adjoint.values import read_arrays
+from sureloop.adjoint.values import own_axes, read_arrays
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.nodes import Block, Stmt
@@ -28,9 +28,13 @@ def _statement(statement: Stmt, live: set[ir.Array]) -> Block:
                 return ()
             statement = replace(statement, then=then, otherwise=otherwise)
         case ir.For(body=body) | ir.Forever(body):
+            sliced = own_axes(statement) if isinstance(statement, ir.For) else set()
+            unshared = {array for array, _ in sliced} - live  # no later iteration reads these cells
             count = -1
             while count < len(live):
-                count, kept = len(live), pruned(body, live)
+                count, read = len(live), live - unshared
+                kept = pruned(body, read)
+                live |= read
             if not kept:
                 return ()
             statement = replace(statement, body=kept)

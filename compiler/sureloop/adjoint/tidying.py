@@ -5,14 +5,14 @@ from dataclasses import replace
 from sureloop.adjoint.fills import sunk_fills
 from sureloop.adjoint.pruning import pruned
 from sureloop.adjoint.reversal import is_accumulation
-from sureloop.adjoint.rows import changed, only_user, takes_rows
+from sureloop.adjoint.rows import by_rows, changed, only_user, takes_rows
 from sureloop.adjoint.values import bare, for_cells, number, outer_writes, zeroing
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.nodes import Block, Expr, Stmt
 
 _Known = dict[Expr, Expr]  # by cell
-_PRODUCT_DEPTH, _SINKINGS = 3, 2
+_PRODUCT_DEPTH, _SINKINGS = 3, 3
 
 
 def tidied(block: Block, gradients: list[ir.Array]) -> Block:
@@ -20,8 +20,24 @@ def tidied(block: Block, gradients: list[ir.Array]) -> Block:
     for gradient in reversed(gradients):
         block = _zeroed(gradient, block)
     for _ in range(_SINKINGS):  # zeros become a copy of the seed, and that is sunk in its turn
-        block = pruned(_forwarded(sunk_fills(block), {}), set(gradients))
-    return block
+        if (sunk := sunk_fills(block)) == block:
+            break
+        # Pruning brings together two stores to one cell, and the first is then dropped.
+        block = _forwarded(pruned(_forwarded(sunk, {}), set(gradients)), {})
+    return walk.rewrite_statements(block, _narrowed)
+
+
+def _narrowed(local: Stmt) -> Block:
+    if not isinstance(local, ir.Local):
+        return (local,)
+    block, kept = local.body, []
+    for array in local.arrays:
+        narrow = by_rows(array, block, lambda row, _, body: (ir.Local((row,), body),))
+        if array.contents or not array.type.is_float or array in walk.declared_arrays(narrow):
+            kept.append(array)
+        else:
+            block = narrow
+    return (ir.Local(tuple(kept), block),) if kept else block
 
 
 def _forwarded(block: Block, known: _Known) -> Block:

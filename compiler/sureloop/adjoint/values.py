@@ -63,6 +63,17 @@ def outer_writes(block: Block) -> list[ir.Array]:
     return [array for array in walk.written_arrays(block) if array not in private]
 
 
+def own_axes(loop: ir.For) -> set[tuple[ir.Array, int]]:
+    """The axes of written arrays along which each iteration touches only the cell at its index."""
+    axes = {(array, axis) for array in outer_writes(loop.body) for axis in range(len(array.shape))}
+    return axes - {
+        (cell.array, axis)
+        for cell in walk.cells(loop.body)
+        for axis, index in enumerate(cell.indices)
+        if (cell.array, axis) in axes and bare(index) is not loop.index
+    }
+
+
 def is_real(expr: Expr | ir.Array) -> bool:
     return expr.type.is_float
 

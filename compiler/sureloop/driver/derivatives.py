@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
@@ -91,7 +92,23 @@ class Gradient(Kernel):
         self._snapshot = self._adjoint._snapshot
 
     def __call__(self, /, *positional: Any, **keywords: Any) -> Any:
-        return self._run(self._adjoint, positional, keywords)
+        if keywords or len(positional) != self._direct_count:
+            return self._run(self._adjoint, positional, keywords)
+        results = self._adjoint(*positional)
+        return results if isinstance(results, tuple) else (results,)
+
+    @cached_property
+    def _direct_count(self) -> int | None:
+        """How many inputs there are, if a call with just those needs no sorting out."""
+        own, primal = self._adjoint._snapshot.signature, self._primal._snapshot.signature
+        assert own and primal
+        outputs = [p for p in own.parameters if p.intent is Intent.OUT]
+        has_idle_outputs = any(p.intent is Intent.OUT for p in primal.parameters)
+        if not all(p.axes for p in outputs) or (
+            has_idle_outputs and not self._derivative.is_seeded
+        ):
+            return None
+        return len(own.parameters) - len(outputs)
 
     def reference(self, /, *positional: Any, **keywords: Any) -> Any:
         return self._run(self._adjoint.reference, positional, keywords)
