@@ -126,6 +126,17 @@ def test_wrong_code_is_refused_before_it_runs_here(tmp_path, right, wrong, shown
     assert shown in str(refused.value)
 
 
+def test_an_edit_to_the_bodys_helper_is_tried_again(tmp_path, monkeypatch):
+    (tmp_path / "twice.cc").write_text(DOUBLE)
+    monkeypatch.chdir(tmp_path)
+    body = DOUBLE_BODY.replace("2 * x", "scaled(x)")
+    for factor, status in ((2, 0), (30, 1)):
+        helper = f"def scaled(x):\n    return {factor} * x\n"
+        marked = f'{helper}@sl.foreign("twice", cpp="twice.cc")\n{body}'
+        (tmp_path / "kernels.py").write_text(PRELUDE + marked)
+        assert main(["check", "kernels.py"]) == status
+
+
 def test_with_no_compiler_its_facts_are_assumed(tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", "absent")
     assert statuses(with_cpp(tmp_path, DOUBLE, DOUBLE_BODY), "foreign") == {"assumed"}

@@ -63,7 +63,8 @@ def _cached(kernel: Snapshot, target: str, toolchain: Toolchain) -> Trial:
     def build(folder: Path) -> None:
         (folder / "trial").write_bytes(pickle.dumps(_run(kernel, target, toolchain, folder)))
 
-    key = "trial", kernel.digest, target, toolchain.identity, cache.installation_digest()
+    around = kernel.source.lines  # the body may use any helper or global of its file
+    key = "trial", kernel.digest, around, target, toolchain.identity, cache.installation_digest()
     trial: Trial = pickle.loads((cache.fetch(repr(key), build) / "trial").read_bytes())
     return trial
 
