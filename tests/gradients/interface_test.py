@@ -86,6 +86,14 @@ def test_plain_numpy_takes_a_seed_for_what_it_returns():
     assert np.allclose([dx, dw], X / np.cosh(X * W) ** 2 * [W, X])
 
 
+def test_plain_numpy_may_overwrite_an_argument():
+    kernel = kernel_from("def f(x, out, w):\n    out[:] = x * w\n    return out.sum()")
+    x, w, out = np.array([1.0, 2]), np.array([3.0, 4]), np.full(2, np.nan)
+    assert np.array_equal(sl.grad(kernel)(x, out, w), [w, [0, 0], x])
+    assert np.array_equal(sl.vjp(kernel, wrt="x")(x, out, w, x, 0.0), [x * w])
+    assert np.isnan(out).all()
+
+
 def test_the_ledger_says_how_far_the_adjoint_is_known(energy):
     gradient = sl.grad(energy)
     assert statuses(gradient, "bounds") == {"proved"}

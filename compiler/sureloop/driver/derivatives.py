@@ -48,12 +48,12 @@ def _derived(kernel: Kernel, wrt: str | Iterable[str] | None, is_seeded: bool) -
     return kind(kernel, derivative)
 
 
-def _plain(kernel: Kernel, derivative: Derivative) -> Kernel:
+def _plain(kernel: Kernel, derivative: Derivative, snapshot: Snapshot | None = None) -> Kernel:
     """It takes and returns what its signature says, as every tool expects."""
     definition, options = copy.copy(kernel._definition), kernel._definition.options
     definition.options = replace(options, derivatives=(*options.derivatives, derivative))
     plain = Kernel(definition, kernel._instruction_set, kernel._emulated)
-    plain._snapshot = kernel._snapshot.derived(derivative)
+    plain._snapshot = (snapshot or kernel._snapshot).derived(derivative)
     return plain
 
 
@@ -212,5 +212,8 @@ class InferredGradient(Kernel):
             source, fix = version._snapshot.source, "return new arrays, from one place"
             raise source.refusal("not-differentiable", message, source.definition, fix)
         attempt = attempt_for(binding, _capture, empty=lambda *_: None)
-        self._versions.append((attempt, _plain(version, self._derivative)))
+        # An argument that only some sizes overwrite whole must have a gradient at all sizes.
+        terms = replace(binding.terms, intents=dict.fromkeys(binding.terms.intents, Intent.INOUT))
+        snapshot = version._snapshot.bound(replace(binding, terms=terms))
+        self._versions.append((attempt, _plain(version, self._derivative, snapshot)))
         return self._versions[-1]
