@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from sureloop.check.validator import validate
 from sureloop.driver import pipeline
 from sureloop.driver.variants import contiguous_variant
+from sureloop.fusion.simplify import simplify
 from sureloop.ir import build
-from sureloop.lower.simplify import simplify
 from sureloop.polyhedral.dependences import find_dependences
 from sureloop.polyhedral.region import Surroundings, read_region
 from sureloop.schedule.automatic import propose

@@ -16,17 +16,26 @@ import sureloop as sl
 from tools.bench.race import Problem, mismatch, race
 
 _SECONDS = 3
+
+
+@sl.kernel
+def softmax_in_numpy(x: Any) -> Any:
+    powers = np.exp(x - x.max(axis=1, keepdims=True))
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
 _PROBLEMS: list[tuple[str, Callable[..., Any], list[tuple[int, ...]]]] = [
     ("matmul", torch.mm, [(1024, 1024), (1024, 1024)]),
     ("matmul", torch.mm, [(250, 780), (780, 130)]),
     ("softmax", partial(torch.softmax, dim=1), [(4096, 1024)]),
     ("softmax", partial(torch.softmax, dim=1), [(256, 1000)]),
+    ("softmax_in_numpy", partial(torch.softmax, dim=1), [(4096, 1024)]),
 ]
 
 
 def _row(name: str, forward: Callable[..., Any], shapes: list[tuple[int, ...]]) -> str:
     """Both allocate their gradients."""
-    kernel = getattr(import_module("examples.workloads"), name)
+    kernel = getattr(import_module("examples.workloads"), name, softmax_in_numpy)
     inputs = [torch.randn(shape, requires_grad=True) for shape in shapes]
     seed = torch.randn_like(output := forward(*inputs))
     ours = partial(sl.vjp(kernel), *(tensor.detach().numpy() for tensor in (*inputs, seed)))

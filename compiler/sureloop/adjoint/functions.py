@@ -11,6 +11,7 @@ from sureloop.adjoint.reversal import Reverser
 from sureloop.adjoint.rows import by_rows
 from sureloop.adjoint.tidying import tidied
 from sureloop.adjoint.values import copying, for_cells, number, zeroing
+from sureloop.fusion.blocks import fuse
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.foreign import foreign_in
@@ -77,7 +78,9 @@ class _Adjoint:
             message = f"{partial_.name} is written, and has a domain"
             raise not_differentiable(message, self.primal.position, "give it plain axes")
         own = {array: replace(array, intent=None) for array in written.values()}
-        body = in_small_steps(walk.replace_arrays(sequential(self.primal.body), own))
+        # Blending would read unwritten cells, and let a masked-out NaN into the derivative.
+        body = fuse(sequential(self.primal.body), blends=False)
+        body = in_small_steps(walk.replace_arrays(body, own))
         body = with_zeros(counted(body, self.copied), self.copied)
         for key, array in written.items():
             body = by_rows(

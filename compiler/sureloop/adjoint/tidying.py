@@ -24,7 +24,23 @@ def tidied(block: Block, gradients: list[ir.Array]) -> Block:
             break
         # Pruning brings together two stores to one cell, and the first is then dropped.
         block = _forwarded(pruned(_forwarded(sunk, {}), set(gradients)), {})
-    return walk.rewrite_statements(block, _narrowed)
+    return walk.rewrite_statements(walk.rewrite_statements(block, _narrowed), _loosened)
+
+
+def _loosened(loop: Stmt) -> Block:
+    """A broadcast's adjoint is a sum over a whole array, whose order NumPy would leave open."""
+    if not isinstance(loop, ir.For) or not loop.is_implicit:
+        return (loop,)
+    shared = outer_writes(loop.body)
+
+    def loosen(store: Stmt) -> Block:
+        match store:
+            case ir.Store(cell, ir.Op() as total) if is_accumulation(store) and cell.type.is_float:
+                if cell.array in shared and loop.index not in walk.variables(cell):
+                    return (replace(store, value=replace(total, loose=True)),)
+        return (store,)
+
+    return (replace(loop, body=walk.rewrite_statements(loop.body, loosen)),)
 
 
 def _narrowed(local: Stmt) -> Block:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from sureloop.errors import IllegalSchedule
+from sureloop.fusion.blocks import fuse
+from sureloop.fusion.simplify import simplify
 from sureloop.ir import build, cooperative, domains, origins
 from sureloop.ir import nodes as ir
 from sureloop.ir.foreign import has_foreign_call
@@ -13,7 +15,6 @@ from sureloop.language.steps import Step
 from sureloop.lower.accuracy import compensate_sums
 from sureloop.lower.by_hand import schedule_by_hand
 from sureloop.lower.foreign import between_foreign_calls, require_sources
-from sureloop.lower.fusion.blocks import fuse
 from sureloop.lower.gpu.contractions_scalars import with_factors_inside
 from sureloop.lower.gpu.passes import lower_for_gpu
 from sureloop.lower.gpu.scatters import scatter_with_atomics
@@ -28,7 +29,6 @@ from sureloop.lower.privacy import privatise
 from sureloop.lower.regions import Regions
 from sureloop.lower.selects import branches_to_selects
 from sureloop.lower.short_rows import assume_dense_rows
-from sureloop.lower.simplify import simplify
 from sureloop.lower.skimming import skim_searches
 from sureloop.lower.sliding import slide_along_rows
 from sureloop.lower.streaming import stream_results

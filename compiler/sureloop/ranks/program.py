@@ -9,13 +9,13 @@ from sureloop.driver import pipeline
 from sureloop.driver.depth import within_depth
 from sureloop.driver.variants import Variant
 from sureloop.errors import Refusal
+from sureloop.fusion.blocks import fuse
+from sureloop.fusion.simplify import simplify
 from sureloop.ir import nodes as ir
 from sureloop.ir.cooperative import as_plain_loops
 from sureloop.ir.nodes import Block
 from sureloop.language.snapshot import Snapshot
-from sureloop.lower.fusion.blocks import fuse
 from sureloop.lower.privacy import privatise
-from sureloop.lower.simplify import simplify
 from sureloop.polyhedral.affine import relation
 from sureloop.polyhedral.sets import OutOfBudget, budget, intersection
 from sureloop.ranks.axes import Axes, all_axes

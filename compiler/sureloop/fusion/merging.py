@@ -3,11 +3,11 @@
 from dataclasses import replace
 from itertools import permutations
 
+from sureloop.fusion.steps import Step, own_axis
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.ir.updates import update_of
-from sureloop.lower.fusion.steps import Step, own_axis
 
 _LONG = 8
 _REACH = 24  # how many statements back a partner is looked for

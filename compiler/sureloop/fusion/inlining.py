@@ -1,9 +1,9 @@
 """Computes a temporary's cells where they are read, if that repeats no real work."""
 
+from sureloop.fusion.steps import Step
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr
-from sureloop.lower.fusion.steps import Step
 from sureloop.polyhedral.affine import is_affine
 
 _NODE_LIMIT = 150

@@ -2,23 +2,23 @@
 
 from dataclasses import replace
 
+from sureloop.fusion.blending import blended
+from sureloop.fusion.inlining import inline_temporaries
+from sureloop.fusion.merging import merge_loops
+from sureloop.fusion.simplify import simplify
+from sureloop.fusion.steps import Step, own_axis
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.language.types import INT
-from sureloop.lower.fusion.blending import blended
-from sureloop.lower.fusion.inlining import inline_temporaries
-from sureloop.lower.fusion.merging import merge_loops
-from sureloop.lower.fusion.steps import Step, own_axis
-from sureloop.lower.simplify import simplify
 
 
-def fuse(block: Block) -> Block:
+def fuse(block: Block, blends: bool = True) -> Block:
     """Loops that the user wrote stay as they are."""
     if not any(_is_implicit(statement) for statement in walk.statements(block)):
         return block
     plain = walk.rewrite_block(walk.rewrite_statements(block, _without_unit_loop), _tidied)
-    return simplify(_fused(walk.rewrite_statements(plain, blended)))
+    return simplify(_fused(walk.rewrite_statements(plain, blended) if blends else plain))
 
 
 def _is_implicit(statement: Stmt) -> bool:

@@ -1,0 +1,70 @@
+"""Adjoints of whole-array NumPy, whose statements are fused before they are reversed."""
+
+import os
+
+import numpy as np
+import pytest
+
+import sureloop as sl
+from sureloop.frontend.translate import translate
+from sureloop.ir import walk
+from tests.gradients.differences import STEP, assert_matches_differences
+from tests.plain.programs import Program, in_numpy
+from tests.support import kernel_from, module_from
+
+FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"
+
+
+def compared(seed):
+    """Whether NumPy and the compiler both took the program."""
+    program, generator = Program(seed), np.random.default_rng(seed)
+    total = " + ".join(f"np.sum(np.sin(0.1 * {name}.real))" for name in program.names)
+    source = program.source(result=total).replace("float32", "float64")
+    function = module_from(source).program
+    *arrays, index, k = program.arguments
+    at, direction = ([generator.uniform(0.1, 3, a.shape) for a in arrays] for _ in range(2))
+    moved = ([a + step * d for a, d in zip(at, direction, strict=True)] for step in (STEP, -STEP))
+    ends = [in_numpy(function, [*floats, index, k]) for floats in moved]
+    if any(isinstance(end, Exception) for end in ends):
+        return False
+    try:
+        if not (kernel := sl.kernel(function)).check(*at, index, k).ok:
+            return False
+    except sl.ContractError:
+        return False
+    slope = sl.grad(kernel)
+    gradients = (slope if seed % 8 == 0 else slope.reference)(*at, index, k)
+    found = sum(np.vdot(*pair) for pair in zip(gradients, direction, strict=True))
+    assert np.isclose(found, (ends[0][0] - ends[1][0]) / 2 / STEP, 1e-4, 1e-5), (seed, source)
+    return True
+
+
+def test_random_programs_match_finite_differences():
+    count = 100 if FULL else 6
+    assert sum(map(compared, range(count))) >= count / 2
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "e = np.exp(x - x.max(1, keepdims=True)); z[:] = e / e.sum(1, keepdims=True)",
+        "d = x - x.mean(1, keepdims=True); z[:] = d / np.sqrt((d * d).mean(1, keepdims=True))",
+    ],
+)
+def test_rows_are_reversed_one_at_a_time(body):
+    kernel = kernel_from(f"def f(x: In[f64, n, m + 1], z: Out[f64, n, m + 1]):\n    {body}")
+    assert_matches_differences(kernel, {"x": np.random.default_rng(0).normal(size=(5, 37))})
+    arrays = walk.declared_arrays(translate(sl.vjp(kernel)._snapshot).body)
+    assert max(len(array.shape) for array in arrays) == 1
+    assert "ties" not in [array.name for array in arrays]
+
+
+def test_a_mask_keeps_out_nans_and_unwritten_cells():
+    kernel = kernel_from("""
+def f(x: In[f64, n]) -> f64:
+    y, kept = np.empty(n), x > 0
+    y[kept] = np.sqrt(x[kept])
+    y[~kept] = 0
+    return y.sum()
+""")
+    assert sl.grad(kernel)(np.array([4.0, -1.0]))[0].tolist() == [0.25, 0]
