@@ -68,3 +68,11 @@ def f(x: In[f64, n]) -> f64:
     return y.sum()
 """)
     assert sl.grad(kernel)(np.array([4.0, -1.0]))[0].tolist() == [0.25, 0]
+
+
+@pytest.mark.parametrize("total", ["sum(x)", "np.cumsum(x)[-1]"])
+def test_a_sum_in_order_is_repeated_in_order(total):
+    kernel = kernel_from(f"def f(x: In[f64, n + 1], s: f64) -> f64:\n    return s * {total}")
+    x, slope = np.random.default_rng(0).normal(size=999), sl.grad(kernel, "s")
+    assert slope(x, 1.0) == (kernel.reference(x, 1.0),)
+    assert "numerics" not in [fact.kind for fact in slope.check().facts]

@@ -68,7 +68,7 @@ class _Adjoint:
             scalars=self.scalars,
             arrays=(*self.inputs.values(), *self.seeds.values(), *gradients.values()),
             entry=walk.replace_arrays(primal.entry, as_inputs),
-            body=tidied(body, list(gradients.values())),
+            body=tidied(body, list(gradients.values()), set(propagator.adjoints.values())),
         )
 
     def _prepared(self) -> Block:

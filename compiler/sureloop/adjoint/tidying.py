@@ -1,6 +1,7 @@
 """Makes an adjoint look as if it were written by hand, which is what the scheduler knows."""
 
 from dataclasses import replace
+from functools import partial
 
 from sureloop.adjoint.fills import sunk_fills
 from sureloop.adjoint.pruning import pruned
@@ -15,7 +16,8 @@ _Known = dict[Expr, Expr]  # by cell
 _PRODUCT_DEPTH, _SINKINGS = 3, 3
 
 
-def tidied(block: Block, gradients: list[ir.Array]) -> Block:
+def tidied(block: Block, gradients: list[ir.Array], adjoints: set[ir.Array]) -> Block:
+    block = walk.rewrite_statements(block, partial(_loosened, adjoints))
     block = _distributed(pruned(_forwarded(block, {}), set(gradients)))
     for gradient in reversed(gradients):
         block = _zeroed(gradient, block)
@@ -24,18 +26,18 @@ def tidied(block: Block, gradients: list[ir.Array]) -> Block:
             break
         # Pruning brings together two stores to one cell, and the first is then dropped.
         block = _forwarded(pruned(_forwarded(sunk, {}), set(gradients)), {})
-    return walk.rewrite_statements(walk.rewrite_statements(block, _narrowed), _loosened)
+    return walk.rewrite_statements(block, _narrowed)
 
 
-def _loosened(loop: Stmt) -> Block:
+def _loosened(adjoints: set[ir.Array], loop: Stmt) -> Block:
     """A broadcast's adjoint is a sum over a whole array, whose order NumPy would leave open."""
     if not isinstance(loop, ir.For) or not loop.is_implicit:
         return (loop,)
-    shared = outer_writes(loop.body)
+    shared = adjoints.intersection(outer_writes(loop.body))
 
     def loosen(store: Stmt) -> Block:
         match store:
-            case ir.Store(cell, ir.Op() as total) if is_accumulation(store) and cell.type.is_float:
+            case ir.Store(cell, ir.Op() as total) if is_accumulation(store):
                 if cell.array in shared and loop.index not in walk.variables(cell):
                     return (replace(store, value=replace(total, loose=True)),)
         return (store,)
