@@ -76,3 +76,17 @@ def test_a_sum_in_order_is_repeated_in_order(total):
     x, slope = np.random.default_rng(0).normal(size=999), sl.grad(kernel, "s")
     assert slope(x, 1.0) == (kernel.reference(x, 1.0),)
     assert "numerics" not in [fact.kind for fact in slope.check().facts]
+
+
+@pytest.mark.parametrize("outside", [3, -1])
+def test_a_gather_keeps_its_guard_when_it_is_fused(outside):
+    kernel = kernel_from("""
+def f(x: In[f64, n], at: In[i64, m]) -> f64:
+    picked = x[at]
+    squares = picked * picked
+    return squares.sum()
+""")
+    slope, x = sl.grad(kernel), np.array([1.0, 2, 3])
+    assert slope(x, np.array([2, 2]))[0].tolist() == [0, 0, 12]
+    with pytest.raises(sl.GuardError):
+        slope(x, np.array([0, outside]))

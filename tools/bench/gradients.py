@@ -24,6 +24,7 @@ def softmax_in_numpy(x: Any) -> Any:
     return powers / powers.sum(axis=1, keepdims=True)
 
 
+_KERNELS = {**vars(import_module("examples.workloads")), "softmax_in_numpy": softmax_in_numpy}
 _PROBLEMS: list[tuple[str, Callable[..., Any], list[tuple[int, ...]]]] = [
     ("matmul", torch.mm, [(1024, 1024), (1024, 1024)]),
     ("matmul", torch.mm, [(250, 780), (780, 130)]),
@@ -35,7 +36,7 @@ _PROBLEMS: list[tuple[str, Callable[..., Any], list[tuple[int, ...]]]] = [
 
 def _row(name: str, forward: Callable[..., Any], shapes: list[tuple[int, ...]]) -> str:
     """Both allocate their gradients."""
-    kernel = getattr(import_module("examples.workloads"), name, softmax_in_numpy)
+    kernel = _KERNELS[name]
     inputs = [torch.randn(shape, requires_grad=True) for shape in shapes]
     seed = torch.randn_like(output := forward(*inputs))
     ours = partial(sl.vjp(kernel), *(tensor.detach().numpy() for tensor in (*inputs, seed)))
