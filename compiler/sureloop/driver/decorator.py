@@ -15,8 +15,9 @@ from sureloop.driver.kernel import Kernel
 from sureloop.driver.recurrence import Recurrence
 from sureloop.language import conditions
 from sureloop.language.foreign import Foreign, ForeignFile
+from sureloop.language.numba import python_function
 from sureloop.language.sizes import Extent, as_extent, is_extent
-from sureloop.language.snapshot import Definition, Options, python_function
+from sureloop.language.snapshot import Definition, Options
 
 
 @overload

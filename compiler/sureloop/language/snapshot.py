@@ -18,12 +18,12 @@ from typing import Any
 import numpy as np
 
 from sureloop.errors import ContractError
-from sureloop.language.annotations import parallel
 from sureloop.language.binding import Binding
 from sureloop.language.derivatives import Derivative, derived_signature
 from sureloop.language.foreign import Foreign
 from sureloop.language.forms import Fixed
 from sureloop.language.groups import like
+from sureloop.language.numba import NumbaHelper, numba_helper, without_numba
 from sureloop.language.signature import Signature, declares_signature, read_signature
 from sureloop.language.sizes import Formula, size_names
 from sureloop.language.source import Source, current_lines, read_source
@@ -81,6 +81,7 @@ class Snapshot:
     binding: Binding | None = None
     primal: "Snapshot | None" = None  # what it is a derivative of
     fast_paths: tuple[tuple[str, "Snapshot"], ...] = ()  # each with its condition
+    numba: NumbaHelper | None = None  # of a helper that has one of Numba's decorators
 
     def derived(self, derivative: Derivative) -> "Snapshot":
         assert self.signature and self.options
@@ -107,6 +108,7 @@ class Snapshot:
         source = self.source
         parts = [Path(source.file).name, source.definition.lineno, source.text, self.signature]
         parts += [self.binding] if self.binding else []
+        parts += [self.numba] if self.numba else []
         parts += [self.primal.digest] if self.primal else []
         parts += [(condition, path.digest) for condition, path in self.fast_paths]
         values = [(name, spell(v)) for name, v in (*self.outside.items(), *self.defaults.items())]
@@ -135,22 +137,6 @@ def fixed(name: str, value: object) -> Fixed:
             f"{name} is a {type(value).__name__}, which a kernel cannot take; {fix}"
         )
     return Fixed(spell(frozen), value, frozen)
-
-
-def python_function(value: Any) -> Any:
-    """What one of Numba's decorators was given."""
-    return getattr(value, "py_func", value) if _is_numbas(type(value)) else value
-
-
-def _is_numbas(thing: object) -> bool:
-    return str(getattr(thing, "__module__", "")).partition(".")[0] == "numba"
-
-
-def _without_numba(value: Any) -> Any:
-    if _is_numbas(value) and getattr(value, "__name__", None) == "prange":
-        return parallel
-    is_type = _is_numbas(type(value)) and getattr(value, "name", None) in np.sctypeDict
-    return np.sctypeDict[value.name] if is_type else python_function(value)
 
 
 class _Camera:
@@ -188,7 +174,10 @@ class _Camera:
         return snapshot
 
     def freeze(self, value: Any) -> object:
-        value = _without_numba(value)
+        numba = numba_helper(value)
+        if isinstance(numba, str):
+            return Unusable(numba)
+        value = without_numba(value)
         kernel = vars(value).get("_definition") if hasattr(value, "__dict__") else None
         if isinstance(kernel, Definition):
             return self.taken.get((kernel.function, kernel)) or self.take(kernel.function, kernel)
@@ -199,7 +188,10 @@ class _Camera:
         if isinstance(value, FunctionType):
             if value.__name__ == "<lambda>" or inspect.iscoroutinefunction(value):
                 return Unusable("a function that is not written with a plain def")
-            return self.taken.get((value, None)) or self.take(value, None)
+            helper = self.taken.get((value, None)) or self.take(value, None)
+            if numba and isinstance(helper, Snapshot):
+                return replace(helper, numba=numba)
+            return helper
         if isinstance(value, tuple | list):
             return like(value, map(self.freeze, value))
         if type(value) is np.ndarray and type_named(value.dtype):
