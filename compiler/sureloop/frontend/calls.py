@@ -1,4 +1,4 @@
-"""Calls. A library function comes from a table, and a plain function is read in place."""
+"""Calls. A library function comes from a table."""
 
 import ast
 import inspect
@@ -9,44 +9,36 @@ from functools import partial
 
 import numpy as np
 
-from sureloop.errors import Position, Refusal
 from sureloop.frontend import (
     array_library,
     atomics,
     collectives,
     cooperative,
     elementwise,
+    extremes,
     generators,
-    joins,
     library,
-    outside,
     prelude,
     questions,
     tuples,
 )
-from sureloop.frontend.contracts import call_kernel
-from sureloop.frontend.draft import Draft
 from sureloop.frontend.frame import Frame
-from sureloop.frontend.scalars import forgetting
-from sureloop.frontend.statements import RETURNED
+from sureloop.frontend.helpers import bad_call, call_function, matched, read_in_place
 from sureloop.frontend.unsupported import unsupported
 from sureloop.frontend.values import (
     ARRAYS,
     NONE,
     SCALARS,
-    AlreadyReported,
-    Broken,
     Static,
-    Unreached,
     Value,
     describe,
 )
 from sureloop.ir import nodes as ir
-from sureloop.language.snapshot import Options, Snapshot, dotted_name, library_name
+from sureloop.language.snapshot import Snapshot, dotted_name, library_name
 from sureloop.language.types import FLOAT, type_named
 
 GENERAL = library.GENERAL | array_library.FUNCTIONS | questions.FUNCTIONS | atomics.FUNCTIONS
-GENERAL |= cooperative.FUNCTIONS | collectives.FUNCTIONS
+GENERAL |= cooperative.FUNCTIONS | collectives.FUNCTIONS | extremes.FUNCTIONS
 _TAKE_ARRAYS = ("numpy.", "scipy.", "builtins.abs", "builtins.pow")
 _TAKE_CELLS = ("array", "asarray", "stack", "sum", "mean", "min", "max", "argmin", "argmax")
 _METHODS = (*array_library.METHODS, *array_library.PRELUDE_METHODS)
@@ -65,10 +57,10 @@ def read_call(frame: Frame, node: ast.Call) -> Value:
         return NONE
     if name == "math.fsum":
         if len(node.args) != 1 or node.keywords:
-            raise _bad_call(frame, "it takes one positional argument", node)
+            raise bad_call(frame, "it takes one positional argument", node)
         return generators.exact_fold(frame, node)
     if _is_fold(name, node):
-        start = frame.values([*node.args[1:], *(keyword.value for keyword in node.keywords)])
+        start = [*node.args[1:], *(keyword.value for keyword in node.keywords)]
         return generators.fold(frame, name.partition(".")[2], node, start[0] if start else None)
 
     scalar = type_named(target)
@@ -103,10 +95,10 @@ def _into(frame: Frame, out: Value, result: Value, node: ast.Call) -> Value:
     if out == NONE:
         return result
     if not isinstance(out, ir.View):
-        raise _bad_call(frame, f"out takes an array that has a name, not {describe(out)}", node)
+        raise bad_call(frame, f"out takes an array that has a name, not {describe(out)}", node)
     elementwise.require_same_kind(frame, out, result, node)
     if isinstance(result, ARRAYS) and len(result.shape) > len(out.shape):
-        raise _bad_call(frame, "out has too few axes", node)
+        raise bad_call(frame, "out has too few axes", node)
     elementwise.assign(frame, out, result, node)
     return out
 
@@ -116,8 +108,8 @@ def call_prelude(
 ) -> Value:
     options = replace(frame.unit.options, fast=frame.unit.options.fast or prelude.may_reorder(name))
     callee = prelude.snapshot_of(name)
-    arguments = _matched(frame, callee, positional, keywords, node)
-    return _read_in_place(frame, callee, arguments, node, options, frame.at(node))
+    arguments = matched(frame, callee, positional, keywords, node)
+    return read_in_place(frame, callee, arguments, node, options, frame.at(node))
 
 
 def _call_elementwise(
@@ -136,7 +128,7 @@ def _call_elementwise(
         positional = [array_library.METHODS["astype"](site, value, dtype) for value in positional]
     if keywords or len(positional) != count:
         takes = f"{count} positional argument{'s' * (count > 1)}"
-        raise _bad_call(frame, f"in a kernel it takes only {takes}", node)
+        raise bad_call(frame, f"in a kernel it takes only {takes}", node)
     if not (name.startswith(_TAKE_ARRAYS) or (scalar and not scalar.weak)):
         positional = [frame.number(value, node) for value in positional]
     return elementwise.apply(frame, partial(compute, frame.arithmetic(node)), positional, node)
@@ -173,7 +165,7 @@ def _call_library(
     try:
         inspect.signature(function).bind(site, *positional, **keywords)
     except TypeError as error:
-        raise _bad_call(frame, str(error), node) from None
+        raise bad_call(frame, str(error), node) from None
     return function(site, *positional, **keywords)
 
 
@@ -217,95 +209,3 @@ def _is_fold(name: str, node: ast.Call) -> bool:
 def _receiver(frame: Frame, node: ast.Call) -> str:
     before = frame.at(node).source_line[: frame.at(node).column].strip().removesuffix("=").strip()
     return before if before.isidentifier() else "temporary"
-
-
-def _bad_call(frame: Frame, problem: str, node: ast.expr) -> Refusal:
-    message = f"wrong arguments for {ast.unparse(getattr(node, 'func', node))}: {problem}"
-    return frame.refuse("bad-call", message, node, "match the function's parameters")
-
-
-def call_function(
-    frame: Frame,
-    callee: Snapshot,
-    positional: list[Value],
-    keywords: dict[str, Value],
-    node: ast.Call,
-) -> Value:
-    size_names = callee.signature.sizes if callee.signature else ()
-    sizes = {name: keywords.pop(name) for name in size_names if name in keywords}
-    arguments, options = _matched(frame, callee, positional, keywords, node), frame.unit.options
-    if callee.signature:
-        results = call_kernel(frame, callee, arguments, sizes, node)
-        return results if isinstance(results, tuple) or not callee.primal else (results,)
-    if callee.options:
-        options = replace(callee.options, fast=callee.options.fast and options.fast)
-    return _read_in_place(frame, callee, arguments, node, options, frame.site)
-
-
-def _matched(
-    frame: Frame,
-    callee: Snapshot,
-    positional: list[Value],
-    keywords: dict[str, Value],
-    node: ast.expr,
-) -> dict[str, Value]:
-    signature = inspect.signature(callee.function, follow_wrapped=False)
-    if callee.primal and callee.signature:
-        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        signature = inspect.Signature(
-            [inspect.Parameter(p.name, kind) for p in callee.signature.parameters]
-        )
-    try:
-        bind = signature.bind_partial if callee.signature else signature.bind
-        given = bind(*positional, **keywords).arguments
-    except TypeError as error:
-        raise _bad_call(frame, str(error), node) from None
-    if any(isinstance(value, dict) for value in given.values()):
-        raise _bad_call(frame, "** parameters are not supported", node)
-    combine, rest = frame.arithmetic(node).binary, callee.source.definition.args.vararg
-    defaults = {n: outside.thaw(frame, v, n, combine) for n, v in callee.defaults.items()}
-    return {**defaults, **({rest.arg: ()} if rest else {}), **given}
-
-
-def _read_in_place(
-    caller: Frame,
-    callee: Snapshot,
-    arguments: dict[str, Value],
-    node: ast.expr,
-    options: Options,
-    site: Position | None,
-) -> Value:
-    unit = replace(caller.unit, options=options)
-    frame, builder = type(caller)(unit, callee), caller.builder
-    frame.site = site
-    start: Draft = []
-    builder.emit(start)
-    for name, value in arguments.items():
-        frame.assign(name, value)
-    depth = len(builder.scope)
-    with builder.inner() as body:
-        unit.frames.append(frame)
-        try:
-            frame.run(callee.source.definition.body)
-        finally:
-            unit.frames.pop()
-        if frame.reachable:
-            frame.names.setdefault(RETURNED, NONE)
-        ending, opened = frame.edge(), builder.scope[depth:]
-    if frame.variables:
-        start.append(forgetting(frame.variables.values()))
-    if frame.returns.edges:
-        builder.nest(partial(ir.Labelled, frame.returns.label), body)
-        joins.meet(frame, frame.returns.edges + ending, callee.source.definition, {RETURNED})
-    else:
-        # With one way out, its temporaries may outlive it, and so be returned.
-        builder.draft += body
-        builder.scope += opened
-    if (result := frame.names.get(RETURNED)) is None:
-        raise Unreached
-    if result == Broken():
-        raise AlreadyReported
-    if isinstance(result, Broken):
-        message = f"what {callee.name} returns {result.reason}"
-        raise caller.refuse("varying-name", message, node, result.fix)
-    return ir.Load(result.array, (), caller.at(node)) if isinstance(result, ir.Load) else result

@@ -66,14 +66,15 @@ def exact_fold(frame: Frame, node: ast.Call) -> Value:
     return exact_sum(frame, items, run, node)
 
 
-def fold(frame: Frame, name: str, node: ast.Call, start: "Value | None") -> Value:
+def fold(frame: Frame, name: str, node: ast.Call, start: ast.expr | None) -> Value:
+    first = frame.value(start) if start else None
     fresh = _fresh_names(node)
     total, seen = fresh["TOTAL"], fresh["SEEN"]
     if node not in frame.desugared:
         frame.desugared[node] = _desugar(name, node, fresh)
     frame.local_names.add(total)
     if name in _STARTS:
-        frame.assign(total, start or _STARTS[name])
+        frame.assign(total, first or _STARTS[name])
     else:
         # False gives way to any type, and is never used.
         frame.names.update({total: build.FALSE, seen: build.FALSE})

@@ -345,12 +345,6 @@ def _len(site: Site, items: Value, /) -> Value:
     return build.op("max", _counted(site, items).stop, 0)
 
 
-def _extreme(name: str, site: Site, *args: Value) -> Value:
-    items = args[0] if len(args) == 1 and isinstance(args[0], tuple) else args
-    numbers = [site.frame.number(item, site.node) for item in items or [NONE]]
-    return reduce(partial(site.frame.arithmetic(site.node).extreme, name), numbers)
-
-
 def _divmod(site: Site, left: Value, right: Value, /) -> Value:
     frame = site.frame
     args = [frame.builder.hold(frame.number(value, site.node)) for value in (left, right)]
@@ -389,8 +383,6 @@ GENERAL: dict[str, Callable[..., Value]] = {
     "builtins.zip": _zip,
     "builtins.reversed": _reversed,
     "builtins.len": _len,
-    "builtins.min": partial(_extreme, "min"),
-    "builtins.max": partial(_extreme, "max"),
     "builtins.divmod": _divmod,
     "builtins.complex": _complex,
     "math.log": _logarithm,
