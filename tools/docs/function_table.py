@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from sureloop.frontend import array_library, calls, library, prelude
+from sureloop.frontend import array_library, library, library_calls, prelude
 from sureloop.frontend.generators import FOLDS
 
 PAGE = Path(__file__).parent.parent.parent / "docs" / "functions.md"
@@ -37,7 +37,9 @@ def _arguments(function: Callable[..., Any], skipped: int) -> str:
 
 def table() -> str:
     whole = {
-        name: _arguments(f, 1) for name, f in calls.GENERAL.items() if name.startswith("numpy.")
+        name: _arguments(f, 1)
+        for name, f in library_calls.GENERAL.items()
+        if name.startswith("numpy.")
     }
     for name, own in prelude.FUNCTIONS.items():
         whole[name] = _arguments(prelude.snapshot_of(own).function, 0)
@@ -46,7 +48,7 @@ def table() -> str:
     }
     methods = {*array_library.METHODS, *array_library.PRELUDE_METHODS}
     cells = library.ELEMENTWISE.keys() - whole.keys()
-    plain = {*cells, *calls.GENERAL, *FOLDS}
+    plain = {*cells, *library_calls.GENERAL, *FOLDS}
 
     lines = [_HEAD, "## On each cell\n", "These broadcast. The ufuncs take `out` and `dtype`.\n"]
     lines += [

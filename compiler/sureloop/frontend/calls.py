@@ -1,47 +1,26 @@
-"""Calls. A library function comes from a table."""
+"""Call expressions: what is called, and the values of its arguments, in Python's order."""
 
 import ast
-import inspect
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from sureloop.frontend import (
-    array_library,
-    atomics,
-    collectives,
-    cooperative,
-    elementwise,
-    extremes,
     generators,
-    library,
-    prelude,
-    questions,
+    library_calls,
     tuples,
 )
 from sureloop.frontend.frame import Frame
-from sureloop.frontend.helpers import bad_call, call_function, matched, read_in_place
+from sureloop.frontend.helpers import bad_call, call_function
 from sureloop.frontend.unsupported import unsupported
 from sureloop.frontend.values import (
-    ARRAYS,
     NONE,
-    SCALARS,
     Static,
     Value,
     describe,
 )
-from sureloop.ir import nodes as ir
 from sureloop.language.snapshot import Snapshot, dotted_name, library_name
-from sureloop.language.types import FLOAT, type_named
 
-GENERAL = library.GENERAL | array_library.FUNCTIONS | questions.FUNCTIONS | atomics.FUNCTIONS
-GENERAL |= cooperative.FUNCTIONS | collectives.FUNCTIONS | extremes.FUNCTIONS
-_TAKE_ARRAYS = ("numpy.", "scipy.", "builtins.abs", "builtins.pow")
 _TAKE_CELLS = ("array", "asarray", "stack", "sum", "mean", "min", "max", "argmin", "argmax")
-_METHODS = (*array_library.METHODS, *array_library.PRELUDE_METHODS)
 
 
 def read_call(frame: Frame, node: ast.Call) -> Value:
@@ -63,11 +42,7 @@ def read_call(frame: Frame, node: ast.Call) -> Value:
         start = [*node.args[1:], *(keyword.value for keyword in node.keywords)]
         return generators.fold(frame, name.partition(".")[2], node, start[0] if start else None)
 
-    scalar = type_named(target)
-    known = scalar or any(
-        name in table for table in (library.ELEMENTWISE, GENERAL, prelude.FUNCTIONS)
-    )
-    if not known and not isinstance(target, Snapshot):
+    if not library_calls.is_known(target) and not isinstance(target, Snapshot):
         message = f"{ast.unparse(node.func)} is {describe(function)}, which a kernel cannot call"
         fix = "see the table of functions, or write it as loops"
         raise frame.refuse(
@@ -79,59 +54,7 @@ def read_call(frame: Frame, node: ast.Call) -> Value:
     positional, keywords = _arguments(frame, [], node, name)
     if isinstance(target, Snapshot):
         return call_function(frame, target, positional, keywords, node)
-    if isinstance(target, np.ufunc) and len(positional) == target.nin + 1 and "out" not in keywords:
-        keywords["out"] = positional.pop()
-    out = keywords.pop("out", NONE) if name.startswith(_TAKE_ARRAYS) else NONE
-    if name in GENERAL:
-        result = _call_library(frame, GENERAL[name], positional, keywords, node)
-    elif name in prelude.FUNCTIONS:
-        result = call_prelude(frame, prelude.FUNCTIONS[name], positional, keywords, node)
-    else:
-        result = _call_elementwise(frame, target, positional, keywords, node)
-    return _into(frame, out, result, node)
-
-
-def _into(frame: Frame, out: Value, result: Value, node: ast.Call) -> Value:
-    if out == NONE:
-        return result
-    if not isinstance(out, ir.View):
-        raise bad_call(frame, f"out takes an array that has a name, not {describe(out)}", node)
-    elementwise.require_same_kind(frame, out, result, node)
-    if isinstance(result, ARRAYS) and len(result.shape) > len(out.shape):
-        raise bad_call(frame, "out has too few axes", node)
-    elementwise.assign(frame, out, result, node)
-    return out
-
-
-def call_prelude(
-    frame: Frame, name: str, positional: list[Value], keywords: dict[str, Value], node: ast.expr
-) -> Value:
-    options = replace(frame.unit.options, fast=frame.unit.options.fast or prelude.may_reorder(name))
-    callee = prelude.snapshot_of(name)
-    arguments = matched(frame, callee, positional, keywords, node)
-    return read_in_place(frame, callee, arguments, node, options, frame.at(node))
-
-
-def _call_elementwise(
-    frame: Frame,
-    target: object,
-    positional: list[Value],
-    keywords: dict[str, Value],
-    node: ast.Call,
-) -> Value:
-    name, scalar = library_name(target) or "", type_named(target)
-    if scalar and scalar.is_float:
-        positional = [_spelled_float(value) for value in positional]
-    count, compute = (1, partial(library.cast, scalar)) if scalar else library.ELEMENTWISE[name]
-    if isinstance(target, np.ufunc) and "dtype" in keywords:
-        site, dtype = library.Site(frame, node, ""), keywords.pop("dtype")
-        positional = [array_library.METHODS["astype"](site, value, dtype) for value in positional]
-    if keywords or len(positional) != count:
-        takes = f"{count} positional argument{'s' * (count > 1)}"
-        raise bad_call(frame, f"in a kernel it takes only {takes}", node)
-    if not (name.startswith(_TAKE_ARRAYS) or (scalar and not scalar.weak)):
-        positional = [frame.number(value, node) for value in positional]
-    return elementwise.apply(frame, partial(compute, frame.arithmetic(node)), positional, node)
+    return library_calls.call(frame, target, positional, keywords, node)
 
 
 def _arguments(
@@ -154,48 +77,16 @@ def _arguments(
     return values[:count], dict(keywords)
 
 
-def _call_library(
-    frame: Frame,
-    function: Callable[..., Value],
-    positional: list[Value],
-    keywords: dict[str, Value],
-    node: ast.Call,
-) -> Value:
-    site = library.Site(frame, node, _receiver(frame, node))
-    try:
-        inspect.signature(function).bind(site, *positional, **keywords)
-    except TypeError as error:
-        raise bad_call(frame, str(error), node) from None
-    return function(site, *positional, **keywords)
-
-
 def _is_method(frame: Frame, node: ast.Attribute) -> bool:
     """Otherwise it is a function of a module, or of some other global."""
     owner = frame.snapshot.outside.get(dotted_name(node.value) or "", np.zeros(()))
     is_value = isinstance(owner, np.ndarray | np.generic | complex)
-    return is_value and node.attr in _METHODS
+    return is_value and node.attr in library_calls.METHODS
 
 
 def _call_method(frame: Frame, method: ast.Attribute, node: ast.Call) -> Value:
     positional, keywords = _arguments(frame, [method.value], node)
-    owner = positional[0]
-    if isinstance(owner, SCALARS) and ast.unparse(node).endswith(".conjugate()"):
-        return library.conjugate(frame.arithmetic(node), owner)
-    if not isinstance(owner, ARRAYS) and not (isinstance(owner, SCALARS) and not owner.type.weak):
-        message = f".{method.attr} of {describe(owner)} is not supported"
-        raise frame.refuse("unsupported", message, method, "call it on an array")
-    out = keywords.pop("out", NONE)
-    if function := array_library.METHODS.get(method.attr):
-        return _into(frame, out, _call_library(frame, function, positional, keywords, node), node)
-    return _into(frame, out, call_prelude(frame, method.attr, positional, keywords, node), node)
-
-
-def _spelled_float(value: Value) -> Value:
-    """The text in `float("inf")` stands for its number."""
-    if isinstance(value, Static) and isinstance(value.value, str):
-        with suppress(ValueError):
-            return ir.Const(float(value.value), FLOAT)
-    return value
+    return library_calls.call_method(frame, method, positional, keywords, node)
 
 
 def _is_fold(name: str, node: ast.Call) -> bool:
@@ -204,8 +95,3 @@ def _is_fold(name: str, node: ast.Call) -> bool:
         return (len(node.args), keywords) in ((1, []), (2, []), (1, ["start"]))
     folds = name in ("builtins.min", "builtins.max", "builtins.any", "builtins.all")
     return folds and len(node.args) == 1 and not node.keywords
-
-
-def _receiver(frame: Frame, node: ast.Call) -> str:
-    before = frame.at(node).source_line[: frame.at(node).column].strip().removesuffix("=").strip()
-    return before if before.isidentifier() else "temporary"

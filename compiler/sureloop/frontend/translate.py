@@ -11,7 +11,7 @@ from sureloop.frontend.array_choices import copy_chosen
 from sureloop.frontend.assumptions import Inquiry, Wishes
 from sureloop.frontend.atomics import drop_unread_results
 from sureloop.frontend.bound_parameters import bind_parameters, check_terms
-from sureloop.frontend.calls import call_prelude, read_call
+from sureloop.frontend.calls import read_call
 from sureloop.frontend.contracts import axis_limits
 from sureloop.frontend.domains import domain_of, guard_domains
 from sureloop.frontend.draft import Builder, Skipped, finish
@@ -20,6 +20,7 @@ from sureloop.frontend.expressions import read_condition, read_expression
 from sureloop.frontend.fast_paths import dispatching
 from sureloop.frontend.foreign import require_plain_signature
 from sureloop.frontend.frame import Frame, Unit
+from sureloop.frontend.library_calls import call_prelude
 from sureloop.frontend.limits import OutOfFuel, check_limits, too_deep, too_long
 from sureloop.frontend.outside import formula
 from sureloop.frontend.results import Results
