@@ -9,6 +9,7 @@ from sureloop.adjoint.preparing import counted, in_small_steps, with_zeros
 from sureloop.adjoint.propagation import Propagator
 from sureloop.adjoint.reversal import Reverser
 from sureloop.adjoint.rows import by_rows
+from sureloop.adjoint.surrogates import without_surrogate
 from sureloop.adjoint.tidying import tidied
 from sureloop.adjoint.values import copying, for_cells, number, zeroing
 from sureloop.fusion.blocks import fuse
@@ -21,12 +22,13 @@ from sureloop.language.annotations import Intent
 from sureloop.language.derivatives import RESULT, Derivative, Names, derived_signature
 
 
-def adjoint_of(primal: ir.Function, derivative: Derivative) -> ir.Function:
+def adjoint_of(primal: ir.Function, derivative: Derivative, is_last: bool = True) -> ir.Function:
+    """Unless it `is_last`, it will be differentiated again, and keeps its surrogates."""
     if opaque := foreign_in(primal):
         fix = "write it as a kernel, or write its adjoint by hand"
         raise not_differentiable(f"{opaque.name} is foreign code", opaque.position, fix)
     signature, names = derived_signature(primal.signature, derivative)
-    return _Adjoint(primal, names).function(replace(primal, signature=signature))
+    return _Adjoint(primal, names).function(replace(primal, signature=signature), is_last)
 
 
 class _Adjoint:
@@ -50,7 +52,7 @@ class _Adjoint:
         self.sinks: list[ir.Array] = []
         self.copied: set[ir.Array] = set()
 
-    def function(self, shell: ir.Function) -> ir.Function:
+    def function(self, shell: ir.Function, is_last: bool) -> ir.Function:
         primal = self.primal
         carriers: dict[str, Carrier] = {**self.inputs, **{var.name: var for var in primal.scalars}}
         gradients = {
@@ -61,13 +63,16 @@ class _Adjoint:
         live = active(body, gradients, self.sinks, primal.position)
         propagator = Propagator(dict(gradients), live, self.sinks, primal.fast)
         body = Reverser(propagator, live, primal.position).block(body)
+        entry = sequential(primal.entry)
+        if is_last:
+            entry, body = (walk.rewrite_block(b, without_surrogate) for b in (entry, body))
         as_inputs = {self.arrays[key]: array for key, array in self.inputs.items()}
         return replace(
             shell,
             name=primal.name + self.names.suffix,
             scalars=self.scalars,
             arrays=(*self.inputs.values(), *self.seeds.values(), *gradients.values()),
-            entry=walk.replace_arrays(primal.entry, as_inputs),
+            entry=walk.replace_arrays(entry, as_inputs),
             body=tidied(body, list(gradients.values()), set(propagator.adjoints.values())),
         )
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sureloop.adjoint.activity import Carrier
 from sureloop.adjoint.rules import CHOICES, PASSING, RULES, Term, carriers
+from sureloop.adjoint.surrogates import WITH_SURROGATE
 from sureloop.adjoint.values import STANDS_FOR, bare, number, value_of
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
@@ -66,6 +67,8 @@ class Propagator:
         name, args = expr.name, expr.args
         if name == STANDS_FOR:
             return self._into(args[1], adjoint, value_of(args[0]))
+        if name == WITH_SURROGATE:
+            return self._into(args[1], adjoint)
         if name in PASSING:
             return self._into(args[0], adjoint)
         if sum(map(self._is_active, args)) > 1 and walk.size(adjoint) > _REPEATED_NODE_LIMIT:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from sureloop.adjoint.surrogates import WITH_SURROGATE
 from sureloop.adjoint.values import STANDS_FOR, is_real, number
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
@@ -18,6 +19,7 @@ FLAT = (
     "floordiv",
 )  # their slope is zero, where it exists
 PASSING = ("cast", "join", "within", "nonzero")
+PAIRS = (STANDS_FOR, WITH_SURROGATE)  # the first operand's value, and the second's derivative
 # When the first operand is the result. NumPy's two give way to it on a tie, as Python's do.
 CHOICES = {"min": "le", "minimum": "le", "max": "ge", "maximum": "ge"}
 
@@ -124,5 +126,5 @@ def carriers(expr: Expr) -> Iterator[ir.Array | ir.Var]:
         yield expr.array if isinstance(expr, ir.Load) else expr
     elif expr.name not in FLAT:
         is_first = expr.name in (*PASSING, "copysign")
-        for operand in expr.args[:1] if is_first else expr.args[expr.name == STANDS_FOR :]:
+        for operand in expr.args[:1] if is_first else expr.args[expr.name in PAIRS :]:
             yield from carriers(operand)
