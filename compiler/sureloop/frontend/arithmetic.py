@@ -8,6 +8,7 @@ from sureloop.errors import Position, Refusal, refusal
 from sureloop.frontend.complex_numbers import Complex
 from sureloop.frontend.conversions import convert, make, select, within
 from sureloop.frontend.draft import Builder
+from sureloop.frontend.surrogates.scalars import DifferentiatedComplex
 from sureloop.ir import nodes as ir
 from sureloop.ir import operations
 from sureloop.ir.build import constant_of
@@ -30,7 +31,7 @@ class Arithmetic:
 
     @property
     def complex(self) -> Complex:
-        return Complex(self)
+        return (DifferentiatedComplex if self.builder.derivative_order else Complex)(self)
 
     def with_options(self, options: Options) -> "Arithmetic":
         return Arithmetic(self.builder, options, self.at)

@@ -42,7 +42,8 @@ class Skipped:
 
 
 class Builder:
-    def __init__(self) -> None:
+    def __init__(self, derivative_order: int = 0) -> None:
+        self.derivative_order = derivative_order  # how many times its code will be differentiated
         self.draft: Draft = []
         self.scope: list[ir.Var | ir.Array] = []
         self.facts = Facts()

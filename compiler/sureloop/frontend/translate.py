@@ -51,19 +51,19 @@ def translate(
     """
     assert kernel.signature
     assert kernel.options
-    done: dict[tuple[Snapshot, Options, Widths], ir.Function] = {}
+    done: dict[tuple[Snapshot, Options, Widths, int], ir.Function] = {}
 
-    def once(snapshot: Snapshot, options: Options, widths: Widths) -> ir.Function:
-        if (snapshot, options, widths) not in done:
+    def once(snapshot: Snapshot, options: Options, widths: Widths, order: int = 0) -> ir.Function:
+        if (key := (snapshot, options, widths, order)) not in done:
             own = inquiry if snapshot is kernel else None
             read = snapshot
             # Under an exact caller, a path that agrees only over the reals is not taken.
             if snapshot.fast_paths and snapshot.options and options.fast == snapshot.options.fast:
                 read = dispatching(snapshot)
-            done[snapshot, options, widths] = _function(read, options, widths, once, own)
+            done[key] = _function(read, options, widths, partial(once, order=order), own, order)
             if met is not None:
-                met[done[snapshot, options, widths]] = snapshot
-        return done[snapshot, options, widths]
+                met[done[key]] = snapshot
+        return done[key]
 
     defaults = tuple(I64 for array in kernel.signature.arrays if array.bound is not None)
     try:
@@ -107,16 +107,21 @@ def _function(
     snapshot: Snapshot,
     options: Options,
     index_types: Widths,
-    callees: Callable[[Snapshot, Options, Widths], ir.Function],
+    callees: Callable[..., ir.Function],
     inquiry: Inquiry | None,
+    order: int,
 ) -> ir.Function:
+    """If it will be differentiated, `order` times, it has operations that only `adjoint` knows."""
     if snapshot.primal:
         from sureloop.adjoint.functions import adjoint_of
 
         *earlier, last = options.derivatives
         own = replace(options, derivatives=tuple(earlier))
-        adjoint = adjoint_of(callees(snapshot.primal, own, index_types), last)
-        check_wellformed(adjoint := replace(adjoint, body=_own_guards(adjoint.body)))
+        primal = callees(snapshot.primal, own, index_types, order=order + 1)
+        adjoint = adjoint_of(primal, last, is_last=not order)
+        adjoint = replace(adjoint, body=_own_guards(adjoint.body))
+        if not order:
+            check_wellformed(adjoint)
         return adjoint
     if snapshot.options and snapshot.options.equations:
         from sureloop.frontend.recurrences.loops import as_loops
@@ -134,7 +139,7 @@ def _function(
             )
             raise snapshot.source.refusal("bad-signature", message, definition, "annotate it")
     sizes = {name: ir.Var(name) for name in signature.sizes}
-    builder = Builder()
+    builder = Builder(order)
     frame = _Reader(
         Unit(builder, options, sizes, callees, Wishes(builder, inquiry), binding), snapshot
     )
@@ -242,7 +247,7 @@ def _function(
     )
     if options.foreign:
         require_plain_signature(function)
-    if not inquiry:
+    if not inquiry and not order:
         check_wellformed(function)
     return function
 
