@@ -33,9 +33,9 @@ nb::object pack(std::vector<nb::object>& values) {
 }  // namespace
 
 Invocation::Invocation(const Signature& signature, nb::handle library_of, PyObject* args,
-                       PyObject* kwargs)
+                       PyObject* kwargs, std::span<PyObject* const> hidden)
     : signature_(signature), call_(signature.kernel_name.c_str()) {
-  signature.match(args, kwargs, matched_);
+  signature.match(args, kwargs, hidden, matched_);
   if (!library_of.is_none()) on_device_.emplace(call_, library_of);
   const int count = static_cast<int>(signature.parameters.size());
   for (int position = 0; position < count; ++position) read_parameter(position);

@@ -15,8 +15,10 @@ class Invocation {
  public:
   // Reads the arguments, and checks what can be checked before the kernel is compiled.
   // `library_of` is None unless the arrays are to be on a GPU.
-  Invocation(const Signature& signature, nb::handle library_of, PyObject* args, PyObject* kwargs);
+  Invocation(const Signature& signature, nb::handle library_of, PyObject* args, PyObject* kwargs,
+             std::span<PyObject* const> hidden = {});
 
+  const runtime::Arguments& arguments() const { return arguments_; }
   VariantKey variant() const { return {signature_, arguments_}; }
   std::optional<int> device() const { return arguments_.device; }
 

@@ -60,16 +60,19 @@ Signature::Signature(const std::string& name, nb::handle description) : kernel_n
   }
 }
 
-void Signature::match(PyObject* args, PyObject* kwargs, PyObject** matched) const {
+void Signature::match(PyObject* args, PyObject* kwargs, std::span<PyObject* const> hidden,
+                      PyObject** matched) const {
   const char* name = kernel_name.c_str();
   const size_t given = PyTuple_GET_SIZE(args);
-  if (given > parameters.size()) {
-    raise_type_error("%s() takes %zu positional arguments but %zu were given", name,
-                     parameters.size(), given);
+  const size_t visible = parameters.size() - hidden.size();
+  if (given > visible) {
+    raise_type_error("%s() takes %zu positional arguments but %zu were given", name, visible,
+                     given);
   }
   for (size_t i = 0; i < parameters.size() + sizes.size(); ++i) {
     matched[i] = i < given ? PyTuple_GET_ITEM(args, i) : nullptr;
   }
+  for (size_t i = 0; i < hidden.size(); ++i) matched[visible + i] = hidden[i];
   PyObject *keyword, *value;
   for (Py_ssize_t cursor = 0; kwargs && PyDict_Next(kwargs, &cursor, &keyword, &value);) {
     PyObject* position = PyDict_GetItem(positions.ptr(), keyword);

@@ -3,6 +3,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -29,8 +30,10 @@ struct Signature {
   Signature(const std::string& kernel_name, nb::handle description);
 
   // Fills `matched` with borrowed references: the parameters, then the sizes. It is null for an
-  // output or a size that was left off. Throws TypeError where Python would.
-  void match(PyObject* args, PyObject* kwargs, PyObject** matched) const;
+  // output or a size that was left off. Throws TypeError where Python would. `hidden` are the
+  // last parameters' values, which the caller does not pass.
+  void match(PyObject* args, PyObject* kwargs, std::span<PyObject* const> hidden,
+             PyObject** matched) const;
 
   std::string kernel_name;
   std::vector<Entry> parameters;
