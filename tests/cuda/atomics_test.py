@@ -8,8 +8,6 @@ from tests.fuzz.sanitized import outcome
 from tests.support import assert_same, atomic_kernels, draw, kernel_from
 from tests.support.atomic_kernels import FLOATS, INTEGERS, ORDER_FREE
 
-pytestmark = pytest.mark.filterwarnings("error:a fault in sureloop")
-
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("type", sampled(INTEGERS + FLOATS, ["u16"]))

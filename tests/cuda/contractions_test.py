@@ -25,7 +25,6 @@ from tests.cuda.targets import FULL, on_cuda, sampled
 from tests.fuzz.sanitized import outcome
 from tests.support import assert_same
 
-pytestmark = pytest.mark.filterwarnings("error:a fault in sureloop")
 gpu = pytest.mark.gpu
 
 PRODUCT, BF16_PRODUCT = source_of(TILED, "product"), source_of(ON_TENSOR_CORES, "bf16_product")

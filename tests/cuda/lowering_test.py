@@ -11,7 +11,7 @@ from tests.cuda.targets import FULL, on_cuda
 from tests.fuzz.sanitized import outcome
 from tests.support import assert_same, kernel_from
 
-pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("error:a fault in sureloop")]
+pytestmark = pytest.mark.gpu
 
 
 def check(kernel, run, choices=((1, 1), (3, 2), (37, 70), (2, 531), (300, 3))):

@@ -20,7 +20,6 @@ COUNT = int(os.environ.get("SURELOOP_TEST_KERNELS") or (32 if ON_GPU else 8 if F
 
 
 @pytest.mark.gpu
-@pytest.mark.filterwarnings("error:a fault in sureloop")
 @pytest.mark.parametrize("seed", range(COUNT))
 def test_random_kernel(seed):
     random = Random(seed)

@@ -10,8 +10,6 @@ from tests.cuda.targets import FULL, ON_GPU, on_cuda, sampled
 from tests.fuzz.sanitized import outcome
 from tests.support import assert_same, kernel_from
 
-pytestmark = pytest.mark.filterwarnings("error:a fault in sureloop")
-
 BY_NAME = {case.id: case.values[0] for case in SCANS + SCATTERS}
 # With one size, the second goes with the targets of scatters.
 LINES = (0, 1), (1, 1), (3, 2), (4097, 7), (9001, 300), (9001, 9000)

@@ -22,8 +22,6 @@ from tests.support import (
 from tests.support.atomic_kernels import FLOATS, INTEGERS, ORDER_FREE
 from tests.support.verdicts import open_facts
 
-pytestmark = pytest.mark.filterwarnings("error:a fault in sureloop")
-
 TYPES = INTEGERS + FLOATS if os.environ.get("SURELOOP_TEST_FULL") == "1" else ("i8", "f16", "f32")
 
 

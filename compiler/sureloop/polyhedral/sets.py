@@ -4,6 +4,7 @@ Every variable is one of isl's parameters, so a relation is just a set that ment
 """
 
 import itertools
+import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -26,6 +27,10 @@ class OutOfBudget(Exception):
     """isl took more operations than it was allowed."""
 
 
+class IslFailure(RuntimeError):
+    """isl refused a question for another reason than its budget, which is a fault in sureloop."""
+
+
 @contextmanager
 def budget(operations: int) -> Iterator[None]:
     """Limits isl by a count and not by a clock, so that every machine gets the same answer."""
@@ -36,10 +41,31 @@ def budget(operations: int) -> Iterator[None]:
         try:
             yield
         except isl.Error as error:
-            raise OutOfBudget(str(error)) from None
+            if _is_spent():
+                raise OutOfBudget(str(error)) from None
+            raise IslFailure(str(error)) from error
         finally:
             CONTEXT.reset_operations()
             CONTEXT.set_max_operations(outer)
+
+
+def _is_spent() -> bool:
+    """Then every allocation fails. The message cannot tell, as a later error may replace it."""
+    try:
+        isl.Val.zero(CONTEXT)
+    except isl.Error:
+        return True
+    return False
+
+
+def _after_fork() -> None:
+    """A thread that was inside `budget` does not exist in the child, so it will never leave."""
+    global _lock
+    _lock = threading.RLock()
+    CONTEXT.set_max_operations(0)
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def name_of(var: Var) -> str:
