@@ -13,7 +13,6 @@ struct TensorType {
   nb::object type;
   nb::object library;
   bool has_streams;
-  bool is_immutable;
   const ExchangeApi* exchange;  // Null unless the type offers DLPack's fast way.
 };
 
@@ -28,7 +27,6 @@ const TensorType& type_of(nb::handle object, nb::handle library_of) {
   const nb::object library = library_of(object.type());
   const bool has_streams = nb::cast<bool>(library.attr("has_streams"));
   known.push_front({nb::borrow(object.type()), library, has_streams,
-                    nb::cast<bool>(library.attr("is_immutable")),
                     has_streams ? exchange_api_of(object) : nullptr});
   return known.front();
 }
@@ -46,55 +44,47 @@ void DeviceArrays::adopt_stream(nb::handle object, const TensorType& type, Place
   }
 }
 
-Place DeviceArrays::share(const Signature::Entry& parameter, nb::handle object,
-                          const TensorType& type, Argument& array, nb::object& owner) {
+Place DeviceArrays::share(const Signature::Entry& parameter, const Admitted& admitted,
+                          Argument& array, Exported& exported) {
   const char* name = parameter.name.c_str();
+  const nb::handle object = admitted.object;
+  const TensorType& type = type_of(object, library_of_);
   const bool is_in_order = type.has_streams && (!leader_ || type.library.is(leader_type_->library));
   dltensor tensor;
   const bool is_viewed = is_in_order && view_directly(type.exchange, object, tensor);
-  const Place place =
-      is_viewed ? Place{tensor.device.device_type, tensor.device.device_id} : place_of(object);
+  const Place place = is_viewed ? Place{tensor.device.device_type, tensor.device.device_id}
+                                : place_of(call_, name, object);
   if (is_host_memory(place.type)) return {place.type, kHostMemory};
   if (!is_cuda_memory(place.type)) {
     refuse(call_, name, " is not in CUDA memory: its DLPack device type is ", place.type);
   }
   if (!leader_) adopt_stream(object, type, place);
   if (is_viewed) {
+    require_cells(call_, name, admitted, tensor);
     read_cells(call_, parameter, tensor, array);
     return place;
   }
   // Another library's next use of the array, or of its memory, would not wait for our stream.
   waits_ |= !is_in_order;
   const intptr_t stream = call_.stream ? reinterpret_cast<intptr_t>(call_.stream) : kDefaultStream;
-  Exported exported = export_tensor(call_, parameter, object, is_in_order ? kNoOrdering : stream);
+  exported = export_tensor(call_, name, admitted, is_in_order ? kNoOrdering : stream);
   if (exported.tensor->device.device_type != place.type ||
       exported.tensor->device.device_id != place.number) {
     refuse(call_, name, " is not on the device that its __dlpack_device__() names");
   }
   read_cells(call_, parameter, *exported.tensor, array);
-  owner = std::move(exported.capsule);
   return place;
 }
 
-nb::object DeviceArrays::read(const Signature::Entry& parameter, nb::handle object,
+nb::object DeviceArrays::read(const Signature::Entry& parameter, const Admitted& admitted,
                               Argument& array) {
   const char* name = parameter.name.c_str();
-  nb::object owner;
-  int device = kHostMemory;
-  if (!numpy::is_array(object.ptr())) {
-    static PyObject* const where = PyUnicode_InternFromString("__dlpack_device__");
-    if (!nb::hasattr(object, where)) {
-      refuse(call_, name, " must be a DLPack tensor on a GPU, not ",
-             Py_TYPE(object.ptr())->tp_name);
-    }
-    const TensorType& type = type_of(object, library_of_);
-    if (type.is_immutable && runtime::is_written(parameter.role)) {
-      refuse(call_, name, " is written, but is read-only");
-    }
-    device = share(parameter, object, type, array, owner).number;
+  Exported exported = {};
+  placed_[count_++] = {name, share(parameter, admitted, array, exported).number};
+  if (exported.tensor && !exported.is_writable && runtime::is_written(parameter.role)) {
+    refuse_read_only(call_, name);
   }
-  placed_[count_++] = {name, device};
-  return owner;
+  return std::move(exported.capsule);
 }
 
 void DeviceArrays::settle(runtime::Arguments& arguments) const {
@@ -118,8 +108,10 @@ nb::object DeviceArrays::allocate(const Signature::Entry& parameter, Argument& o
   }
   // Sizes are bound already, so nothing later would notice an array that is not what was asked for.
   Argument found;
-  nb::object owner;
-  const int device = share(parameter, made, type_of(made, library_of_), found, owner).number;
+  Exported exported = {};
+  // Nobody else has seen it yet, so it may be written even if its library's arrays are immutable.
+  const Admitted admitted = {made, require_tensor_class(call_, name, made, kArrayOnGpu)};
+  const int device = share(parameter, admitted, found, exported).number;
   if (device != placed_[0].device || found.dtype != output.dtype ||
       !std::equal(found.shape, found.shape + found.rank, output.shape)) {
     refuse(call_, name, " must be passed, since its library did not make it a ",

@@ -7,21 +7,26 @@ namespace sl::python {
 
 struct TensorType;
 
+inline constexpr char kArrayOnGpu[] = "a DLPack tensor on a GPU";
+
 class DeviceArrays {
  public:
   // _native.pyi describes `library_of`.
   DeviceArrays(CallState& call, nb::handle library_of) : call_(call), library_of_(library_of) {}
 
   // The first array that is read chooses the stream. The result keeps the memory alive.
-  nb::object read(const Signature::Entry& parameter, nb::handle object, Argument& array);
+  nb::object read(const Signature::Entry& parameter, const Admitted& admitted, Argument& array);
+  void note_host_array(const Signature::Entry& parameter) {
+    placed_[count_++] = {parameter.name.c_str(), kHostMemory};
+  }
   // Refuses host memory and a mix of GPUs, once all the arrays are read.
   void settle(runtime::Arguments& arguments) const;
   // Of the first array's library, with the dtype and shape that `output` has.
   nb::object allocate(const Signature::Entry& parameter, Argument& output);
 
  private:
-  Place share(const Signature::Entry& parameter, nb::handle object, const TensorType& type,
-              Argument& array, nb::object& owner);
+  Place share(const Signature::Entry& parameter, const Admitted& admitted, Argument& array,
+              Exported& exported);
   void adopt_stream(nb::handle object, const TensorType& type, Place place);
 
   CallState& call_;

@@ -17,20 +17,15 @@ constexpr Code kCodes[runtime::kLastDtype] = {
     Code::Float8_E5M2, Code::Float, Code::Float, Code::Complex, Code::Complex,
 };
 
-sl_dtype to_sl(nb::dlpack::dtype given) {
-  for (sl_dtype dtype = SL_BOOL; dtype <= runtime::kLastDtype; ++dtype) {
-    if (given.code == static_cast<uint8_t>(kCodes[dtype - SL_BOOL]) &&
-        given.bits == 8 * runtime::info(dtype).size && given.lanes == 1) {
-      return dtype;
-    }
-  }
-  return 0;
-}
-
 void require_cpu(CallState& call, const char* name, int device) {
   if (is_host_memory(device)) return;
   refuse(call, name, " is not in CPU memory: its DLPack device type is ", device,
          is_cuda_memory(device) ? "; for arrays on a GPU, call compile(target=\"cuda\")" : "");
+}
+
+[[noreturn]] void refuse_unshared(CallState& call, const char* name, nb::python_error& error) {
+  if (!error.matches(PyExc_Exception)) throw std::move(error);
+  refuse(call, name, " cannot be shared through DLPack: ", nb::str(error.value()).c_str());
 }
 
 nb::object ask_for_capsule(nb::handle tensor, std::optional<intptr_t> stream) {
@@ -47,17 +42,25 @@ nb::object ask_for_capsule(nb::handle tensor, std::optional<intptr_t> stream) {
   return stream ? ask(nb::arg("stream") = *stream) : ask();
 }
 
-// A PyTorch view such as `z.conj().imag`, whose cells hold the opposite of its values.
-bool is_lazily_negated(nb::handle tensor) {
-  static PyObject* const is_neg = PyUnicode_InternFromString("is_neg");
-  return nb::hasattr(tensor, is_neg) &&
-         checked(PyObject_CallMethodNoArgs(tensor.ptr(), is_neg)).is(Py_True);
-}
-
 }  // namespace
 
-Place place_of(nb::handle tensor) {
-  const nb::object place = tensor.attr("__dlpack_device__")();
+sl_dtype to_sl(nb::dlpack::dtype given) {
+  for (sl_dtype dtype = SL_BOOL; dtype <= runtime::kLastDtype; ++dtype) {
+    if (given.code == static_cast<uint8_t>(kCodes[dtype - SL_BOOL]) &&
+        given.bits == 8 * runtime::info(dtype).size && given.lanes == 1) {
+      return dtype;
+    }
+  }
+  return 0;
+}
+
+Place place_of(CallState& call, const char* name, nb::handle tensor) {
+  nb::object place;
+  try {
+    place = tensor.attr("__dlpack_device__")();
+  } catch (nb::python_error& error) {
+    refuse_unshared(call, name, error);
+  }
   const auto part = [&](int position) {
     return nb::cast<int>(nb::int_(nb::object(place[position])));
   };
@@ -76,13 +79,9 @@ const ExchangeApi* exchange_api_of(nb::handle tensor) {
   return api->major == 1 && api->view ? api : nullptr;
 }
 
-// The fast way drops what PyTorch keeps beside the cells: gradients, negation and conjugation.
+// The fast way does not say whether a complex tensor is a conjugated view.
 bool view_directly(const ExchangeApi* exchange, nb::handle object, dltensor& tensor) {
-  static PyObject* const requires_grad = PyUnicode_InternFromString("requires_grad");
-  if (!exchange || nb::getattr(object, requires_grad, Py_False).is(Py_True) ||
-      is_lazily_negated(object)) {
-    return false;
-  }
+  if (!exchange) return false;
   if (exchange->view(object.ptr(), &tensor) != 0) {
     PyErr_Clear();
     return false;
@@ -90,22 +89,21 @@ bool view_directly(const ExchangeApi* exchange, nb::handle object, dltensor& ten
   return tensor.dtype.code != static_cast<uint8_t>(Code::Complex);
 }
 
-Exported export_tensor(CallState& call, const Signature::Entry& parameter, nb::handle object,
+Exported export_tensor(CallState& call, const char* name, const Admitted& admitted,
                        std::optional<intptr_t> stream) {
-  const char* name = parameter.name.c_str();
-  if (is_lazily_negated(object)) {
-    refuse(call, name, " is a negated view, which DLPack cannot describe; call resolve_neg()");
-  }
+  require_unconjugated(call, name, admitted);
   // The capsule is never marked as consumed, so its own destructor releases the tensor.
   nb::object capsule;
   try {
-    capsule = ask_for_capsule(object, stream);
+    capsule = ask_for_capsule(admitted.object, stream);
   } catch (nb::python_error& error) {
-    if (!error.matches(PyExc_Exception)) throw;
-    refuse(call, name, " cannot be shared through DLPack: ", nb::str(error.value()).c_str());
+    refuse_unshared(call, name, error);
   }
   if (PyCapsule_IsValid(capsule.ptr(), "dltensor")) {
-    return {capsule, static_cast<dltensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"))};
+    const auto* tensor = static_cast<dltensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
+    require_cells(call, name, admitted, *tensor);
+    // Such a capsule cannot say that it is read-only, so the class must show that it is not.
+    return {capsule, tensor, admitted.type.has_assignment};
   }
   if (!PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned")) {
     refuse(call, name, ".__dlpack__() did not return a DLPack capsule");
@@ -116,18 +114,23 @@ Exported export_tensor(CallState& call, const Signature::Entry& parameter, nb::h
   if (versioned->flags & VersionedTensor::kCopied) {
     refuse(call, name, " can only be exported as a copy");
   }
-  if (versioned->flags & VersionedTensor::kReadOnly && runtime::is_written(parameter.role)) {
-    refuse(call, name, " is written, but is read-only");
-  }
-  return {capsule, &versioned->tensor};
+  require_cells(call, name, admitted, versioned->tensor);
+  return {capsule, &versioned->tensor, !(versioned->flags & VersionedTensor::kReadOnly)};
 }
 
-void read_cells(CallState& call, const Signature::Entry& parameter, const dltensor& tensor,
-                Argument& array) {
+Exported export_from_cpu(CallState& call, const char* name, const Admitted& admitted) {
+  // Exporting from a device can fail or synchronise, so ask where the tensor is first.
+  if (nb::hasattr(admitted.object, "__dlpack_device__")) {
+    require_cpu(call, name, place_of(call, name, admitted.object).type);
+  }
+  Exported exported = export_tensor(call, name, admitted);
+  require_cpu(call, name, exported.tensor->device.device_type);
+  return exported;
+}
+
+void describe_cells(const dltensor& tensor, Argument& array) {
   array.data = tensor.data ? static_cast<char*>(tensor.data) + tensor.byte_offset : nullptr;
-  array.dtype = to_sl(tensor.dtype);
   array.rank = tensor.ndim;
-  raise_unless_ok(call, check_type(call, parameter.type(), array));
   std::copy_n(tensor.shape, array.rank, array.shape);
   if (tensor.strides) {
     // CuPy divides a negative step in bytes as if it were unsigned. The product undoes that.
@@ -139,24 +142,27 @@ void read_cells(CallState& call, const Signature::Entry& parameter, const dltens
   }
 }
 
-nb::object read_dlpack_tensor(CallState& call, const Signature::Entry& parameter, nb::handle object,
-                              Argument& array) {
+void read_cells(CallState& call, const Signature::Entry& parameter, const dltensor& tensor,
+                Argument& array) {
+  array.dtype = to_sl(tensor.dtype);
+  array.rank = tensor.ndim;
+  raise_unless_ok(call, check_type(call, parameter.type(), array));
+  describe_cells(tensor, array);
+}
+
+nb::object read_dlpack_tensor(CallState& call, const Signature::Entry& parameter,
+                              const Admitted& admitted, Argument& array) {
   const char* name = parameter.name.c_str();
+  const bool is_written = runtime::is_written(parameter.role);
   dltensor view;
-  if (!runtime::is_written(parameter.role) &&
-      view_directly(exchange_api_of(object), object, view)) {
+  if (!is_written && view_directly(exchange_api_of(admitted.object), admitted.object, view)) {
     require_cpu(call, name, view.device.device_type);
+    require_cells(call, name, admitted, view);
     read_cells(call, parameter, view, array);
     return {};
   }
-  if (!nb::hasattr(object, "__dlpack__")) {
-    refuse(call, name, " must be a NumPy array or a DLPack tensor, not ",
-           Py_TYPE(object.ptr())->tp_name);
-  }
-  // Exporting from a device can fail or synchronise, so ask where the tensor is first.
-  if (nb::hasattr(object, "__dlpack_device__")) require_cpu(call, name, place_of(object).type);
-  Exported exported = export_tensor(call, parameter, object);
-  require_cpu(call, name, exported.tensor->device.device_type);
+  Exported exported = export_from_cpu(call, name, admitted);
+  if (is_written && !exported.is_writable) refuse_read_only(call, name);
   read_cells(call, parameter, *exported.tensor, array);
   return std::move(exported.capsule);
 }

@@ -19,8 +19,10 @@ nb::object exception_type(sl_status status) {
 void take_errors_from(nb::object module) { errors_module = module.release().ptr(); }
 
 void raise_failure(const CallState& call) {
-  const runtime::Message& message = call.message();
-  const nb::object text = checked(PyUnicode_DecodeUTF8(message.c_str(), message.size(), "replace"));
+  std::string_view message(call.message().c_str(), call.message().size());
+  // A call with no name leaves it to its Python caller to add one.
+  if (message.starts_with(": ")) message.remove_prefix(2);
+  const nb::object text = checked(PyUnicode_DecodeUTF8(message.data(), message.size(), "replace"));
   PyErr_SetObject(exception_type(call.status()).ptr(), text.ptr());
   throw nb::python_error();
 }

@@ -4,6 +4,7 @@
 
 #include "arrays.h"
 #include "frozen.h"
+#include "plain_values.h"
 
 namespace sl::python {
 namespace {
@@ -57,6 +58,7 @@ void Invocation::read_parameter(int position) {
     read_tensor(position);
   } else {
     read_numpy_array(call_, parameter, object, argument);
+    if (runtime::is_written(parameter.role) && numpy::fields(object).base) hold_if_lent(object);
     if (const auto* summary =
             parameter.holds_indices ? use_frozen_copy(object, argument) : nullptr) {
       use_summary(position, *summary);
@@ -68,16 +70,30 @@ void Invocation::read_tensor(int position) {
   const Signature::Entry& parameter = signature_.parameters[position];
   PyObject* object = matched_[position];
   Argument& array = arguments_.values[position];
+  const char* name = parameter.name.c_str();
+  const bool is_written = runtime::is_written(parameter.role);
   if (const FrozenTensor* frozen = as_frozen_tensor(object)) {
-    if (runtime::is_written(parameter.role)) {
-      refuse(call_, parameter.name, " is written, but is read-only");
-    }
+    if (is_written) refuse_read_only(call_, name);
     use_summary(position, frozen->summary);
     object = frozen->tensor.ptr();
   }
-  nb::object owner = on_device_ ? on_device_->read(parameter, object, array)
-                                : read_dlpack_tensor(call_, parameter, object, array);
-  if (owner) tensors_.push_back(std::move(owner));
+  if (on_device_ && numpy::is_array(object)) return on_device_->note_host_array(parameter);
+  const Admitted tensor = admit_tensor(call_, name, object, on_device_ ? kArrayOnGpu : kArrayOnCpu);
+  if (is_written && !is_mutable(tensor)) refuse_read_only(call_, name);
+  Held held = {on_device_ ? on_device_->read(parameter, tensor, array)
+                          : read_dlpack_tensor(call_, parameter, tensor, array),
+               is_written && tensor.type.is_torch ? object : nullptr};
+  if (held.owner || held.torch_tensor) tensors_.push_back(std::move(held));
+}
+
+void Invocation::hold_if_lent(PyObject* array) {
+  if (PyObject* tensor = torch_tensor_behind(array)) tensors_.push_back({{}, tensor});
+}
+
+void Invocation::record_writes() const {
+  for (const Held& held : tensors_) {
+    if (held.torch_tensor) record_write(held.torch_tensor);
+  }
 }
 
 void Invocation::use_summary(int position, const IndexSummary& summary) {
@@ -125,6 +141,8 @@ nb::object Invocation::run(const Library& library) {
   PyThreadState* thread = PyEval_SaveThread();
   const sl_status status = check_and_run(call_, kernel, arguments_);
   take_gil_back(thread);
+  // A guard may fail after some cells are written, but the contract is checked before any is.
+  if (!tensors_.empty() && status != SL_CONTRACT_ERROR) record_writes();
   raise_unless_ok(call_, status);
 
   if (kernel.result.dtype) {

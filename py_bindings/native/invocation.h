@@ -25,8 +25,15 @@ class Invocation {
   nb::object run(const Library& library);
 
  private:
+  struct Held {
+    nb::object owner;         // It keeps the memory alive.
+    nb::handle torch_tensor;  // Null unless the call writes one.
+  };
+
   void read_parameter(int position);
   void read_tensor(int position);
+  void hold_if_lent(PyObject* array);
+  void record_writes() const;
   void use_summary(int position, const IndexSummary& summary);
   void read_sizes(const Library& library);
   nb::object allocate_output(int position);
@@ -36,7 +43,7 @@ class Invocation {
   PyObject* matched_[kMaxParameters + kMaxSizes];
   ScalarStorage scalars_[kMaxParameters];
   runtime::Arguments arguments_;
-  std::vector<nb::object> tensors_;
+  std::vector<Held> tensors_;
   std::optional<DeviceArrays> on_device_;
 };
 

@@ -82,13 +82,18 @@ char kind_of_scalar(PyObject* scalar) {
   return is_from_ml_dtypes(to_sl(dtype)) ? 'f' : dtype.kind;
 }
 
+PyTypeObject* class_of_scalar(PyObject* scalar) {
+  const nb::object dtype = checked(entry<PyObject*(PyObject*)>(57)(scalar));
+  return reinterpret_cast<NumpyDtype*>(dtype.ptr())->scalar_type;
+}
+
 nb::object view(sl_dtype dtype, int rank, const int64_t* shape, void* data, int flags,
-                nb::object owner) {
+                nb::object owner, const int64_t* strides) {
   using NewFromDescr = PyObject*(PyTypeObject*, PyObject * stolen_dtype, int, const int64_t*,
                                  const int64_t* strides, void*, int, PyObject*);
   using SetBaseObject = int(PyObject*, PyObject * stolen_base);
   nb::object array = checked(entry<NewFromDescr>(94)(array_type, Py_NewRef(dtype_object(dtype)),
-                                                     rank, shape, nullptr, data, flags, nullptr));
+                                                     rank, shape, strides, data, flags, nullptr));
   if (owner.is_valid() && entry<SetBaseObject>(282)(array.ptr(), owner.release().ptr()) != 0) {
     throw nb::python_error();
   }

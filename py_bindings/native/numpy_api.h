@@ -48,13 +48,15 @@ inline NumpyArray& fields(nb::handle array) { return *reinterpret_cast<NumpyArra
 sl_dtype to_sl(const NumpyDtype& dtype);
 // NumPy's one-letter kind, which is 'f' for the floats of ml_dtypes too.
 char kind_of_scalar(PyObject* scalar);
+// NumPy's own class, for an instance of it or of a subclass.
+PyTypeObject* class_of_scalar(PyObject* scalar);
 
 // Uninitialised and row-major.
 nb::object empty(sl_dtype dtype, int rank, const int64_t* shape);
 nb::object zeros(sl_dtype dtype, int rank, const int64_t* shape);
-// Row-major, over memory that `owner` keeps alive, if it is given.
+// Over memory that `owner` keeps alive, if it is given. Row-major unless it has strides, in bytes.
 nb::object view(sl_dtype dtype, int rank, const int64_t* shape, void* data, int flags,
-                nb::object owner = {});
+                nb::object owner = {}, const int64_t* strides = nullptr);
 nb::object scalar(sl_dtype dtype, void* value);
 
 }  // namespace numpy

@@ -8,21 +8,12 @@ namespace {
 
 constexpr char kForeignByteOrder = std::endian::native == std::endian::little ? '>' : '<';
 
-bool is_masked(PyObject* object) {
-  // There can be no masked array until someone has imported the module.
-  PyObject* module = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy.ma");
-  return module && nb::isinstance(object, nb::getattr(module, "MaskedArray"));
-}
-
 }  // namespace
 
 void read_numpy_array(CallState& call, const Signature::Entry& parameter, PyObject* object,
                       Argument& array) {
   const char* name = parameter.name.c_str();
-  if (Py_TYPE(object) != numpy::array_type && is_masked(object)) {
-    refuse(call, name, " is a masked array, and a kernel would ignore its mask; pass ", name,
-           ".filled(...) or ", name, ".data");
-  }
+  if (Py_TYPE(object) != numpy::array_type) require_plain_class(call, name, object);
   const NumpyArray& source = numpy::fields(object);
   array.data = source.data;
   array.dtype = numpy::to_sl(*source.dtype);
@@ -33,10 +24,11 @@ void read_numpy_array(CallState& call, const Signature::Entry& parameter, PyObje
   }
   raise_unless_ok(call, check_type(call, parameter.type(), array));
   if (source.dtype->byte_order == kForeignByteOrder) {
-    refuse(call, name, " is byte-swapped; convert it with astype to the native byte order");
+    refuse(call, name, " is byte-swapped; pass a copy in the native byte order, made with astype",
+           runtime::is_written(parameter.role) ? ", and copy it back afterwards" : "");
   }
   if (runtime::is_written(parameter.role) && !(source.flags & NumpyArray::kWritable)) {
-    refuse(call, name, " is written, but is read-only");
+    refuse_read_only(call, name);
   }
 
   // Every supported item size is a power of two.

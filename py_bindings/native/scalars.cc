@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 
+#include "classes.h"
 #include "numpy_api.h"
 #include "runtime_cc/src/dtype.h"
 
@@ -37,7 +38,8 @@ void store(T value, void* storage) {
 bool store_integer(sl_dtype dtype, PyObject* value, void* storage) {
   // The body reads only the low bytes of what is stored.
   static_assert(std::endian::native == std::endian::little);
-  const nb::object integer = checked(PyNumber_Long(value));
+  const nb::object integer =
+      PyLong_CheckExact(value) ? nb::borrow(value) : checked(PyNumber_Long(value));
   if (dtype == SL_U64) {
     store(PyLong_AsUnsignedLongLong(integer.ptr()), storage);
     const bool fits = !PyErr_Occurred();
@@ -84,6 +86,8 @@ nb::str describe_integer(PyObject* value) {
 
 void read_scalar(CallState& call, const char* name, sl_dtype dtype, PyObject* value,
                  void* storage) {
+  // The commonest case needs no conversion.
+  if (dtype == SL_F64 && PyFloat_CheckExact(value)) return store(PyFloat_AS_DOUBLE(value), storage);
   const Kind wanted = kind_of(dtype);
   if (kind_of(value) > wanted) {
     const char* noun = dtype == SL_BOOL           ? "a bool"
@@ -92,6 +96,8 @@ void read_scalar(CallState& call, const char* name, sl_dtype dtype, PyObject* va
                                                   : "a number";
     refuse(call, name, " must be ", noun, ", not ", Py_TYPE(value)->tp_name);
   }
+  // A subclass that is written in Python is a heap type, unlike Python's numbers and NumPy's.
+  if (Py_TYPE(value)->tp_flags & Py_TPFLAGS_HEAPTYPE) require_plain_class(call, name, value);
   const auto convert = wanted == Kind::kInteger ? store_integer : store_inexact;
   if (!convert(dtype, value, storage)) {
     refuse(call, name, " = ", runtime::Clipped{describe_integer(value).c_str(), 60},

@@ -22,9 +22,14 @@ class Tensor:
         return self.array.__dlpack_device__()
 
 
-class OldTensor(Tensor):
+class OldConstant(Tensor):
     def __dlpack__(self, stream=None):
         return self.array.__dlpack__()
+
+
+class OldTensor(OldConstant):
+    def __setitem__(self, index, value):
+        self.array[index] = value
 
 
 class DeviceTensor(Tensor):
@@ -120,7 +125,7 @@ def test_the_fast_way_is_taken_only_where_it_loses_nothing(name, value):
     with pytest.raises(ContractError, match="y cannot be shared through DLPack: the slow way"):
         spmv(*matrix, x, ExchangedTensor(np.zeros(1)))
     setattr(x, name, value)
-    with pytest.raises(ContractError, match="x (cannot be shared|is a negated view)"):
+    with pytest.raises(ContractError, match="x (requires a gradient|is a negated view)"):
         spmv(*matrix, x)
 
 
@@ -138,6 +143,7 @@ def test_a_read_only_tensor_is_read_and_its_indices_are_checked():
         (Tensor(np.zeros((1,) * 20)), "a must have 2 axes, not 20"),
         (Tensor(np.broadcast_to(0.0, (1, 1))), "a is written, but is read-only"),
         (OldTensor(np.broadcast_to(0.0, (1, 1))), "a cannot be shared through DLPack: "),
+        (OldConstant(np.zeros((1, 1))), "a is written, but is read-only"),
         (DeviceTensor(np.zeros((1, 1))), "a is not in CPU memory: its DLPack device type is 2"),
         (CopyingTensor(np.zeros((1, 1))), "a can only be exported as a copy"),
         (NegatedTensor(np.zeros((1, 1))), "a is a negated view"),

@@ -45,6 +45,9 @@ class Claimed:
     def __getitem__(self, part):
         return self.cells[part]
 
+    def __setitem__(self, part, value):
+        self.cells[part] = value
+
     def min(self):
         return self.cells.min()
 
@@ -57,7 +60,14 @@ class OnStream(Claimed):
 
 
 class Immutable(Claimed):
-    pass
+    __module__ = "jaxlib"
+
+
+class WithUnits(Claimed):
+    __module__ = "units"
+
+    def __getitem__(self, part):
+        return 1000 * self.cells[part]
 
 
 class Misshapen(Claimed):
@@ -72,11 +82,7 @@ class Streaming(ArrayLibrary):
         return 1000 + device
 
 
-class Unchanging(ArrayLibrary):
-    is_immutable = True
-
-
-LIBRARIES = {OnStream: Streaming(), Immutable: Unchanging()}
+LIBRARIES = {OnStream: Streaming()}
 INDEX, TABLE = np.int64([2, 0]), np.float32([5, 6, 7])
 
 
@@ -131,6 +137,7 @@ def test_other_libraries_are_told_the_stream(call, first, second, streams):
         (Claimed(INDEX, 1), Claimed(TABLE), "index is on device 1, table is on device 0, out is"),
         (Claimed(INDEX, 0, device_type=10), Claimed(TABLE), "index is not in CUDA memory"),
         ([2, 0], Claimed(TABLE), "index must be a DLPack tensor on a GPU, not list"),
+        (Claimed(INDEX), WithUnits(TABLE), "table is a WithUnits, whose own __getitem__"),
         (Claimed(INDEX), Claimed(INDEX), "table must have dtype float32, not int64"),
         (Claimed(INDEX + 1), Claimed(TABLE), r"index\[0\] = 3 is outside range\(3\)"),
     ],
@@ -145,6 +152,10 @@ def test_a_bad_array_is_named_and_nothing_is_written(call, index, table, message
 def test_an_immutable_array_is_not_written(call):
     with pytest.raises(sl.ContractError, match="out is written, but is read-only"):
         call(Immutable(INDEX), Claimed(TABLE), Immutable(np.zeros(2, np.float32)))
+
+
+def test_an_immutable_library_still_gets_new_outputs(call):
+    assert call(Immutable(INDEX), Claimed(TABLE)).cells.tolist() == [7, 5]
 
 
 def test_an_output_that_its_library_makes_wrongly_is_not_written(call):

@@ -88,7 +88,7 @@ def test_element_types(name):
 def test_what_dlpack_would_lose_is_refused(torch):
     z = torch.ones(3, dtype=torch.complex64, device="cuda")
     for x, message in [
-        (z.real.clone().requires_grad_(), "x cannot be shared.*gradient"),
+        (z.real.clone().requires_grad_(), "x requires a gradient"),
         (z.conj().imag, "x is a negated view"),
         (z.real.to_sparse(), "x cannot be shared"),
         (torch.ones(3).pin_memory(), "host memory for x$"),

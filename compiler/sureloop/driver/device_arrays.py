@@ -12,7 +12,6 @@ class ArrayLibrary:
     """Any library of the array API standard. Its streams are unknown, so calls wait for the GPU."""
 
     has_streams = False
-    is_immutable = False
 
     def stream(self, device: int) -> int:
         """Where the work is queued. 0 is CUDA's default stream."""
@@ -66,8 +65,6 @@ class _CuPy(ArrayLibrary):
 
 
 class _Jax(ArrayLibrary):
-    is_immutable = True
-
     def allocate(self, like: Any, shape: tuple[int, ...], dtype: str, zeroed: bool) -> Any:
         array = super().allocate(like, shape, dtype, zeroed)
         # JAX may answer with a constant that it keeps, where it has nothing to broadcast.
