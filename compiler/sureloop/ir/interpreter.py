@@ -4,7 +4,7 @@ It stops at a failed guard, an index out of bounds, a read of an unwritten cell,
 `Index` array, and two conflicting iterations of a loop that is claimed to be independent.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +21,7 @@ from sureloop.language.types import type_named
 
 Cells = np.ndarray[Any, Any]
 Place = tuple[int, ...]
+Observer = Callable[[ir.Op, list[Any], Any], Any]
 
 
 class Fault(Exception):
@@ -40,9 +41,13 @@ def interpret(
     sizes: Mapping[str, int],
     arguments: Mapping[str, Any],
     steps: float = float("inf"),
+    observer: Observer | None = None,
 ) -> Any:
-    """Run a function on NumPy arrays, in place, and return its result. A scalar left off is 1."""
-    machine = _Machine(steps)
+    """Run a function on NumPy arrays, in place, and return its result. A scalar left off is 1.
+
+    The observer gets each operation with its operands and its value, and gives the value to use.
+    """
+    machine = _Machine(steps, observer)
     values = [sizes[size.name] for size in function.sizes]
     signature = function.signature
     for scalar in (parameter for parameter in signature.parameters if not parameter.intent):
@@ -100,8 +105,8 @@ class _Jump(Exception):
 
 
 class _Machine:
-    def __init__(self, steps: float) -> None:
-        self.steps = steps
+    def __init__(self, steps: float, observer: Observer | None = None) -> None:
+        self.steps, self.observer = steps, observer
         self.values: dict[ir.Var, Any] = {}
         self.storage: dict[ir.Array, _Storage] = {}
         self.claims: list[_Claim] = []
@@ -304,7 +309,8 @@ class _Machine:
         values, guard = [self.evaluate(arg) for arg in expr.args], expr.guard
         raises = bool(guard and guard.raises)
         try:
-            return operations.apply(expr.name, values, expr.args[0].type, expr.type, raises)
+            value = operations.apply(expr.name, values, expr.args[0].type, expr.type, raises)
         except operations.Failure:
             assert guard
             raise Fault(guard.kind, guard.position, guard) from None
+        return self.observer(expr, values, value) if self.observer else value
