@@ -33,8 +33,8 @@ _SPELLINGS = {
 
 def ordered_loops(
     statements: Sequence[Instances], dependences: Sequence[Pairs], facts: Points
-) -> list[ast.stmt]:
-    """Sizes appear under `name_of`. If isl finds no order it fails, as when out of budget."""
+) -> list[ast.stmt] | None:
+    """Sizes appear under `name_of`. None if isl finds no order."""
     domain, validity = isl.UnionSet("{}", CONTEXT), isl.UnionMap("{}", CONTEXT)
     for number, (points, indices) in enumerate(statements):
         domain = domain.union(_as_set(points & facts, indices).set_tuple_name(f"S{number}"))
@@ -45,7 +45,11 @@ def ordered_loops(
         pairs = pairs.set_tuple_name(isl.dim_type.in_, f"S{first}")
         validity = validity.union(pairs.set_tuple_name(isl.dim_type.out, f"S{second}"))
     CONTEXT.set_schedule_serialize_sccs(1)
-    schedule = isl.ScheduleConstraints.on_domain(domain).set_validity(validity).compute_schedule()
+    constraints = isl.ScheduleConstraints.on_domain(domain).set_validity(validity)
+    try:
+        schedule = constraints.compute_schedule()
+    except isl.Error:  # which is how it says that it gives up
+        return None
     tree = isl.AstBuild.from_context(facts.raw).node_from_schedule(schedule)
     return ast.parse("\n".join(_lines(tree))).body
 

@@ -56,7 +56,7 @@ def _order(model: Model, in_place: list[str]) -> list[ast.stmt] | None:
             instances = [(rule.domain, rule.indices) for rule in model.rules]
             pairs = [(each.first, each.second, each.pairs) for each in found]
             loops = ordered_loops(instances, pairs, model.facts)
-            return loops if is_legal(model, loops, found) else None
+            return loops if loops is not None and is_legal(model, loops, found) else None
     except sets.OutOfBudget:
         return None
 
