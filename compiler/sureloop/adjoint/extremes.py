@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from sureloop.adjoint.offsets import cancels
+from sureloop.adjoint.ties import EXTREMES, candidates
 from sureloop.adjoint.values import number, standing_for
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.ir.operations import APPROXIMATE
 
-_EXTREMES = ("min", "max", "minimum", "maximum")
 _INEXACT = (*APPROXIMATE, "pow", "erf", "erfc")
 
 
@@ -33,9 +33,9 @@ def _shared(nest: ir.For, is_fast: bool, scope: Block) -> Block:
     if not all(isinstance(loop, ir.For) and len(loop.body) == 1 for loop in around):
         return ()
     top, step, type = store.target, store.value, store.target.type
-    if top.indices or not isinstance(step, ir.Op) or step.name not in _EXTREMES:
+    if top.indices or not isinstance(step, ir.Op) or step.name not in EXTREMES:
         return ()
-    terms = [arg for arg in step.args if arg != top]
+    terms = [arg for arg in candidates(step) if arg != top]
     parts = list(walk.subexpressions(*terms))
     if len(terms) != 1 or top in parts or any(getattr(p, "name", "") in _INEXACT for p in parts):
         return ()

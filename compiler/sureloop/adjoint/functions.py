@@ -5,13 +5,17 @@ from functools import partial
 
 from sureloop.adjoint.activity import Carrier, active, not_differentiable
 from sureloop.adjoint.extremes import share_extremes
+from sureloop.adjoint.factoring import factored
 from sureloop.adjoint.preparing import counted, in_small_steps, with_zeros
 from sureloop.adjoint.propagation import Propagator
 from sureloop.adjoint.reversal import Reverser
 from sureloop.adjoint.rows import by_rows
+from sureloop.adjoint.seeds import with_zero_tests
 from sureloop.adjoint.surrogates import without_surrogate
 from sureloop.adjoint.tidying import tidied
+from sureloop.adjoint.ties import with_tie_counts
 from sureloop.adjoint.values import copying, for_cells, number, zeroing
+from sureloop.adjoint.versioning import versioned
 from sureloop.fusion.blocks import fuse
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
@@ -60,12 +64,14 @@ class _Adjoint:
             for key, name in self.names.gradients.items()
         }
         body = self._prepared()
+        body = with_tie_counts(body, active(body, gradients, self.sinks, primal.position))
         live = active(body, gradients, self.sinks, primal.position)
         propagator = Propagator(dict(gradients), live, self.sinks, primal.fast)
         body = Reverser(propagator, live, primal.position).block(body)
         entry = sequential(primal.entry)
         if is_last:
             entry, body = (walk.rewrite_block(b, without_surrogate) for b in (entry, body))
+        body = tidied(body, list(gradients.values()), set(propagator.adjoints.values()))
         as_inputs = {self.arrays[key]: array for key, array in self.inputs.items()}
         return replace(
             shell,
@@ -73,7 +79,7 @@ class _Adjoint:
             scalars=self.scalars,
             arrays=(*self.inputs.values(), *self.seeds.values(), *gradients.values()),
             entry=walk.replace_arrays(entry, as_inputs),
-            body=tidied(body, list(gradients.values()), set(propagator.adjoints.values())),
+            body=with_zero_tests(versioned(factored(body))) if is_last else body,
         )
 
     def _prepared(self) -> Block:

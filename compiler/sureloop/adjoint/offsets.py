@@ -8,7 +8,9 @@ no following, since a kernel is differentiated as it ran.
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from sureloop.adjoint.rules import CHOICES, PASSING, carriers
+from sureloop.adjoint.rules import PASSING, carriers
+from sureloop.adjoint.surrogates import WITH_SURROGATE
+from sureloop.adjoint.ties import EXTREMES
 from sureloop.adjoint.values import bare, is_real, outer_writes, own_axes
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
@@ -129,8 +131,10 @@ def _slope(expr: Expr, slopes: _Slopes) -> _Slope:
         return _STILL
     if expr.name in PASSING:
         return _slope(expr.args[0], slopes)
+    if expr.name == WITH_SURROGATE:
+        return _slope(expr.args[1], slopes)
     parts = [_slope(arg, slopes) for arg in expr.args]
-    if expr.name == "select" or expr.name in CHOICES:
+    if expr.name == "select" or expr.name in EXTREMES:
         return _either(*parts[-2:])
     if all(part in _UNMOVED for part in parts):
         return _STILL

@@ -4,8 +4,9 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from sureloop.adjoint.activity import Carrier
-from sureloop.adjoint.rules import CHOICES, PASSING, RULES, Term, carriers
+from sureloop.adjoint.rules import PASSING, RULES, Term, carriers
 from sureloop.adjoint.surrogates import WITH_SURROGATE
+from sureloop.adjoint.ties import EXTREMES, candidates, shares
 from sureloop.adjoint.values import STANDS_FOR, bare, number, value_of
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
@@ -64,7 +65,7 @@ class Propagator:
             if isinstance(adjoint, ir.Op) and adjoint.name == "neg":
                 name, adjoint = "sub", adjoint.args[0]
             return (ir.Store(cell, ir.Op(name, (cell, adjoint), cell.type, None, self.loose)),)
-        name, args = expr.name, expr.args
+        name, args = expr.name, candidates(expr) if expr.name in EXTREMES else expr.args
         if name == STANDS_FOR:
             return self._into(args[1], adjoint, value_of(args[0]))
         if name == WITH_SURROGATE:
@@ -76,8 +77,11 @@ class Propagator:
             body = ir.Store(held, adjoint), *self._into(expr, held, result)
             return (ir.Local((held.array,), body),)
         values = list(map(value_of, args))
-        if name == "select" or name in CHOICES:
-            test = values[0] if name == "select" else build.compare(CHOICES[name], *values)
+        if name in EXTREMES:
+            parts = zip(args, shares(name, values, adjoint), strict=True)
+            return tuple(store for part in parts for store in self._into(*part))
+        if name == "select":
+            test = values[0]
             sides = [side for side in args[-2:] if self._is_active(side)]
             read = {bare(cell) for cell in walk.certain_loads(test)}
             if all(isinstance(side, ir.Load) and bare(side) in read for side in sides):
@@ -92,9 +96,11 @@ class Propagator:
                 )
             then, otherwise = (self._into(side, adjoint) for side in args[-2:])
             return (ir.If(test, then, otherwise) if then else ir.If(build.negate(test), otherwise),)
-        terms = (Term(part, self.loose) for part in (adjoint, result or value_of(expr), *values))
-        shares = zip(args, RULES[name](*terms), strict=False)
-        return tuple(store for arg, share in shares for store in self._into(arg, share.expr))
+        terms = (Term(part, self.loose) for part in (result or value_of(expr), *values))
+        ruled = zip(
+            args, RULES[name](Term(adjoint, self.loose, is_seed=True), *terms), strict=False
+        )
+        return tuple(store for arg, share in ruled for store in self._into(arg, share.expr))
 
 
 def _scalar(like: Expr) -> ir.Load:

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from sureloop.adjoint.seeds import SEED_DIV, SEED_MUL, SEEDS_MUL
 from sureloop.adjoint.surrogates import WITH_SURROGATE
 from sureloop.adjoint.values import STANDS_FOR, is_real, number
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
+from sureloop.ir.operations import CASTS, REQUIREMENTS
 
 FLAT = (
     "floor",
@@ -18,31 +20,32 @@ FLAT = (
     "sign",
     "floordiv",
 )  # their slope is zero, where it exists
-PASSING = ("cast", "join", "within", "nonzero")
+PASSING = (*CASTS, *REQUIREMENTS)
 PAIRS = (STANDS_FOR, WITH_SURROGATE)  # the first operand's value, and the second's derivative
-# When the first operand is the result. NumPy's two give way to it on a tie, as Python's do.
-CHOICES = {"min": "le", "minimum": "le", "max": "ge", "maximum": "ge"}
 
 
 @dataclass(frozen=True)
 class Term:
-    """An expression with arithmetic, so that the rules read as formulas."""
+    """An expression with arithmetic, so that the rules read as formulas.
+
+    A product or a quotient that starts with a seed is a seed too, and is zero wherever that is.
+    """
 
     expr: Expr
     loose: bool
+    is_seed: bool = False
 
     def of(self, name: str, *others: "Term | float") -> "Term":
         args = self.expr, *map(self.lifted, others)
-        return Term(ir.Op(name, args, self.expr.type, None, self.loose), self.loose)
+        return replace(self, expr=ir.Op(name, args, self.expr.type, None, self.loose))
 
     def lifted(self, other: "Term | float") -> Expr:
         return other.expr if isinstance(other, Term) else number(other, self.expr.type)
 
     def unless_zero(self, test: "Term") -> "Term":
         is_zero = build.compare("eq", test.expr, test.lifted(0))
-        return Term(
-            ir.Op("select", (is_zero, self.lifted(0), self.expr), self.expr.type), self.loose
-        )
+        chosen = ir.Op("select", (is_zero, self.lifted(0), self.expr), self.expr.type)
+        return replace(self, expr=chosen)
 
     def constant(self, value: float) -> "Term":
         return Term(self.lifted(value), self.loose)
@@ -58,13 +61,13 @@ class Term:
 
     def __mul__(self, other: "Term | float") -> "Term":
         if isinstance(other, Term) and self.expr == self.lifted(1):
-            return other
-        return self.of("mul", other)
+            return replace(other, is_seed=self.is_seed)
+        return self.of(SEED_MUL if self.is_seed else "mul", other)
 
     def __truediv__(self, other: "Term") -> "Term":
         if self.loose and self.expr != self.lifted(1):  # a divisor is often fixed for a whole loop
             return self * (self.constant(1) / other)
-        return self.of("div", other)
+        return self.of(SEED_DIV if self.is_seed else "div", other)
 
     def __neg__(self) -> "Term":
         return self.of("neg")
@@ -78,20 +81,23 @@ RULES: dict[str, Callable[..., tuple[Term, ...]]] = {
     "sub": lambda g, r, a, b: (g, -g),
     "neg": lambda g, r, a: (-g,),
     "mul": lambda g, r, a, b: (g * b, g * a),
-    "div": lambda g, r, a, b: (g / b, -(g / b * (a / b))),
+    "div": lambda g, r, a, b: (g / b, -(g * a / b / b if g.loose else g / b * (a / b))),
+    SEED_MUL: lambda g, r, a, b: (g * b, g.of(SEEDS_MUL, a)),
+    SEED_DIV: lambda g, r, a, b: (g / b, -(g.of(SEEDS_MUL, r) / b)),
+    SEEDS_MUL: lambda g, r, a, b: (g.of(SEEDS_MUL, b), g.of(SEEDS_MUL, a)),
     "abs": lambda g, r, a: (g * a.of("sign"),),
-    "copysign": lambda g, r, a, b: (g * a.of("sign") * a.constant(1).of("copysign", b),),
+    "copysign": lambda g, r, a, b: (g * (a.of("sign") * a.constant(1).of("copysign", b)),),
     "mod": lambda g, r, a, b: (g, -(g * a.of("floordiv", b))),
     "fmod": lambda g, r, a, b: (g, -(g * ((a - r) / b).of("rint"))),
     "sqrt": lambda g, r, a: (g / (r + r),),
     "cbrt": lambda g, r, a: (g / (r * r * 3),),
-    "hypot": lambda g, r, a, b: (g * (a / r), g * (b / r)),
+    "hypot": lambda g, r, a, b: (g * (a / r).unless_zero(r), g * (b / r).unless_zero(r)),
     "pow": lambda g, r, a, b: (
-        (g * b * a.of("pow", b - 1)).unless_zero(b),
-        (g * r * a.of("log")).unless_zero(a),
+        g * b * a.of("pow", b - 1),
+        g * r * a.of("log").unless_zero(a),
     ),
     "exp": lambda g, r, a: (g * r,),
-    "exp2": lambda g, r, a: (g * r * _LOG_2,),
+    "exp2": lambda g, r, a: (g * (r * _LOG_2),),
     "expm1": lambda g, r, a: (g * a.of("exp"),),
     "log": lambda g, r, a: (g / a,),
     "log2": lambda g, r, a: (g / (a * _LOG_2),),
