@@ -29,7 +29,7 @@ UNARY = ["-a", "+a", "~a", "not a", "a ** 2", "a + 300", "a < 300", "a * 0.1", "
 UNARY += [f"{name}(a)" for name in [*TYPES, *(name for name in CALLS if CALLS[name] == 1)]]
 BINARY = [f"a {operator} b" for operator in OPERATORS]
 BINARY += [f"{name}(a, b)" for name in CALLS if CALLS[name] == 2]
-BINARY += ["np.where(a < b, a, b)", "np.clip(a, b, 3)"]
+BINARY += ["np.where(a < b, a, b)[()]", "np.clip(a, b, 3)"]
 
 
 def values_of(name):

@@ -21,6 +21,8 @@ def value_of(term: Expr, values: Mapping[ir.Var, int]) -> int | None:
 def _evaluate(term: Expr, values: Mapping[ir.Var, int]) -> int:
     if isinstance(term, ir.Op):
         args = [_evaluate(arg, values) for arg in term.args]
+        if term.name in operations.CASTS:
+            return int(operations.apply(term.name, args, term.args[0].type, term.type, False))
         if term.name in ("shl", "shr", "pow"):
             args[1] = max(args[1], 0)  # a guard rules the others out
         return int(operations.unbounded(term.name, args))

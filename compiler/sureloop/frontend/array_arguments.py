@@ -1,6 +1,7 @@
 """What NumPy's array functions share: the reading of their arguments."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,10 +10,11 @@ from sureloop.errors import Refusal
 from sureloop.frontend import arrays, elementwise, reductions
 from sureloop.frontend.elementwise import Shape
 from sureloop.frontend.library import ELEMENTWISE, Site
-from sureloop.frontend.values import NONE, Elementwise, Static, Value, describe
+from sureloop.frontend.values import NONE, SCALARS, Elementwise, Static, Value, describe
+from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.types import Type, type_named
+from sureloop.language.types import INT, Type, type_named
 
 
 def dtype_of(site: Site, dtype: Value) -> Type | None:
@@ -45,9 +47,30 @@ def lengths_of(site: Site, shape: Value) -> Shape:
     )
 
 
+def require_fits(site: Site, length: Expr, limit: int = INT.highest) -> None:
+    """That a length which the library has worked out overflows at no step, and is within a limit.
+
+    The check stands apart, so that the length stays a plain formula for the scheduler.
+    """
+    at = site.frame.at(site.node)
+    claim, fault = f"the lengths of {at.text} do not overflow", f"a length of {at.text} overflows"
+    guard = ir.Guard("overflow", claim, at, fault=fault)
+
+    def guarded(part: Expr) -> Expr:
+        if isinstance(part, ir.Const) and part.type == INT:
+            return site.frame.arithmetic(site.node).convert(part, INT)
+        is_step = isinstance(part, ir.Op) and part.name in ("add", "sub", "mul") and not part.guard
+        return replace(part, guard=guard) if isinstance(part, ir.Op) and is_step else part
+
+    if (checked := walk.rewrite(length, guarded)) != length or limit < INT.highest:
+        site.frame.builder.emit(ir.Check(build.compare("le", checked, limit), guard))
+
+
 def array_of(site: Site, value: Value) -> ir.View | Elementwise:
     if isinstance(value, tuple):
         return elementwise.from_items(site.frame, value, None, site.node)
+    if isinstance(value, SCALARS):
+        return formula_of(site, value)
     return elementwise.require_array(site.frame, value, site.node)
 
 
@@ -57,6 +80,9 @@ def view_of(site: Site, value: Value) -> ir.View:
 
 
 def formula_of(site: Site, value: Value) -> Elementwise:
+    """As `np.asarray` makes it, so that a Python number no longer gives way to other types."""
+    if isinstance(value, SCALARS):
+        value = site.frame.arithmetic(site.node).convert(value, value.type.strong)
     return elementwise.formula(site.frame, value, site.node)
 
 

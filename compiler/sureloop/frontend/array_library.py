@@ -24,12 +24,13 @@ from sureloop.frontend.array_arguments import (
     one_axis,
     view_of,
 )
+from sureloop.frontend.conversions import make
 from sureloop.frontend.library import Site
 from sureloop.frontend.values import ARRAYS, NONE, SCALARS, Slice, Static, Value
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.types import F64
+from sureloop.language.types import F64, INT, Type
 
 
 def _reduce(
@@ -103,9 +104,21 @@ def _clip(
     max: Value = NONE,
 ) -> Value:
     low, high = min if a_min == NONE else a_min, max if a_max == NONE else a_max
+    a = formula_of(site, a)
+    low, high = _reachable(site, a.type, "max", low), _reachable(site, a.type, "min", high)
     if NONE not in (low, high):
         return each(site, "clip", a, low, high)
+    if low == high:
+        return each(site, "positive", a)
     return each(site, "maximum", a, low) if high == NONE else each(site, "minimum", a, high)
+
+
+def _reachable(site: Site, type: Type, name: str, bound: Value) -> Value:
+    """A Python int beyond the end of an integer type clips nothing, and so need not fit in it."""
+    if not isinstance(bound, SCALARS) or bound.type != INT or not type.is_integer:
+        return bound
+    end = type.lowest if name == "max" else type.highest
+    return make(name, (bound, build.integer(end)), INT) if INT.lowest < end < INT.highest else bound
 
 
 def _round(site: Site, a: Value, decimals: Value = build.ZERO) -> Value:

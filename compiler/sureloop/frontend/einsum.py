@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from functools import reduce
 from itertools import combinations
 
 from sureloop.frontend import arrays, elementwise, reductions
@@ -17,11 +16,11 @@ from sureloop.frontend.array_arguments import (
 )
 from sureloop.frontend.elementwise import Shape
 from sureloop.frontend.library import Site
+from sureloop.frontend.type_resolution import result_type
 from sureloop.frontend.values import ARRAYS, Elementwise, Value
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.types import promote
 
 Labels = Sequence[Hashable]
 _Operand = tuple[ir.View | Elementwise, Labels]
@@ -104,7 +103,7 @@ def contract(
         place = dict(zip([*result, *summed], at + along, strict=True))
         return [item(tuple(place[label] for label in labels)) for item, labels in items]
 
-    type = reduce(promote, (elementwise.type_of(value) for value, _ in operands))
+    type = result_type(elementwise.type_of(value) for value, _ in operands)
     inner = tuple(lengths[label] for label in summed)
     return reductions.sum_of_products(frame, shape, inner, type, factors, node)
 
@@ -130,7 +129,7 @@ def _product(axis: int, site: Site, a: Value, b: Value) -> Value:
     """Along the last axis of the first, and this one of the second."""
     a, b = (formula_of(site, v) if isinstance(v, tuple) else v for v in (a, b))
     if not (isinstance(a, ARRAYS) and isinstance(b, ARRAYS) and a.shape and b.shape):
-        return each(site, "multiply", a, b)
+        return each(site, "multiply", formula_of(site, a), formula_of(site, b))
     if axis == -2 and len(b.shape) <= 2:
         return reductions.matmul(site.frame, a, b, site.node)
     return _tensordot(site, a, b, (build.integer(-1), build.integer(axis)))

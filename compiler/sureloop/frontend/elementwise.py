@@ -80,6 +80,13 @@ def type_of(value: ir.View | Elementwise) -> Type:
     return value.cell.type if isinstance(value, ir.View) else value.type
 
 
+def type_and_shape(frame: Frame, value: Value, node: ast.AST) -> tuple[Type, Shape]:
+    """Of an array or a number, which is not evaluated."""
+    if isinstance(value, ARRAYS):
+        return type_of(value), value.shape
+    return frame.number(value, node).type, ()
+
+
 def formula(frame: Frame, value: Value, node: ast.AST) -> Elementwise:
     """Any array, tuple or number as a formula. A number is evaluated now, and has no axes."""
     if isinstance(value, tuple):
@@ -257,9 +264,7 @@ def assign(frame: Frame, target: ir.View, value: Value, node: ast.AST) -> None:
 
 def require_same_kind(frame: Frame, old: Value, new: Value, node: ast.AST) -> None:
     """NumPy's rule for a result that is written in place."""
-    before, after = (
-        type_of(v) if isinstance(v, ARRAYS) else frame.number(v, node).type for v in (old, new)
-    )
+    before, after = (type_and_shape(frame, value, node)[0] for value in (old, new))
     if "buifc".index(after.kind) > "buifc".index(before.kind):
         message = f"{frame.at(node).text} would store {after} into an array of {before}"
         raise frame.refuse("wrong-type", message, node, "convert with astype, and assign with =")

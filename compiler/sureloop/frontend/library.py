@@ -6,10 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
+import numpy as np
+
 from sureloop.frontend import arrays, loops
 from sureloop.frontend.arithmetic import Arithmetic
 from sureloop.frontend.conversions import convert, make, pair, part, select, truth
 from sureloop.frontend.frame import Frame
+from sureloop.frontend.surrogates.scalars import with_surrogates
+from sureloop.frontend.type_resolution import result_type, ufunc_loop
 from sureloop.frontend.values import ARRAYS, NONE, Sequence, Value
 from sureloop.ir import build, operations
 from sureloop.ir import nodes as ir
@@ -24,7 +28,6 @@ from sureloop.language.types import (
     INT,
     U64,
     Type,
-    promote,
 )
 
 
@@ -40,15 +43,32 @@ class Site:
         return self.frame.call_prelude(name, arguments, self.node)
 
 
+def _in_loop(
+    ufunc: np.ufunc,
+    compute: Callable[..., Expr],
+    calculus: Arithmetic,
+    *args: Expr,
+    dtype: Type | None = None,
+) -> Expr:
+    """Gives `compute` its operands in the types of the loop that NumPy picks for them."""
+    compares = _OPERATORS.get(ufunc.__name__) in operations.COMPARISONS
+    if compares and all(arg.type.is_integer for arg in args):
+        return calculus.convert(compute(calculus, *args), BOOL.strong)  # by value, in any types
+    try:
+        *types, result = ufunc_loop(ufunc, tuple(arg.type for arg in args), dtype)
+    except TypeError as error:
+        raise calculus.mistyped(f"has types that NumPy refuses: {error}") from None
+    operands = (cast(type, calculus, arg) for type, arg in zip(types, args, strict=True))
+    return calculus.convert(compute(calculus, *operands), result)
+
+
 def _numpy_float(name: str, calculus: Arithmetic, *args: Expr) -> Expr:
-    if args[0].type.is_complex and len(args) == 1 and name != "abs":
-        return calculus.complex.function(name, _strong(calculus, args[0]))
-    if not calculus.common_type(args).is_float:
-        if name in ("floor", "ceil", "trunc"):
-            return _strong(calculus, args[0])
-        if name in operations.PREDICATES:
-            args = (calculus.convert(args[0], F64),)
-    args = calculus.as_floats(*args)
+    if args[0].type.is_complex:
+        return calculus.complex.function(name, *args)
+    if not args[0].type.is_float:
+        if name not in operations.PREDICATES:
+            return args[0]  # it rounds an integer
+        args = (calculus.convert(args[0], F64),)
     type = BOOL.strong if name in operations.PREDICATES else args[0].type
     return make(name, args, type, loose=_may_fuse(name, calculus))
 
@@ -73,36 +93,64 @@ def _strong(calculus: Arithmetic, value: Expr) -> Expr:
     return calculus.convert(value, value.type.strong)
 
 
-def _ufunc(name: str, calculus: Arithmetic, *args: Expr) -> Expr:
-    """An operator as a NumPy function, whose result is never weak."""
-    if calculus.common_type(args).weak:
-        args = tuple(_strong(calculus, arg) for arg in args)
+def _operator(name: str, calculus: Arithmetic, *args: Expr) -> Expr:
     if len(args) == 1:
         return calculus.unary(name, *args)
-    return (calculus.compare if name in operations.COMPARISONS else calculus.binary)(name, *args)
+    if name not in operations.COMPARISONS:
+        return calculus.binary(name, *args)
+    if (type := calculus.common_type(args)).is_complex:
+        left, right = (calculus.convert(arg, type) for arg in args)
+        return calculus.complex.compare(name, left, right, in_loop=True)
+    return calculus.compare(name, *args)
+
+
+def _power(calculus: Arithmetic, base: Expr, power: Expr) -> Expr:
+    """Unlike `**` on scalars, NumPy's loop takes a square root, which is NaN at -inf."""
+    if isinstance(power, ir.Const) and power.value == 0.5 and not base.type.is_narrow:
+        return make("sqrt", (base,), base.type)
+    return calculus.binary("pow", base, power)
+
+
+def operator_for(name: str, calculus: Arithmetic, operands: list[Value]) -> Callable[..., Expr]:
+    """A binary operator. On arrays it is a ufunc's loop, which differs from scalars' in places."""
+    if not any(isinstance(operand, ARRAYS) for operand in operands):
+        return partial(
+            calculus.compare if name in operations.COMPARISONS else calculus.binary, name
+        )
+    return partial(_array_power, calculus) if name == "pow" else partial(_operator, name, calculus)
+
+
+def _array_power(calculus: Arithmetic, base: Expr, power: Expr) -> Expr:
+    """An array's `**` calls another ufunc for some of Python's numbers."""
+    special: dict[tuple[Type, float], str] = {(INT, 2): "square"}
+    if base.type.kind in "fc" and not base.type.format:
+        special |= {(INT, -1): "reciprocal", (FLOAT, 0.5): "sqrt"}
+    if isinstance(power, ir.Const) and (name := special.get((power.type, power.value))):
+        return ELEMENTWISE[f"numpy.{name}"][1](calculus, base)
+    return ELEMENTWISE["numpy.power"][1](calculus, base, power)
 
 
 def _extremum(name: str, calculus: Arithmetic, left: Expr, right: Expr) -> Expr:
-    type = calculus.common_type([left, right]).strong
-    calculus.require_real(type)
-    name = {"minimum": "and", "maximum": "or"}[name] if type.is_bool else name
-    return make(name, (calculus.convert(left, type), calculus.convert(right, type)), type)
+    calculus.require_real(type := left.type)
+    return make(
+        {"minimum": "and", "maximum": "or"}[name] if type.is_bool else name, (left, right), type
+    )
 
 
 def _where(calculus: Arithmetic, condition: Expr, chosen: Expr, other: Expr) -> Expr:
-    type = calculus.common_type([chosen, other]).strong
+    type = result_type([chosen.type, other.type])
     both = [calculus.builder.hold(calculus.convert(value, type)) for value in (chosen, other)]
     return select(truth(condition), *both)
 
 
-def _clip(calculus: Arithmetic, value: Expr, low: Expr, high: Expr) -> Expr:
-    raised = _extremum("maximum", calculus, _strong(calculus, value), low)
-    return _extremum("minimum", calculus, raised, high)
+def _clip(calculus: Arithmetic, *args: Expr) -> Expr:
+    type = result_type([args[0].type.strong, args[1].type, args[2].type])
+    value, low, high = (calculus.convert(arg, type) for arg in args)
+    return _extremum("minimum", calculus, _extremum("maximum", calculus, value, low), high)
 
 
 def _square(calculus: Arithmetic, value: Expr) -> Expr:
-    type = Type("i", 8) if value.type.is_bool else value.type.strong
-    return calculus.binary("pow", calculus.convert(value, type), build.integer(2))
+    return calculus.binary("pow", value, build.integer(2))
 
 
 def _logical(name: str, calculus: Arithmetic, *args: Expr) -> Expr:
@@ -122,13 +170,14 @@ def conjugate(calculus: Arithmetic, value: Expr) -> Expr:
 
 
 def _angle(calculus: Arithmetic, value: Expr) -> Expr:
+    value = _strong(calculus, value)
     parts = (part(value, 1), part(value, 0)) if value.type.is_complex else (build.ZERO, value)
-    return _numpy_float("atan2", calculus, *parts)
+    return ELEMENTWISE["numpy.arctan2"][1](calculus, *parts)
 
 
 def _scaled(to_radians: bool, is_numpy: bool, calculus: Arithmetic, value: Expr) -> Expr:
     """Between degrees and radians. NumPy computes the factor in the operand's type, or in f32."""
-    (value,) = calculus.as_floats(value) if is_numpy else (calculus.convert(value, FLOAT),)
+    value = value if is_numpy else calculus.convert(value, FLOAT)
     type = F32 if value.type.is_narrow else value.type
     ends = (math.pi, 180.0) if to_radians else (180.0, math.pi)
     by = calculus.binary("div", *(calculus.convert(ir.Const(end, FLOAT), type) for end in ends))
@@ -136,27 +185,21 @@ def _scaled(to_radians: bool, is_numpy: bool, calculus: Arithmetic, value: Expr)
 
 
 def _skipping_nan(name: str, calculus: Arithmetic, left: Expr, right: Expr) -> Expr:
-    type = calculus.common_type([left, right]).strong
-    a, b = (calculus.builder.hold(calculus.convert(value, type)) for value in (left, right))
+    a, b = map(calculus.builder.hold, (left, right))
     a, b = (select(calculus.compare("ne", x, x), y, x) for x, y in ((a, b), (b, a)))
     return _extremum(name, calculus, a, b)
 
 
 def _round(calculus: Arithmetic, value: Expr) -> Expr:
-    return (
-        _strong(calculus, value) if value.type.is_integer else _numpy_float("rint", calculus, value)
-    )
-
-
-def _as_numbers(calculus: Arithmetic, *values: Expr) -> list[Expr]:
-    """In the common type, which is i8 for bools, and ready to be read twice."""
-    type = calculus.common_type(values).strong
-    type = Type("i", 8) if type.is_bool else type
-    return [calculus.builder.hold(calculus.convert(value, type)) for value in values]
+    if value.type.is_integer:
+        return _strong(calculus, value)
+    return ELEMENTWISE["numpy.rint"][1](calculus, value)
 
 
 def _reciprocal(calculus: Arithmetic, value: Expr) -> Expr:
-    (x,) = _as_numbers(calculus, value)
+    x = calculus.builder.hold(value)
+    if x.type.is_complex:
+        return calculus.complex.reciprocal(x)
     if not x.type.is_integer:
         return calculus.binary("div", build.ONE, x)
     floor = calculus.builder.hold(calculus.binary("floordiv", build.ONE, x))
@@ -164,13 +207,9 @@ def _reciprocal(calculus: Arithmetic, value: Expr) -> Expr:
     return select(is_fraction, calculus.convert(build.ZERO, x.type), floor)
 
 
-def _float_power(calculus: Arithmetic, base: Expr, power: Expr) -> Expr:
-    return calculus.binary("pow", calculus.convert(base, promote(base.type, F64)), power)
-
-
 def _remainder(calculus: Arithmetic, left: Expr, right: Expr) -> Expr:
     """With the sign of `left`, where % has that of `right`."""
-    a, b = _as_numbers(calculus, left, right)
+    a, b = map(calculus.builder.hold, (left, right))
     if not a.type.is_integer:
         return _numpy_float("fmod", calculus, a, b)
     rest = calculus.builder.hold(calculus.binary("mod", a, b))
@@ -180,7 +219,7 @@ def _remainder(calculus: Arithmetic, left: Expr, right: Expr) -> Expr:
 
 
 def _heaviside(calculus: Arithmetic, value: Expr, at_zero: Expr) -> Expr:
-    x, middle = map(calculus.builder.hold, calculus.as_floats(value, at_zero))
+    x, middle = map(calculus.builder.hold, (value, at_zero))
     side = calculus.convert(calculus.compare("gt", x, build.ZERO), x.type)
     return select(
         calculus.compare("eq", x, build.ZERO), middle, select(calculus.compare("ne", x, x), x, side)
@@ -188,7 +227,8 @@ def _heaviside(calculus: Arithmetic, value: Expr, at_zero: Expr) -> Expr:
 
 
 def _logaddexp(calculus: Arithmetic, left: Expr, right: Expr) -> Expr:
-    a, b = map(calculus.builder.hold, calculus.as_floats(left, right))
+    type = F32 if left.type.is_narrow else left.type
+    a, b = (calculus.builder.hold(calculus.convert(value, type)) for value in (left, right))
     gap = calculus.unary("neg", calculus.unary("abs", calculus.binary("sub", a, b)))
     gap = select(
         calculus.compare("eq", a, b), calculus.convert(build.ZERO, a.type), gap
@@ -198,7 +238,7 @@ def _logaddexp(calculus: Arithmetic, left: Expr, right: Expr) -> Expr:
 
 
 def _signbit(calculus: Arithmetic, value: Expr) -> Expr:
-    sign = _numpy_float("copysign", calculus, build.ONE, calculus.convert(value, F64))
+    sign = _numpy_float("copysign", calculus, ir.Const(1.0, F64), calculus.convert(value, F64))
     return calculus.compare("lt", sign, build.ZERO)
 
 
@@ -231,7 +271,7 @@ _FLOAT_NAMES = {
     **{name: name for name in ("sqrt", "copysign", "isnan", "isinf", "isfinite")},
 }
 _OPERATORS = {
-    **{"add": "add", "subtract": "sub", "multiply": "mul", "divide": "div", "power": "pow"},
+    **{"add": "add", "subtract": "sub", "multiply": "mul", "divide": "div"},
     **{"floor_divide": "floordiv", "remainder": "mod", "left_shift": "shl", "right_shift": "shr"},
     **{"bitwise_and": "and", "bitwise_or": "or", "bitwise_xor": "xor", "equal": "eq"},
     **{"less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge", "not_equal": "ne"},
@@ -251,18 +291,19 @@ ELEMENTWISE: dict[str, tuple[int, Callable[..., Expr]]] = {
         for ours, theirs in _FLOAT_NAMES.items()
     },
     **{f"numpy.{n}": (1, partial(_numpy_float, n)) for n in ("floor", "ceil", "trunc", "rint")},
-    **{f"numpy.{theirs}": (2, partial(_ufunc, ours)) for theirs, ours in _OPERATORS.items()},
-    **{f"numpy.{theirs}": (1, partial(_ufunc, ours)) for theirs, ours in _UNARY.items()},
+    **{f"numpy.{theirs}": (2, partial(_operator, ours)) for theirs, ours in _OPERATORS.items()},
+    **{f"numpy.{theirs}": (1, partial(_operator, ours)) for theirs, ours in _UNARY.items()},
     **{f"numpy.{name}": (2, partial(_extremum, name)) for name in ("minimum", "maximum")},
     **{f"numpy.logical_{name}": (2, partial(_logical, name)) for name in ("and", "or", "xor")},
     "numpy.logical_not": (1, partial(_logical, "not")),
     "numpy.fabs": (1, partial(_numpy_float, "abs")),
     "numpy.square": (1, _square),
-    "numpy.conjugate": (1, lambda calculus, z: conjugate(calculus, _strong(calculus, z))),
+    "numpy.conjugate": (1, conjugate),
     "numpy.angle": (1, _angle),
     "numpy.round": (1, _round),
     "numpy.reciprocal": (1, _reciprocal),
-    "numpy.float_power": (2, _float_power),
+    "numpy.power": (2, _power),
+    "numpy.float_power": (2, partial(_operator, "pow")),
     "numpy.fmod": (2, _remainder),
     "numpy.heaviside": (2, _heaviside),
     "numpy.logaddexp": (2, _logaddexp),
@@ -287,6 +328,12 @@ ELEMENTWISE: dict[str, tuple[int, Callable[..., Expr]]] = {
     "builtins.round": (1, partial(_to_whole, "rint")),
     "builtins.abs": (1, lambda calculus, value: calculus.unary("abs", value)),
     "builtins.pow": (2, lambda calculus, *args: calculus.binary("pow", *args)),
+}
+ELEMENTWISE |= with_surrogates(ELEMENTWISE)
+ELEMENTWISE |= {
+    name: (count, partial(_in_loop, ufunc, compute))
+    for name, (count, compute) in ELEMENTWISE.items()
+    if isinstance(ufunc := vars(np).get(name.removeprefix("numpy.")), np.ufunc)
 }
 
 

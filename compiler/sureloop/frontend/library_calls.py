@@ -4,7 +4,6 @@ import ast
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -19,9 +18,13 @@ from sureloop.frontend import (
     library,
     prelude,
     questions,
+    type_resolution,
+    zero_rank,
 )
+from sureloop.frontend.array_arguments import dtype_of
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.helpers import bad_call, matched, read_in_place
+from sureloop.frontend.surrogates.arrays import as_norm, read_prelude
 from sureloop.frontend.values import (
     ARRAYS,
     NONE,
@@ -32,12 +35,15 @@ from sureloop.frontend.values import (
 )
 from sureloop.ir import nodes as ir
 from sureloop.language.snapshot import library_name
-from sureloop.language.types import FLOAT, type_named
+from sureloop.language.types import FLOAT, promote, type_named
 
 GENERAL = library.GENERAL | array_library.FUNCTIONS | questions.FUNCTIONS | atomics.FUNCTIONS
 GENERAL |= cooperative.FUNCTIONS | collectives.FUNCTIONS | extremes.FUNCTIONS
 _TAKE_ARRAYS = ("numpy.", "scipy.", "builtins.abs", "builtins.pow")
 METHODS = (*array_library.METHODS, *array_library.PRELUDE_METHODS)
+# These compute in a type that holds both their operands and `out`.
+_ACCUMULATE = {"sum", "prod", "mean", "cumsum", "cumprod", "reduce", "accumulate", "trace"}
+_ACCUMULATE |= {"nansum", "nanmean", "var", "std", "ptp", "einsum"}
 
 
 def is_known(target: object) -> bool:
@@ -54,15 +60,21 @@ def call(
 ) -> Value:
     name = library_name(target) or ""
     if isinstance(target, np.ufunc) and len(positional) == target.nin + 1 and "out" not in keywords:
-        keywords["out"] = positional.pop()
-    out = keywords.pop("out", NONE) if name.startswith(_TAKE_ARRAYS) else NONE
+        *positional, keywords["out"] = positional
+    given, named = positional, dict(keywords)
+    out = keywords.pop("out", NONE) if name.startswith(("numpy.", "scipy.")) else NONE
+    positional = _widened_for(frame, out, name.rpartition(".")[2], positional, keywords, node)
     if name in GENERAL:
         result = _call_library(frame, GENERAL[name], positional, keywords, node)
+        if name == "numpy.linalg.norm":
+            result = as_norm(frame, result, node)
     elif name in prelude.FUNCTIONS:
         result = call_prelude(frame, prelude.FUNCTIONS[name], positional, keywords, node)
     else:
         result = _call_elementwise(frame, target, positional, keywords, node)
-    return _into(frame, out, result, node)
+    if callable(target) and name.startswith("numpy.") and not type_named(target):
+        result = _as_in_numpy(frame, result, target, given, named, node)
+    return _into(frame, out, result, name.rpartition(".")[2], node)
 
 
 def call_method(
@@ -79,20 +91,97 @@ def call_method(
     if not isinstance(owner, ARRAYS) and not (isinstance(owner, SCALARS) and not owner.type.weak):
         message = f".{method.attr} of {describe(owner)} is not supported"
         raise frame.refuse("unsupported", message, method, "call it on an array")
+    name, given, named = method.attr, positional, dict(keywords)
     out = keywords.pop("out", NONE)
-    if function := array_library.METHODS.get(method.attr):
-        return _into(frame, out, _call_library(frame, function, positional, keywords, node), node)
-    return _into(frame, out, call_prelude(frame, method.attr, positional, keywords, node), node)
+    positional = _widened_for(frame, out, name, positional, keywords, node)
+    if function := array_library.METHODS.get(name):
+        result = _call_library(frame, function, positional, keywords, node)
+    else:
+        result = call_prelude(frame, name, positional, keywords, node)
+
+    def real_method(receiver: object, /, *rest: object, **others: object) -> object:
+        if not hasattr(receiver, name):
+            raise TypeError(f"{type(receiver).__name__} has no such method")
+        return getattr(receiver, name)(*rest, **others)
+
+    result = _as_in_numpy(frame, result, real_method, given, named, node)
+    return _into(frame, out, result, name, node)
 
 
-def _into(frame: Frame, out: Value, result: Value, node: ast.Call) -> Value:
+def _as_in_numpy(
+    frame: Frame,
+    result: Value,
+    function: Callable[..., object],
+    positional: list[Value],
+    keywords: dict[str, Value],
+    node: ast.Call,
+) -> Value:
+    """Lets NumPy settle what follows no rule, for a call that the user wrote.
+
+    The tables take some spellings and types that NumPy does not. And a result with no axes is a
+    number from some functions, and from others an array, which can be changed in place.
+    """
+    if frame.site:
+        return result
+    try:
+        model = type_resolution.dry_run(function, positional, keywords)
+    except TypeError as error:
+        raise bad_call(frame, f"NumPy refuses them: {str(error).splitlines()[0]}", node) from None
+    if keywords.get("out", NONE) != NONE:
+        return result
+    is_array = isinstance(model, np.ndarray)
+    if isinstance(result, SCALARS) and is_array and not zero_rank.is_only_read(frame, node):
+        return elementwise.formula(frame, result, node).keep("temporary")
+    if isinstance(result, ARRAYS) and not result.shape and isinstance(model, np.generic):
+        return frame.number(result, node)
+    return result
+
+
+def _widened_for(
+    frame: Frame,
+    out: Value,
+    name: str,
+    positional: list[Value],
+    keywords: dict[str, Value],
+    node: ast.Call,
+) -> list[Value]:
+    """The operands, in the type that `out` makes NumPy accumulate in."""
+    if not isinstance(out, ir.View) or name not in _ACCUMULATE:
+        return positional
+    count = len(positional) if name == "einsum" else 1
+    if any(dtype != NONE for dtype in [keywords.get("dtype", NONE), *positional[count + 1 :][:1]]):
+        return positional
+
+    def widened(value: Value) -> Value:
+        if isinstance(value, Static):
+            return value
+        source = elementwise.formula(frame, value, node)
+        type = promote(source.type, out.cell.type)
+        convert = partial(library.cast, type, frame.arithmetic(node))
+        return elementwise.apply(frame, convert, [source], node)
+
+    for operand in keywords.keys() & {"a", "array"}:
+        keywords[operand] = widened(keywords[operand])
+    return [*map(widened, positional[:count]), *positional[count:]]
+
+
+def _into(frame: Frame, out: Value, result: Value, name: str, node: ast.Call) -> Value:
     if out == NONE:
         return result
     if not isinstance(out, ir.View):
         raise bad_call(frame, f"out takes an array that has a name, not {describe(out)}", node)
     elementwise.require_same_kind(frame, out, result, node)
-    if isinstance(result, ARRAYS) and len(result.shape) > len(out.shape):
+    type, shape = elementwise.type_and_shape(frame, result, node)
+    if len(shape) > len(out.shape):
         raise bad_call(frame, "out has too few axes", node)
+    if name == "dot" and type.strong != out.cell.type:
+        raise bad_call(frame, f"out must be an array of {type.strong}", node)
+    # Only a function of single cells broadcasts its operands to the shape of `out`.
+    if not any(f"{home}.{name}" in library.ELEMENTWISE for home in ("numpy", "scipy.special")):
+        if len(shape) < len(out.shape):
+            raise bad_call(frame, "out has too many axes", node)
+        for lengths in zip(out.shape, shape, strict=True):
+            elementwise.require_equal(frame, *lengths, node, or_one=False)
     elementwise.assign(frame, out, result, node)
     return out
 
@@ -100,10 +189,11 @@ def _into(frame: Frame, out: Value, result: Value, node: ast.Call) -> Value:
 def call_prelude(
     frame: Frame, name: str, positional: list[Value], keywords: dict[str, Value], node: ast.expr
 ) -> Value:
-    options = replace(frame.unit.options, fast=frame.unit.options.fast or prelude.may_reorder(name))
+    options = prelude.options_of(name, frame.unit.options)
     callee = prelude.snapshot_of(name)
     arguments = matched(frame, callee, positional, keywords, node)
-    return read_in_place(frame, callee, arguments, node, options, frame.at(node))
+    read = partial(read_in_place, frame, node=node, options=options, site=frame.at(node))
+    return read_prelude(frame, callee, arguments, node, read)
 
 
 def _call_elementwise(
@@ -117,9 +207,9 @@ def _call_elementwise(
     if scalar and scalar.is_float:
         positional = [_spelled_float(value) for value in positional]
     count, compute = (1, partial(library.cast, scalar)) if scalar else library.ELEMENTWISE[name]
-    if isinstance(target, np.ufunc) and "dtype" in keywords:
-        site, dtype = library.Site(frame, node, ""), keywords.pop("dtype")
-        positional = [array_library.METHODS["astype"](site, value, dtype) for value in positional]
+    if name.startswith("numpy.") and isinstance(target, np.ufunc):
+        dtype = dtype_of(library.Site(frame, node, ""), keywords.pop("dtype", NONE))
+        compute = partial(compute, dtype=dtype)
     if keywords or len(positional) != count:
         takes = f"{count} positional argument{'s' * (count > 1)}"
         raise bad_call(frame, f"in a kernel it takes only {takes}", node)

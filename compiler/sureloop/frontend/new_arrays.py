@@ -1,15 +1,17 @@
 """NumPy's functions that make arrays."""
 
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from itertools import accumulate
 
 from sureloop.frontend import arrays, elementwise, reductions
 from sureloop.frontend.array_arguments import (
     Table,
+    bad_argument,
     dtype_of,
     formula_of,
     one_axis,
+    require_fits,
     require_rank,
     text_of,
     view_of,
@@ -17,15 +19,17 @@ from sureloop.frontend.array_arguments import (
 )
 from sureloop.frontend.library import Site, cast
 from sureloop.frontend.reshaping import ravel
+from sureloop.frontend.type_resolution import result_type
 from sureloop.frontend.values import ARRAYS, NONE, SCALARS, Elementwise, Static, Value
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
-from sureloop.language.types import F64, FLOAT, promote
+from sureloop.language.types import F64, FLOAT
 
-_C, _K = Static("C"), Static("K")
+_C, _F, _K = Static("C"), Static("F"), Static("K")
 
 
 def _empty(site: Site, shape: Value, dtype: Value = NONE, order: Value = _C) -> ir.View:
+    text_of(site, order, "C", "F")
     lengths = shape if isinstance(shape, tuple) else (shape,)
     exprs = [arrays.as_int(site.frame, length, site.node) for length in lengths]
     view = arrays.temporary(site.frame, exprs, dtype_of(site, dtype) or F64, site.node, site.name)
@@ -68,7 +72,7 @@ def _empty_like(
     model = formula_of(site, a)
     type = dtype_of(site, dtype) or model.type
     if shape != NONE:
-        return _empty(site, shape, Static(type.dtype), order)
+        return _in_order(site, _empty(site, shape, Static(type.dtype), _F), order)
     return _in_order(
         site, elementwise.scratch(site.frame, model.shape, type, site.node, site.name), order
     )
@@ -99,7 +103,9 @@ def _filled_like(
 
 
 def new_array(site: Site, object: Value, dtype: Value = NONE, *, copy: Value = build.TRUE) -> Value:
-    if copy != build.TRUE:
+    if copy == NONE or not reductions.constant(site.frame, copy, "copy", site.node):
+        if copy != NONE and not _is_ready(site, object, dtype):
+            raise bad_argument(site, "copy=False, but a copy is needed")
         return _asarray(site, object, dtype)
     if isinstance(object, ARRAYS) and object.shape:
         return formula_of(site, object) if dtype == NONE else _converted(site, object, dtype)
@@ -131,9 +137,13 @@ def _astype(site: Site, x: Value, dtype: Value, *, copy: Value = build.TRUE) -> 
     return _asarray(site, x, dtype) if is_kept else _converted(site, x, dtype)
 
 
+def _is_ready(site: Site, a: Value, dtype: Value) -> bool:
+    return isinstance(a, ARRAYS) and dtype_of(site, dtype) in (None, elementwise.type_of(a))
+
+
 def _asarray(site: Site, a: Value, dtype: Value = NONE) -> Value:
-    is_ready = isinstance(a, ir.View) and dtype_of(site, dtype) in (None, a.cell.type)
-    return a if is_ready else new_array(site, a, dtype)
+    is_kept = isinstance(a, ir.View) and _is_ready(site, a, dtype)
+    return a if is_kept else new_array(site, a, dtype)
 
 
 def _ascontiguousarray(site: Site, a: Value, dtype: Value = NONE) -> Value:
@@ -188,7 +198,9 @@ def _concatenate(site: Site, values: Value, /, axis: Value = build.ZERO) -> Valu
     *starts, total = accumulate(
         (part.shape[along] for part in parts), build.add, initial=build.ZERO
     )
-    type = reduce(promote, (part.type for part in parts))
+    for length in (*starts, total):
+        require_fits(site, length)
+    type = result_type(part.type for part in parts)
     view = elementwise.scratch(frame, with_item(model, along, total), type, site.node, site.name)
     for part in parts:
         for pair in zip(with_item(model, along, part.shape[along]), part.shape, strict=True):

@@ -18,7 +18,7 @@ from sureloop.frontend.array_arguments import (
 from sureloop.frontend.conversions import make, select
 from sureloop.frontend.elementwise import Shape
 from sureloop.frontend.library import Site, cast
-from sureloop.frontend.reshaping import flat_unless, ravel
+from sureloop.frontend.reshaping import flat_unless
 from sureloop.frontend.values import NONE, SCALARS, Elementwise, Slice, Static, Value
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
@@ -238,11 +238,7 @@ def _tile(site: Site, A: Value, reps: Value) -> Value:
 def _repeat(site: Site, a: Value, repeats: Value, axis: Value = NONE) -> Value:
     if not isinstance(repeats, SCALARS):
         return site.prelude("_repeat_each", a, repeats, axis)
-    flat, axis = (
-        flat_unless(site, a, axis)
-        if not isinstance(a, SCALARS)
-        else (ravel(site, formula_of(site, a)), build.ZERO)
-    )
+    flat, axis = flat_unless(site, a, axis)
     source = formula_of(site, elementwise.for_reuse(site.frame, flat, site.node))
     along, (count,) = one_axis(site, axis, len(source.shape)), lengths_of(site, repeats)
     is_single = source.shape[along] == build.ONE

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 from sureloop.frontend import arrays, elementwise, reductions, reshaping, slices
 from sureloop.frontend.array_arguments import (
@@ -13,6 +13,7 @@ from sureloop.frontend.array_arguments import (
     lengths_of,
     one_axis,
     permuted,
+    require_fits,
     require_rank,
     view_of,
     with_item,
@@ -25,9 +26,10 @@ from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.language.signature import RANK_LIMIT
-from sureloop.language.types import BOOL
+from sureloop.language.types import BOOL, I32
 
 _NEAR = 64
+_LONGEST = 2**60  # of a view with no memory behind it, so that a slice may add to its length
 _WHOLE = Slice(None, None, None)
 
 
@@ -152,11 +154,15 @@ def _read_only(
 
 def _broadcast_to(site: Site, array: Value, shape: Value) -> Value:
     source, lengths = (
-        view_of(site, formula_of(site, array) if isinstance(array, SCALARS) else array),
+        view_of(site, array),
         lengths_of(site, shape),
     )
     if len(source.shape) > len(lengths):
         raise bad_argument(site, "the array has more axes than the shape")
+    for length in dict.fromkeys(
+        [*lengths, reduce(partial(build.op, "mul"), lengths or [build.ONE])]
+    ):
+        require_fits(site, length, _LONGEST)
     axes = [ir.Var(f"i{k}") for k in range(len(lengths))]
     place = elementwise.stretching(site.frame, source.shape, lengths, site.node)[0](tuple(axes))
     return _read_only(site, source, place, axes, lengths)
@@ -189,6 +195,8 @@ def _diagonal(site: Site, a: Value, offset: Value = build.ZERO) -> Value:
     view, facts = view_of(site, a), site.frame.builder.facts
     require_rank(site, tuple(range(2, RANK_LIMIT + 1)), view)
     k, index = reductions.constant(site.frame, offset, "the offset", site.node), ir.Var("i")
+    if not I32.lowest < k <= I32.highest:
+        raise bad_argument(site, "the offset does not fit in 32 bits")
     rows, columns = (
         build.subtract(view.shape[0], max(-k, 0)),
         build.subtract(view.shape[1], max(k, 0)),
@@ -208,7 +216,9 @@ def _diagonal(site: Site, a: Value, offset: Value = build.ZERO) -> Value:
 
 
 def _part(which: int, site: Site, val: Value) -> Value:
-    return arrays.part_of(site.frame, elementwise.in_memory(val), which, site.node)
+    return arrays.part_of(
+        site.frame, val if isinstance(val, SCALARS) else view_of(site, val), which, site.node
+    )
 
 
 METHODS: Table = {

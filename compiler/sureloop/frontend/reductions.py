@@ -1,4 +1,8 @@
-"""NumPy's reductions and products. NumPy leaves their order open, so their steps are loose."""
+"""NumPy's reductions and products of matrices.
+
+NumPy leaves the order of a sum open, so its steps are loose. `np.prod` multiplies in order, and
+keeps that order here, since another could overflow where NumPy's does not.
+"""
 
 import ast
 import math
@@ -73,6 +77,8 @@ def reduce_array(
     calculus = _loose(
         frame, node, cannot_overflow=source.type.bits <= 16 and name == "sum" and not dtype
     )
+    if name == "prod":
+        calculus = frame.arithmetic(node)
 
     def item(at: Shape) -> Expr:
         def term(along: Shape) -> Expr:

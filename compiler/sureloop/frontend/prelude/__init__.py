@@ -5,11 +5,12 @@ is false whatever the sizes is a refusal.
 """
 
 import inspect
+from dataclasses import replace
 from functools import cache
 from types import FunctionType
 
 from sureloop.frontend.prelude import algebra, joining, numbers, statistics
-from sureloop.language.snapshot import Snapshot, plain_snapshot
+from sureloop.language.snapshot import Options, Snapshot, plain_snapshot
 
 _WRITTEN: dict[str, FunctionType] = {
     name: function
@@ -28,6 +29,14 @@ def snapshot_of(name: str) -> Snapshot:
     return plain_snapshot(_WRITTEN[name])
 
 
-def may_reorder(name: str) -> bool:
-    """Where NumPy calls BLAS or LAPACK, no order of operations is the right one."""
-    return _WRITTEN[name].__module__ == algebra.__name__
+def options_of(name: str, callers: Options) -> Options:
+    """Where NumPy calls BLAS or LAPACK, no order of operations is the right one.
+
+    The functions that join and pad compute only lengths, and a length never wraps.
+    """
+    home = _WRITTEN[name].__module__
+    return replace(
+        callers,
+        fast=callers.fast or home == algebra.__name__,
+        wrap=callers.wrap and home != joining.__name__,
+    )

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+_LARGE = 2.0**400
+
 
 def trace(a: Any, offset: Any = 0) -> Any:
     return np.diagonal(a, offset).sum(-1)
@@ -14,16 +16,24 @@ def vdot(a: Any, b: Any, /) -> Any:
 
 
 def _slid(long: Any, short: Any, mode: Any, leans_late: Any) -> Any:
-    """The dot product of the short array with each window of the long one."""
+    """The dot product of the short array with each window of the long one.
+
+    A window that hangs over an end is cut short: padding with zeros would multiply an infinity.
+    """
     assert mode in ("full", "same", "valid"), "the mode is full, same or valid"
     assert len(short) > 0, "no array is empty"
-    spare = len(short) - 1
+    spare, windows = len(short) - 1, np.lib.stride_tricks.sliding_window_view(long, len(short))
     if mode == "valid":
-        padded = long
-    else:
-        before = spare if mode == "full" else (spare + 1 - leans_late) // 2
-        padded = np.pad(long, (before, spare if mode == "full" else spare - before))
-    return np.lib.stride_tricks.sliding_window_view(padded, len(short)) @ short
+        return windows @ short
+    before = spare if mode == "full" else (spare + 1 - leans_late) // 2
+    after, inside = spare if mode == "full" else spare - before, len(windows)
+    made = np.zeros(before + inside + after, np.result_type(long, short))
+    for i in range(before):
+        made[i] = long[: len(short) - before + i] @ short[before - i :]
+    made[before : before + inside] = windows @ short
+    for i in range(after):
+        made[before + inside + i] = long[inside + i :] @ short[: spare - i]
+    return made
 
 
 def convolve(a: Any, v: Any, mode: Any = "full") -> Any:
@@ -44,6 +54,7 @@ def correlate(a: Any, v: Any, mode: Any = "valid") -> Any:
 
 def cov(m: Any, *, rowvar: Any = True, bias: Any = False, ddof: Any = None) -> Any:
     m = np.asarray(m)
+    assert m.ndim <= 2, "the array has at most two axes"
     rows = np.atleast_2d(m if rowvar else m.T).astype(np.result_type(m, np.float64))
     centred = rows - rows.mean(1, keepdims=True)
     freedom = max(rows.shape[1] - ((0 if bias else 1) if ddof is None else ddof), 0)
@@ -125,8 +136,28 @@ def linalg_inv(a: Any) -> Any:
     return np.linalg.solve(a, np.eye(len(a), dtype=_kind(a)))
 
 
+def _product(pivots: Any) -> Any:
+    """NumPy adds logarithms, so only its result can overflow. This rescales as it goes instead."""
+    total, shifts = pivots.dtype.type(1), 0
+    for pivot in pivots:
+        factor = pivot
+        for _ in range(2):
+            if abs(factor) > _LARGE:
+                factor, shifts = factor / _LARGE, shifts + 1
+            elif abs(factor) < 1 / _LARGE:
+                factor, shifts = factor * _LARGE, shifts - 1
+        total *= factor
+        if abs(total) > _LARGE:
+            total, shifts = total / _LARGE, shifts + 1
+        elif abs(total) < 1 / _LARGE:
+            total, shifts = total * _LARGE, shifts - 1
+    for _ in range(abs(shifts)):
+        total *= _LARGE if shifts > 0 else 1 / _LARGE
+    return total
+
+
 def linalg_det(a: Any) -> Any:
     a = np.asarray(a)
     upper = _square(a, _kind(a))
     sign = _eliminate(upper, np.zeros((len(upper), 0), upper.dtype))
-    return (sign * np.diagonal(upper).prod()).astype(_kind(a))
+    return (sign * _product(np.diagonal(upper))).astype(_kind(a))

@@ -92,6 +92,8 @@ def _pairs(given: Any, rank: Any) -> Any:
         return ((given, given),) * rank
     rows = given if isinstance(given[0], (tuple, list)) else (given,)
     assert len(rows) in (1, rank), "there is a pair for each axis"
+    for k in range(len(rows)):
+        assert len(rows[k]) in (1, 2), "each axis has one number or a pair"
     return [(row[0], row[-1]) for row in rows] * (rank if len(rows) == 1 else 1)
 
 

@@ -24,11 +24,15 @@ def array_equal(a1: Any, a2: Any) -> Any:
 
 
 def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
-    assert np.result_type(x).kind == "f", "the numbers are floats"
-    most = np.finfo(np.result_type(x)).max
+    x = np.asarray(x)
+    assert x.dtype.kind != "c", "the numbers are real"
+    if x.dtype.kind != "f":
+        return x.copy()
+    most = np.finfo(x.dtype).max
     high, low = most if posinf is None else posinf, -most if neginf is None else neginf
-    finite = np.where(x == np.inf, high, np.where(x == -np.inf, low, x))
-    return np.where(np.isnan(x), nan, finite).astype(np.result_type(x))
+    kind = x.dtype.type
+    finite = np.where(x == np.inf, kind(high), np.where(x == -np.inf, kind(low), x))
+    return np.where(np.isnan(x), kind(nan), finite)
 
 
 def sinc(x: Any) -> Any:
@@ -38,12 +42,15 @@ def sinc(x: Any) -> Any:
 
 
 def _round_to(a: Any, decimals: Any) -> Any:
-    assert np.result_type(a).kind == "f", "the numbers are floats"
+    a = np.asarray(a)
+    assert a.dtype.kind in "iuf", "the numbers are integers or floats"
     scale = 1.0
     for _ in range(abs(decimals)):
         scale *= 10.0
     if decimals < 0:
-        return np.rint(np.divide(a, scale)) * scale
+        return (np.rint(np.divide(a, scale)) * scale).astype(a.dtype)
+    if a.dtype.kind != "f":
+        return a.copy()
     return np.rint(np.multiply(a, scale)) / scale
 
 
@@ -64,6 +71,8 @@ def cross(a: Any, b: Any) -> Any:
 
 def kron(a: Any, b: Any) -> Any:
     a, b = np.asarray(a), np.asarray(b)
+    if a.ndim == 0 or b.ndim == 0:
+        return a * b
     if a.ndim == b.ndim == 1:
         return np.outer(a, b).flatten()
     a, b = np.atleast_2d(a), np.atleast_2d(b)
@@ -171,8 +180,8 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     assert len(xp) == len(fp) > 0, "xp and fp have one length, which is not 0"
     points, below, above = (
         np.ravel(x),
-        fp[0] if left is None else left,
-        fp[-1] if right is None else right,
+        fp[0] if left is None else np.float64(left),
+        fp[-1] if right is None else np.float64(right),
     )
     found = np.empty(len(points))
     for i in range(len(points)):

@@ -52,7 +52,10 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = Fa
     a, w = np.asarray(a), np.asarray(weights)
     if a.ndim != w.ndim:
         assert w.ndim == 1 and np.isscalar(axis), "the weights lie along one axis, or along all"
+        assert len(w) == a.shape[axis], "there is a weight for each value"
         w = w[(slice(None),) + (None,) * (a.ndim - 1 - axis % a.ndim)][(None,) * (axis % a.ndim)]
+    else:
+        assert a.shape == w.shape, "there is a weight for each value"
     type = np.result_type(a, w) if a.dtype.kind in "fc" else np.result_type(a, w, np.float64)
     scale = np.sum(w, axis, type, keepdims=keepdims)
     assert np.all(scale != 0), "the weights do not sum to 0"
@@ -60,6 +63,7 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = Fa
 
 
 def nansum(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    a = np.asarray(a)
     return np.sum(np.where(a != a, a.dtype.type(0), a), axis, keepdims=keepdims)
 
 
@@ -70,6 +74,7 @@ def nanmean(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 
 
 def nanmax(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    a = np.asarray(a)
     if a.dtype.kind != "f":
         return np.max(a, axis, keepdims=keepdims)
     most = np.max(np.where(a != a, -np.inf, a), axis, keepdims=keepdims)
@@ -77,6 +82,7 @@ def nanmax(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 
 
 def nanmin(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    a = np.asarray(a)
     if a.dtype.kind != "f":
         return np.min(a, axis, keepdims=keepdims)
     return -np.nanmax(-a, axis, keepdims=keepdims)
