@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 from numpy.typing import NDArray
 
@@ -19,7 +19,6 @@ _Variant: TypeAlias = tuple[tuple[int, int | None], ...]
 
 class _ArrayLibrary(Protocol):
     has_streams: bool
-    is_immutable: bool
 
     def stream(self, device: int) -> int: ...
     def allocate(self, like: Any, shape: tuple[int, ...], dtype: str, zeroed: bool) -> Any: ...
@@ -51,6 +50,23 @@ class FrozenTensor:
 
     def __init__(self, tensor: Any, least: int, most: int, never_decreases: bool) -> None: ...
     def __len__(self) -> int: ...
+
+def _as_array(name: str, tensor: object) -> NDArray[Any]:
+    """An array over a DLPack tensor's cells, after the checks that a call makes of a tensor.
+
+    It is read-only if the tensor is immutable. A call that writes it tells the tensor's library.
+    """
+
+def _require_plain_class(name: str, value: object) -> None:
+    """Refuses a subclass of ndarray, tuple, list or a number that computes in its own way."""
+
+def _record_write(array: NDArray[Any]) -> None:
+    """Tells the library of the tensor behind an array from `_as_array`, if any, of a write."""
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+def _untraced(function: _Function, /) -> _Function:
+    """The function or method, which torch.compile neither traces nor looks into."""
 
 def host_instruction_set() -> Literal["sse2", "avx2", "avx512", "neon"]:
     """The best instruction set that this processor runs."""

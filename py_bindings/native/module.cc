@@ -6,8 +6,10 @@
 #include "dispatcher.h"
 #include "errors.h"
 #include "frozen.h"
+#include "plain_values.h"
 #include "runtime_cc/src/instruction_set.h"
 #include "runtime_cc/src/thread_count.h"
+#include "untraced.h"
 
 NB_MODULE(_native, module) {
   using namespace sl::python;
@@ -18,6 +20,8 @@ NB_MODULE(_native, module) {
   numpy::load();
   define_dispatcher(module);
   define_frozen_tensor(module);
+  define_plain_values(module);
+  define_untraced(module);
   module.def("host_instruction_set", host_instruction_set);
   module.def("thread_count", [] {
     CallState call("sureloop");

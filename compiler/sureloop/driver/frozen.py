@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from sureloop._native import FrozenTensor, _freeze_indices
 from sureloop.errors import ContractError
+from sureloop.language.forms import array_like
 
 _CUDA_MEMORY = (2, 13)  # DLPack's device types
 
@@ -95,9 +96,15 @@ def _not_indices(name: str, values: Any) -> ContractError:
     )
 
 
+def _cells(name: str, values: Any) -> NDArray[Any]:
+    try:
+        return array_like(name, values)
+    except ContractError as error:
+        raise ContractError(f"freeze: {error}") from None
+
+
 def _freeze_array(name: str, values: NDArray[Any]) -> NDArray[Any]:
-    if type(values) is not np.ndarray and isinstance(values, np.ma.MaskedArray):
-        raise ContractError(f"freeze: {name} is a masked array")
+    values = _cells(name, values)
     if values.ndim != 1 or values.dtype.kind != "i" or values.itemsize not in (4, 8):
         raise _not_indices(name, values)
     return _freeze_indices(values)
@@ -110,7 +117,7 @@ def _freeze_matrix(
     indices: NDArray[Any],
     data: NDArray[Any],
 ) -> FrozenMatrix:
-    data = np.asarray(data)
+    data = _cells("data", data)
     if data.ndim != 1 or data.dtype.hasobject:
         raise ContractError(
             f"freeze: data must be numbers with one axis, not {data.dtype} with shape {data.shape}"
@@ -119,8 +126,8 @@ def _freeze_matrix(
     matrix = FrozenMatrix(
         layout,
         tuple(map(int, shape)),
-        _freeze_array("indptr", np.asanyarray(indptr)),
-        _freeze_array("indices", np.asanyarray(indices)),
+        _freeze_array("indptr", indptr),
+        _freeze_array("indices", indices),
         np.frombuffer(data.tobytes(), data.dtype),
     )
     if fault := _first_fault(matrix):

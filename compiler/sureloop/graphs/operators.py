@@ -9,6 +9,7 @@ from sureloop.errors import CompileError, ContractError
 from sureloop.graphs.signals import Node, Port, Signal
 from sureloop.language.annotations import Intent
 from sureloop.language.arguments import bind_arguments
+from sureloop.language.forms import plain_array
 
 RESULT = "return"
 
@@ -33,8 +34,11 @@ def wire(node: Node, given: dict[str, Any]) -> None:
                 samples[name] = samples[name][()]
             elif name in snapshot.signature.sizes:
                 raise CompileError(f"{node.name}: {name} is a size, and cannot be a signal")
-        elif isinstance(value, np.ndarray):
-            samples[name] = value.copy()
+        elif hasattr(value, "__dlpack__"):
+            try:
+                samples[name] = plain_array(name, value).copy()
+            except ContractError as error:
+                raise CompileError(f"{node.name}: {error}") from None
     # A state with no first value is found as an output would be.
     parameters = tuple(
         replace(p, intent=Intent.OUT) if p.intent is Intent.INOUT and p.name not in given else p

@@ -7,6 +7,7 @@ import numpy as np
 from sureloop.errors import ContractError
 from sureloop.graphs.signals import leaves, nested
 from sureloop.graphs.tick import Slot, Tick, pool_name
+from sureloop.language.forms import array_like
 
 
 class Run:
@@ -16,7 +17,7 @@ class Run:
 
     def step(self, /, **inputs: Any) -> dict[str, Any]:
         """One tick. An input that is left out keeps its value. Gives each output's latest value."""
-        given = {name: np.asarray(v) for pair in inputs.items() for name, v in leaves(*pair)}
+        given = {name: array_like(name, v) for pair in inputs.items() for name, v in leaves(*pair)}
         for name, value in given.items():
             if name not in self._tick.inputs:
                 raise ContractError(f"{name} is not one of the inputs {list(self._tick.inputs)}")

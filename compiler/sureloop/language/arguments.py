@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from sureloop._native import _record_write, _require_plain_class
 from sureloop.errors import ContractError
 from sureloop.language.annotations import Intent
 from sureloop.language.domains import mask_of
+from sureloop.language.forms import plain_array
 from sureloop.language.signature import Parameter, Signature
 from sureloop.language.sizes import SIZE_LIMIT, degree, evaluate, size_names
 from sureloop.language.snapshot import Snapshot
@@ -100,6 +102,9 @@ def bind_given(
             raise ContractError(f"{one.name} and {other.name} overlap, and one of them is written")
     for array in signature.arrays:
         _check_packing(array, sizes)
+    for array, cells in passed:
+        if array.is_written:
+            _record_write(cells)
     return sizes, arguments
 
 
@@ -109,6 +114,7 @@ def _scalar(name: str, to: Type, value: Any) -> Any:
     if not to.takes_kind(kind):
         noun = _NOUNS.get(to.kind, "an integer")
         raise ContractError(f"{name} must be {noun}, not {type(value).__name__}")
+    _require_plain_class(name, value)
     if to.is_bool and value not in (0, 1):
         raise ContractError(f"{name} = {value} does not fit in bool")
     try:
@@ -119,9 +125,7 @@ def _scalar(name: str, to: Type, value: Any) -> Any:
 
 
 def _array(array: Parameter, value: Any) -> Cells:
-    if not hasattr(value, "__dlpack__") or isinstance(value, np.ma.MaskedArray):
-        raise ContractError(f"{array.name} must be an array, not {type(value).__name__}")
-    cells = np.asarray(value) if isinstance(value, np.ndarray) else np.from_dlpack(value)
+    cells = plain_array(array.name, value)
     dtypes = [array.type.dtype] if array.bound is None else [np.dtype("i4"), np.dtype("i8")]
     if cells.dtype not in dtypes or cells.ndim != len(array.axes):
         found = f"{cells.dtype} with shape {cells.shape}"

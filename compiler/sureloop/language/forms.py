@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from sureloop._native import _as_array, _require_plain_class
 from sureloop.errors import ContractError
 from sureloop.language.signature import RANK_LIMIT
 from sureloop.language.sizes import SIZE_LIMIT
@@ -54,26 +55,46 @@ Form: TypeAlias = ArrayForm | ScalarForm | Fixed | GroupForm
 
 
 def plain(name: str, value: Any) -> Any:
-    """With arrays as NumPy's own class, and numbers as Python's or NumPy's."""
-    if isinstance(value, np.matrix | np.ma.MaskedArray):
-        kind = type(value).__name__
-        raise ContractError(f"{name} is a {kind}, whose operators differ; pass np.asarray({name})")
-    if isinstance(value, np.ndarray):
-        return np.asarray(value)
-    if hasattr(value, "__dlpack__"):
-        try:
-            return np.from_dlpack(value)
-        except (BufferError, RuntimeError, TypeError) as error:
-            raise ContractError(f"{name} cannot be read as an array on the CPU: {error}") from None
+    """With arrays as NumPy's own class, and numbers as Python's or NumPy's.
+
+    It refuses what a declared kernel's call would, with the same native code.
+    """
+    if isinstance(value, np.ndarray) or hasattr(value, "__dlpack__"):
+        return plain_array(name, value)
+    _require_plain_class(name, value)
     if isinstance(value, tuple | list):
         if len(value) > GROUP_LIMIT:
-            raise ContractError(f"{name} has over {GROUP_LIMIT} items; pass np.asarray({name})")
+            fix = "pass an array, whose + and * work on each item"
+            raise ContractError(f"{name} has over {GROUP_LIMIT} items; {fix}")
         items = [plain(name, item) for item in value]
-        if hasattr(value, "_fields"):
-            return type(value)._make(items)  # type: ignore[union-attr]
-        return items if isinstance(value, list) else tuple(items)
+        if isinstance(value, list):
+            return items
+        return tuple.__new__(type(value), items) if hasattr(value, "_fields") else tuple(items)
     scalar = next(filter(None, map(type_named, type(value).__mro__)), None)
     return scalar.constructor(value) if scalar else value
+
+
+def plain_array(name: str, value: Any) -> np.ndarray[Any, Any]:
+    """The cells of an array or a tensor, without a copy."""
+    if not isinstance(value, np.ndarray):
+        return _as_array(name, value)
+    _require_plain_class(name, value)
+    return np.asarray(value)
+
+
+def array_like(name: str, value: Any) -> np.ndarray[Any, Any]:
+    """As `np.asarray`, but it refuses where that would drop a mask, units or the like."""
+    if type(value) in (np.ndarray, float, int):
+        return np.asarray(value)
+    if isinstance(value, np.ndarray) or hasattr(value, "__dlpack__"):
+        return plain_array(name, value)
+    _require_plain_class(name, value)
+    if isinstance(value, tuple | list) and not {float, int}.issuperset(map(type, value)):
+        return np.asarray([array_like(name, item) for item in value])
+    if hasattr(type(value), "__array_ufunc__"):
+        fix = "pass a plain array that holds the values as you mean them"
+        raise ContractError(f"{name} is a {type(value).__name__}, with its own arithmetic; {fix}")
+    return np.asarray(value)
 
 
 class FormReader:

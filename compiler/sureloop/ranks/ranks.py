@@ -9,6 +9,7 @@ import numpy as np
 
 from sureloop.driver.kernel import Kernel
 from sureloop.driver.toolchain import CUDA_INSTRUCTION_SETS
+from sureloop.language.forms import array_like
 from sureloop.ranks.agreement import require_alike, together
 from sureloop.ranks.arrays import SplitArray
 from sureloop.ranks.layout import Layout, Place, as_bytes, slices
@@ -61,7 +62,7 @@ class Ranks:
         comm, form = self._place.comm, None
         with together(comm):
             if self._place.is_root(root):
-                whole = np.asarray(whole)
+                whole = array_like("the array to scatter", whole)
                 form = whole.shape, whole.dtype
         form = comm.bcast(form, root)
         with together(comm):
