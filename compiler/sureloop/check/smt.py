@@ -47,6 +47,8 @@ class Question:
         self.solver = self.z3.SimpleSolver(ctx=context)
         # The older simplex solver counts all of its work towards the limit.
         self.solver.set("rlimit", STEPS_PER_QUESTION, "arith.solver", 2)
+        # Z3 would take Ctrl-C for itself, and answer "unknown". The step limit bounds the wait.
+        self.solver.set("ctrl_c", False)
         self.solver.from_string(script.text())
         self.goals = {key: self.z3.Bool(name, context) for key, name in goals.items()}
         flags = {flag: name for flag, name in script.flags.items() if isinstance(flag, Guess)}
