@@ -1,6 +1,7 @@
 """pygls's client drives `sureloop lsp` over standard input and output."""
 
 import asyncio
+import io
 import sys
 from contextlib import asynccontextmanager
 
@@ -83,7 +84,7 @@ class Editor:
         }
 
     async def apply(self, action):
-        (edit,), lines = action.edit.changes[self.uri], self.text.splitlines(keepends=True)
+        (edit,), lines = action.edit.changes[self.uri], io.StringIO(self.text, "").readlines()
         old = lines[edit.range.start.line].encode("utf-16-le")
         parts = old[: 2 * edit.range.start.character], old[2 * edit.range.end.character :]
         lines[edit.range.start.line] = edit.new_text.join(
@@ -97,7 +98,8 @@ async def editor_for(folder, *options):
     editor = Editor(folder / "my kernels é.py")
     await editor.client.start_io(sys.executable, "-m", "sureloop", "lsp", *options)
     try:
-        await editor.client.initialize_async(types.InitializeParams(types.ClientCapabilities()))
+        start = types.InitializeParams(types.ClientCapabilities())
+        editor.capabilities = (await editor.client.initialize_async(start)).capabilities
         editor.client.initialized(types.InitializedParams())
         yield editor
     finally:
@@ -129,6 +131,17 @@ async def test_a_refusal_has_its_witness_and_an_edit_that_fixes_it(editor):
         actions = await editor.actions(refusal)
         assert list(actions) == ["Narrow the loop to range(n - 1)"]
         assert await editor.apply(*actions.values()) == []
+
+
+@in_an_editor()
+async def test_lines_are_counted_as_python_counts_them(editor):
+    assert editor.capabilities.text_document_sync.change == types.TextDocumentSyncKind.Full
+    paged = HEAD + "\f\n# \u2028\x1c\x85\n" + SHIFT
+    for text in paged, paged.replace("\n", "\r"):
+        (refusal,) = await editor.save(text)
+        assert refusal.range == types.Range(types.Position(10, 24), types.Position(10, 34))
+        assert await editor.apply(*(await editor.actions(refusal)).values()) == []
+        assert editor.text == text.replace("range(n)", "range(n - 1)")
 
 
 @in_an_editor()

@@ -1,6 +1,7 @@
 """The language server."""
 
 import asyncio
+import io
 import re
 from dataclasses import dataclass, field
 from functools import partial
@@ -33,7 +34,10 @@ class _File:
 
 
 def serve(seconds: float) -> None:
-    server, editor = LanguageServer("sureloop", "1"), _Editor(Children(seconds))
+    # pygls would misplace an incremental change below a form feed; see `_lines`.
+    whole_text = types.TextDocumentSyncKind.Full
+    server = LanguageServer("sureloop", "1", text_document_sync_kind=whole_text)
+    editor = _Editor(Children(seconds))
 
     @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
     @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
@@ -123,11 +127,16 @@ class _Editor:
 
 
 def _text(document: TextDocument) -> str:
-    return document.source.removeprefix("\ufeff").replace("\r\n", "\n")
+    return document.source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _lines(document: TextDocument) -> list[str]:
+    """As Python and the protocol count them. pygls also breaks at a form feed or U+2028."""
+    return io.StringIO(document.source, newline="").readlines()
 
 
 def _range(document: TextDocument, line: int, start: int, stop: int) -> types.Range:
-    text = "".join(document.lines[line - 1 : line])
+    text = "".join(_lines(document)[line - 1 : line]).rstrip("\r\n")
     units = document.position_codec.client_num_units
     return types.Range(
         *(types.Position(line - 1, units(text[:column])) for column in (start, stop))
@@ -135,9 +144,10 @@ def _range(document: TextDocument, line: int, start: int, stop: int) -> types.Ra
 
 
 def _edit(document: TextDocument, fix: Fix) -> types.WorkspaceEdit:
-    old = document.lines[fix.line - 1]
-    new = fix.new.replace("\n", "\r\n") if old.endswith("\r\n") else fix.new
-    whole_line = _range(document, fix.line, 0, len(old.rstrip("\r\n")))
+    old = _lines(document)[fix.line - 1]
+    length = len(old.rstrip("\r\n"))
+    new = fix.new.replace("\n", old[length:] or "\n")
+    whole_line = _range(document, fix.line, 0, length)
     return types.WorkspaceEdit({document.uri: [types.TextEdit(whole_line, new)]})
 
 
