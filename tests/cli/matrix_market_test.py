@@ -14,6 +14,10 @@ CLEAN = "%%MatrixMarket matrix coordinate real general\n% note\n2 3 2\n1 1 1.5\n
 CELLS = [[1.5, 0, 0], [0, 0, -20]]
 
 
+def matrix(kind, *lines):
+    return "\n".join([f"%%MatrixMarket matrix {kind}", *map(str, lines)])
+
+
 def read(content, name="a.mtx"):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
     return read_matrix(Path(name))
@@ -29,6 +33,13 @@ def test_it_reads_what_scipy_writes(kind, unit, symmetry):
     scipy.io.mmwrite("a.mtx", kind(a), symmetry=symmetry)
     found = read_matrix(Path("a.mtx"))
     np.testing.assert_array_equal(found if kind is np.array else found.toarray(), a, strict=True)
+
+
+def test_extreme_entries_are_kept():
+    infinite = matrix("array real general", "2 1", "-Infinity", "inf % a remark")
+    assert read(infinite).tolist() == [[-np.inf], [np.inf]]
+    unsigned = matrix("coordinate unsigned-integer general", "1 1 2", f"1 1 {2**63}", "1 1 1")
+    assert read(unsigned).toarray().tolist() == [[2**63 + 1]]
 
 
 def test_patterns_repeats_and_empty_matrices():
@@ -70,6 +81,17 @@ def test_a_file_as_users_save_it(content, name):
         (CLEAN.replace("2 3 2", "99999999999999 3 2"), "does not fit in memory"),
         (CLEAN + "1 2 3\n", "promises 2 entries, but it has 3"),
         (CLEAN.replace("1.5", "1,5"), "line 4, '1 1 1,5', is not of the form"),
+        (CLEAN.replace("1.5", "1.5%"), "line 4, '1 1 1.5%', is not of the form"),
+        (CLEAN.replace("1.5", "1.5 %"), "line 4, '1 1 1.5 %', is not of the form"),
+        (CLEAN.replace("1.5", "1e999"), "line 4, '1 1 1e999', has a number that is too large"),
+        (matrix("array complex general", "1 1", "inf 1e999"), "too large"),
+        (matrix("array unsigned-integer general", "1 1", -1), "not of the form UNSIGNED"),
+        (matrix("array unsigned-integer skew-symmetric", "2 2", 1), "entry, -1, does not fit"),
+        (matrix("array integer skew-symmetric", "2 2", -(2**63)), "a mirrored entry"),
+        (
+            matrix("coordinate integer general", "1 1 2", f"1 1 {2**62}", f"1 1 {2**62}"),
+            f"the sum of repeated entries, {2**63}, does not fit",
+        ),
         (CLEAN.replace("-2e1", "-2D1"), "line 5"),
         (CLEAN.replace("-2e1", "1 2"), "line 5"),
         (CLEAN.replace("1 1 1.5", "1 1.5 2"), "line 4"),

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sureloop.cli.matrix_market import read_matrix, scipy_sparse
+from sureloop.cli.matrix_market import matrix_text, read_matrix, scipy_sparse
 from sureloop.cli.status import UsageError
+from sureloop.language.types import type_named
 
 _MAGIC = (b"\x93NUMPY", b"PK")
 _MATRIX_MARKET_SUFFIXES = (".mtx", ".mm", ".mtx.gz", ".mtx.bz2")
@@ -31,9 +32,11 @@ def read_data(path: Path) -> Any:
             file.seek(0)
             loaded = np.load(file, allow_pickle=False)
             if isinstance(loaded, np.ndarray):
-                return loaded
+                if file.read(1):
+                    raise UsageError(f"{path} goes on after its first array; use a .npz file")
+                return _native_order(loaded)
             if not {"format", "shape", "data"} <= loaded.keys():
-                return {name: np.asarray(value) for name, value in loaded.items()}
+                return {name: _native_order(np.asarray(v)) for name, v in loaded.items()}
         matrix = scipy_sparse().load_npz(path)
         if hasattr(matrix, "check_format"):
             matrix.check_format(full_check=True)  # SciPy's conversions trust the indices.
@@ -44,8 +47,22 @@ def read_data(path: Path) -> Any:
         raise UsageError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
 
 
+def _native_order(array: NDArray[Any]) -> NDArray[Any]:
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def saved_dtype(array: NDArray[Any]) -> np.dtype[Any]:
+    """No format names the floats of ml_dtypes, and float32 holds each of their values."""
+    type = type_named(array.dtype)
+    return np.dtype(np.float32) if type and type.format else array.dtype
+
+
 def encode(path: Path, arrays: Mapping[str, NDArray[Any]]) -> bytes:
     """The content of a file of the format that the path's suffix names."""
+    for name, array in arrays.items():
+        if path.suffix == ".mtx" and not type_named(array.dtype):
+            raise UsageError(f"{path} cannot hold {name}, which is not made of numbers")
+    arrays = {name: array.astype(saved_dtype(array), copy=False) for name, array in arrays.items()}
     buffer = io.BytesIO()
     if path.suffix == ".npz":
         # np.savez would take an array named `file` for its own parameter.
@@ -58,7 +75,4 @@ def encode(path: Path, arrays: Mapping[str, NDArray[Any]]) -> bytes:
     if path.suffix == ".npy":
         np.save(buffer, array)
         return buffer.getvalue()
-    rows, columns = (*array.shape, 1, 1)[:2]
-    field, spelling = ("real", "%r") if array.dtype.kind == "f" else ("integer", "%d")
-    lines = [f"%%MatrixMarket matrix array {field} general", f"{rows} {columns}"]
-    return "\n".join([*lines, *(spelling % v for v in array.T.ravel().tolist()), ""]).encode()
+    return matrix_text(array).encode()

@@ -102,6 +102,8 @@ class Inputs:
             raise self._error(f"{parameter.name} is given twice")
         if isinstance(data, np.ndarray):
             data = _convert(data, parameter, origin) if parameter.intent else data[()]
+        if not parameter.intent:
+            _require_in_range(data, parameter)
         self.values[parameter.name] = data
 
 
@@ -125,9 +127,12 @@ def number_in(text: str) -> bool | int | float | complex | None:
     # Python would take the name `j` for a number.
     for kind in (int, float) if text.isalpha() else (int, float, complex):
         try:
-            return kind(text)
+            number = kind(text)
         except ValueError:
             continue
+        if kind is not int and np.isinf(number) and "inf" not in text.lower():
+            raise UsageError(f"{text} is too large for float64")
+        return number
     return None
 
 
@@ -135,25 +140,47 @@ def _scalar(parameter: Parameter, number: bool | int | float | complex) -> Any:
     return np.array(number) if parameter.intent else number
 
 
-def _convert(array: NDArray[Any], parameter: Parameter, origin: str) -> NDArray[Any]:
-    """No value may change, except that decimal text rounds to the nearest float."""
-    if parameter.bound is not None and array.dtype == np.int32:
-        return array
-    dtype = parameter.type.dtype
-    if array.dtype == dtype:
-        return array
-    mismatch = f"{origin} holds {array.dtype}, but {parameter.name} is {parameter.declared}"
-    if array.dtype.kind not in ("biufc" if dtype.kind == "c" else "biuf"):
-        raise UsageError(mismatch)
+def _cast(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        converted = array.astype(dtype)
-        # Each comparison alone misses something: rounding of large integers, or a wrapped sign.
-        kept = (converted.astype(array.dtype) == array) & (converted == array)
-    if dtype.kind in "fc":
-        is_text = is_matrix_market(Path(origin)) or number_in(origin) is not None
-        kept |= np.isnan(array) | (is_text & np.isfinite(converted))
+        return array.astype(dtype)
+
+
+def _require_in_range(number: Any, parameter: Parameter) -> None:
+    """A scalar rounds to its annotation as in any call, but a finite one stays finite."""
+    is_inexact = isinstance(number, float | complex | np.inexact) and parameter.type.kind in "fc"
+    if is_inexact and np.isfinite(number) > np.isfinite(
+        _cast(np.array(number), parameter.type.dtype)
+    ):
+        raise UsageError(f"{parameter.name} is {parameter.declared}, which cannot hold {number}")
+
+
+def _convert(array: NDArray[Any], parameter: Parameter, origin: str) -> NDArray[Any]:
+    """No value may change, except that decimal text rounds to the nearest float."""
+    type = parameter.type
+    if array.dtype == type.dtype or (parameter.bound is not None and array.dtype == np.int32):
+        return array
+    mismatch = f"{origin} holds {array.dtype}, but {parameter.name} is {parameter.declared}"
+    if array.dtype.kind not in ("biufc" if type.is_complex else "biuf"):
+        raise UsageError(mismatch)
+    converted = _cast(array, type.dtype)
+    kept = _same(converted.real, array.real)
+    if array.dtype.kind == "c":
+        kept &= _same(converted.imag, array.imag)
+    is_text = is_matrix_market(Path(origin)) or number_in(origin) is not None
+    if is_text and array.dtype.kind in "fc":
+        if type.kind in "fc":
+            kept |= np.isfinite(converted)
+        elif (doubtful := kept & (np.abs(array) >= 2**53)).any():
+            problem = f"{array.flat[np.argmax(doubtful)]} may have been rounded as it was read"
+            raise UsageError(f"{mismatch}, and {problem}; write the numbers as integers")
     if not kept.all():
-        value = array.flat[np.argmin(kept)]
-        raise UsageError(f"{mismatch}, which cannot hold {value}; convert it with astype")
+        fix = "declare a type that can, or save values that you have rounded yourself"
+        raise UsageError(f"{mismatch}, which cannot hold {array.flat[np.argmin(kept)]}; {fix}")
     return converted
+
+
+def _same(first: NDArray[Any], second: NDArray[Any]) -> Any:
+    """A long double holds every integer and float exactly, where NumPy's `==` would round."""
+    first, second = (_cast(side, np.dtype(np.longdouble)) for side in (first, second))
+    return (first == second) | (np.isnan(first) & np.isnan(second))

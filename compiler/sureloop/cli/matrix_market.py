@@ -1,4 +1,4 @@
-"""Reads Matrix Market files, strictly.
+"""Writes Matrix Market files, and reads them strictly.
 
 scipy.io.mmread takes `1,5` and `1.0D+03` for 1, fills a short symmetric array with zeros, and
 crashes on an empty one. So NumPy parses the entries, and SciPy only assembles them.
@@ -6,8 +6,11 @@ crashes on an empty one. So NumPy parses the entries, and SciPy only assembles t
 
 import bz2
 import gzip
+import re
 import warnings
 import zlib
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,9 +19,18 @@ from numpy.typing import NDArray
 
 from sureloop.cli.status import UsageError
 
-_FIELDS = {"real": "f8", "double": "f8", "integer": "i8", "complex": "f8,f8", "pattern": ""}
+_FIELDS = {
+    "real": "f8",
+    "double": "f8",
+    "integer": "i8",
+    "unsigned-integer": "u8",
+    "complex": "f8,f8",
+    "pattern": "",
+}
+_NOUNS = {"i8": "INTEGER", "u8": "UNSIGNED", "f8": "REAL"}
 _SYMMETRIES = ("general", "symmetric", "skew-symmetric", "hermitian")
 _BANNER = "%%MatrixMarket matrix coordinate real general"
+_PERCENTAGE = re.compile(r"[^%]*[^\s%]%|[^%]*%\s*$")  # which NumPy would take for a comment
 
 
 class _Malformed(Exception):
@@ -43,6 +55,22 @@ def read_matrix(path: Path) -> Any:
         raise UsageError(f"{path} is not a valid Matrix Market file: {error}") from None
     except MemoryError:
         raise UsageError(f"the matrix in {path} does not fit in memory") from None
+
+
+def matrix_text(array: NDArray[Any]) -> str:
+    """The array format, for at most two axes. Every number reads back as it was."""
+    rows, columns = (*array.shape, 1, 1)[:2]
+    values = array.T.ravel().tolist()
+    if array.dtype.kind == "c":
+        field, entries = "complex", [f"{z.real!r} {z.imag!r}" for z in values]
+    elif array.dtype.kind == "f":
+        field, entries = "real", list(map(repr, values))
+    else:
+        # SciPy's own field, which other readers lack, so it is used only where it must be.
+        field = "unsigned-integer" if max(values, default=0) >= 2**63 else "integer"
+        entries = [f"{value:d}" for value in values]
+    banner = f"%%MatrixMarket matrix array {field} general"
+    return "\n".join([banner, f"{rows} {columns}", *entries, ""])
 
 
 def scipy_sparse() -> Any:
@@ -74,6 +102,11 @@ def _parse(lines: list[str]) -> Any:
     table = _table(lines, numbers, ["i8", "i8"] * header.is_sparse + value_types)
     parts = [table[name] for name in table.dtype.names or ()]
     values = parts[-1] if value_types else np.ones(promised)
+    for part in parts:
+        for row in np.flatnonzero(np.isinf(part)):
+            spelt = lines[numbers[row]].partition("%")[0].lower().count("inf")
+            if spelt < sum(np.isinf(other[row]) for other in parts):
+                raise _at_line(lines, numbers[row], "has a number that is too large for float64")
     if header.field == "complex":
         values = np.stack(parts[-2:], axis=1).view(complex).ravel()
     if header.is_sparse:
@@ -106,6 +139,8 @@ def _table(lines: list[str], numbers: list[int], types: list[str]) -> NDArray[An
             with warnings.catch_warnings():
                 warnings.simplefilter("error")  # NumPy before 2.3 only warns of 1.5 as an integer.
                 text = [lines[number] for number in chosen]
+                if any("%" in line and _PERCENTAGE.match(line) for line in text):
+                    return None
                 return (
                     np.loadtxt(text, dtype, comments="%", ndmin=1) if text else np.empty(0, dtype)
                 )
@@ -117,7 +152,7 @@ def _table(lines: list[str], numbers: list[int], types: list[str]) -> NDArray[An
     while len(numbers) > 1:
         half = len(numbers) // 2
         numbers = numbers[:half] if parse(numbers[:half]) is None else numbers[half:]
-    wanted = " ".join("INTEGER" if name == "i8" else "REAL" for name in types)
+    wanted = " ".join(_NOUNS[name] for name in types)
     raise _at_line(lines, numbers[0], f"is not of the form {wanted}" + _hint(types))
 
 
@@ -138,12 +173,28 @@ def _assemble(
             fix = "keep one triangle, or mark it general"
             raise _Malformed(f"it is marked {header.symmetry}, but lists both triangles; {fix}")
         off = i != j
+        if header.symmetry == "skew-symmetric" and values.dtype.kind in "iu":
+            _require_fit(-values[off].astype(object), values.dtype, "a mirrored entry")
         mirrored = -values if header.symmetry == "skew-symmetric" else values
         mirrored = mirrored.conj() if header.symmetry == "hermitian" else mirrored
         i, j, values = np.r_[i, j[off]], np.r_[j, i[off]], np.r_[values, mirrored[off]]
     if header.is_sparse:
+        # Exact sums are slow, and are needed only where all the entries together could overflow.
+        if values.dtype.kind in "iu" and np.abs(values.astype(float)).sum() >= 2**62:
+            totals = Counter[tuple[int, int]]()
+            for row, column, value in zip(i.tolist(), j.tolist(), values.tolist(), strict=True):
+                totals[row, column] += value
+            _require_fit(totals.values(), values.dtype, "the sum of repeated entries")
         index = np.int32 if max(*shape, len(values)) < 2**31 else np.int64
         return scipy_sparse().csr_array((values, (i.astype(index), j.astype(index))), shape=shape)
     dense = np.zeros(shape, values.dtype)
     dense[i, j] = values
     return dense
+
+
+def _require_fit(numbers: Iterable[int], dtype: np.dtype[Any], what: str) -> None:
+    limits = np.iinfo(dtype)
+    lowest, highest = int(limits.min), int(limits.max)
+    for number in numbers:
+        if not lowest <= number <= highest:
+            raise _Malformed(f"{what}, {number}, does not fit in {dtype}")

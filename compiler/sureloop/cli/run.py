@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sureloop import _native
-from sureloop.cli.data_files import encode
+from sureloop.cli.data_files import encode, saved_dtype
 from sureloop.cli.inputs import Inputs, split_name
 from sureloop.cli.kernel_files import load_kernel
 from sureloop.cli.ledgers import status_of
@@ -149,9 +149,11 @@ def _call(kernel: Kernel, positional: list[Any], keywords: dict[str, Any]) -> An
 
 
 def _describe(name: str, array: Any, place: Path | None) -> str:
+    widened = f" as {saved_dtype(array)}" * (saved_dtype(array) != array.dtype)
+    saved = f", saved in {place}{widened}" if place else ""
     if array.ndim == 0:
-        return f"{name} = {array[()]!s}" + (f", saved in {place}" if place else "")
+        return f"{name} = {array[()]!s}{saved}"
     summary = f"{name}: {array.dtype} with shape {array.shape}"
     if place:
-        return f"{summary}, saved in {place}"
+        return summary + saved
     return f"{summary}\n{np.array2string(array, threshold=_SHOWN_CELLS)}"
