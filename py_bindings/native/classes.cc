@@ -30,7 +30,8 @@ std::string full_name(nb::handle type) {
 
 std::string package_of(nb::handle type) {
   const std::string module = text_of(type, "__module__");
-  return module.substr(0, module.find('.'));
+  const std::string package = module.substr(0, module.find('.'));
+  return package == "jaxlib" ? "jax" : package;
 }
 
 PyTypeObject* as_type(nb::handle type) { return reinterpret_cast<PyTypeObject*>(type.ptr()); }
@@ -153,8 +154,7 @@ TensorClass require_tensor_class(CallState& call, const char* name, nb::handle v
   TensorClass found = {false, false, nb::hasattr(type, "__setitem__")};
   nb::handle base = type;
   for (nb::handle ancestor : ancestors(type)) {
-    const std::string package = package_of(ancestor);
-    found.is_immutable |= package == "jax" || package == "jaxlib";
+    found.is_immutable |= package_of(ancestor) == "jax";
     if (!found.is_torch && nb::hasattr(ancestor, "__dlpack__")) base = ancestor;
     found.is_torch |= full_name(ancestor) == "torch.Tensor";
   }

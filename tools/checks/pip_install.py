@@ -11,7 +11,8 @@ from tempfile import TemporaryDirectory
 from tools.bootstrap import conda
 from tools.bootstrap.store import ROOT
 
-_TORCH = "torch==2.13.0"
+_TENSOR_LIBRARIES = ("torch==2.13.0", "jax==0.10.2")
+_TENSOR_TESTS = ("tests/gradients/torch_test.py", "tests/arguments/libraries_test.py")
 _BUILD_EMITTED = (
     "${CXX:-c++} -std=c++20 -shared -fPIC -Wl,--no-undefined -Isureloop_runtime/include"
     " tour.cc sureloop_runtime/src/*.cc -o tour.so"
@@ -68,13 +69,22 @@ def installs_and_runs_tour(python: Path, url: str) -> bool:
 
 
 def passes_with_torch(python: Path) -> bool:
-    """PyTorch is too large for the lock, so its tests run in a venv of their own."""
+    """PyTorch and JAX are too large for the lock, so their tests run in a venv of their own."""
     with TemporaryDirectory(prefix="sureloop-torch-") as folder:
         own = Path(folder, "venv", "bin", "python")
         environment = os.environ | {"SURELOOP_CACHE": str(Path(folder, "cache")), "PYTHONPATH": ""}
         steps: list[list[str | Path]] = [
             [python, "-m", "venv", own.parents[1]],
-            [own, "-m", "pip", "install", "--quiet", "pytest", _TORCH, f"{ROOT}[torch]"],
-            [own, "-m", "pytest", "--quiet", "tests/gradients/torch_test.py"],
+            [
+                own,
+                "-m",
+                "pip",
+                "install",
+                "--quiet",
+                "pytest",
+                *_TENSOR_LIBRARIES,
+                f"{ROOT}[torch]",
+            ],
+            [own, "-m", "pytest", "--quiet", *_TENSOR_TESTS],
         ]
         return not any(subprocess.call(step, cwd=ROOT, env=environment) for step in steps)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from sureloop._native import _untraced
 from sureloop.errors import ContractError
 from sureloop.graphs.signals import leaves, nested
 from sureloop.graphs.tick import Slot, Tick, pool_name
@@ -15,6 +16,7 @@ class Run:
         self._tick, self._call = tick, tick.reference if is_reference else tick
         self._pools = {pool_name(type): np.zeros(n, type.dtype) for type, n in tick.pools.items()}
 
+    @_untraced
     def step(self, /, **inputs: Any) -> dict[str, Any]:
         """One tick. An input that is left out keeps its value. Gives each output's latest value."""
         given = {name: array_like(name, v) for pair in inputs.items() for name, v in leaves(*pair)}
