@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar, overload
 
 from numpy.typing import NDArray
 
@@ -23,9 +23,38 @@ class _ArrayLibrary(Protocol):
     def stream(self, device: int) -> int: ...
     def allocate(self, like: Any, shape: tuple[int, ...], dtype: str, zeroed: bool) -> Any: ...
 
+# (access, holder, key, test, expected, slot). language/watch.py describes the words. A value is
+# kept in its slot, unless that is -1, and a later step names it by that number.
+_Step: TypeAlias = tuple[str, object, object, str, object, int]
+
+class Watch:
+    """Tests whether what a kernel reads from outside is still what it was compiled for."""
+
+    def __init__(
+        self, steps: Sequence[_Step], hidden_count: int, on_overlap: Callable[[int], None]
+    ) -> None:
+        """The first slots hold the hidden arguments.
+
+        `on_overlap` gets the number, among the tests of cells, of a table that a call would write.
+        """
+
+    def __call__(self, /, *arguments: Any) -> tuple[Any, ...] | None:
+        """The hidden arguments, or None if a test fails.
+
+        It takes the arguments that its steps read, and then the arrays that the call writes.
+        """
+
 class Dispatcher:
     """A callable kernel. A subclass that defines `__call__` makes its every call slower."""
 
+    @overload
+    def __init__(self, select: Callable[[int], tuple[Watch, Dispatcher]]) -> None:
+        """Passes each call on, with the watch's hidden arguments, for as long as the watch holds.
+
+        Then it calls `select` again, with how often the same call has done so already.
+        """
+
+    @overload
     def __init__(
         self,
         name: str,

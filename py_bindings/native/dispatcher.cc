@@ -4,12 +4,13 @@
 #include <utility>
 
 #include "invocation.h"
+#include "watch.h"
 
 namespace sl::python {
 namespace {
 
 // The GIL guards its state. The callbacks may release the GIL, so what other threads could be
-// using is only ever added to, never replaced.
+// using is only ever added to, or else each call holds a reference to it.
 class Dispatcher {
  public:
   Dispatcher(const nb::str& name, nb::object signature, nb::callable load, nb::object library_of)
@@ -18,13 +19,18 @@ class Dispatcher {
         load_(std::move(load)),
         library_of_(std::move(library_of)) {}
 
+  explicit Dispatcher(nb::callable select) : select_(std::move(select)) {}
+
   nb::object call(PyObject* args, PyObject* kwargs) {
+    if (select_) return call_selected(args, kwargs);
     if (!signature_) read_signature();
     Invocation invocation(*signature_, library_of_, args, kwargs);
     return invocation.run(library_for(invocation.variant(), invocation.device()));
   }
 
   int traverse(visitproc visit, void* arg) const {
+    Py_VISIT(select_.ptr());
+    Py_VISIT(selected_.ptr());
     Py_VISIT(describe_.ptr());
     Py_VISIT(load_.ptr());
     Py_VISIT(library_of_.ptr());
@@ -36,6 +42,8 @@ class Dispatcher {
   void clear() {
     // Moved out first, since dropping a reference can run code that looks at this object.
     const auto signature = std::move(signature_);
+    const nb::object selected = std::move(selected_);
+    const nb::object select = std::move(select_);
     const nb::object describe = std::exchange(describe_, nb::none());
     const nb::object load = std::exchange(load_, nb::none());
     const nb::object library_of = std::exchange(library_of_, nb::none());
@@ -47,6 +55,30 @@ class Dispatcher {
     std::optional<int> device;
     Library library;
   };
+
+  nb::object call_selected(PyObject* args, PyObject* kwargs) {
+    for (int failures = 0;; select(failures++)) {
+      if (!selected_) continue;
+      const nb::object keep_alive = selected_;
+      Watch& watch = *watch_;
+      Dispatcher& program = *program_;
+      Watch::Values values(watch);
+      if (!watch.holds(values, nullptr)) continue;
+      if (!program.signature_) program.read_signature();
+      const Signature& signature = *program.signature_;
+      Invocation invocation(signature, program.library_of_, args, kwargs, values.hidden());
+      if (!watch.spares_tables(values, signature, invocation.arguments())) continue;
+      return invocation.run(program.library_for(invocation.variant(), invocation.device()));
+    }
+  }
+
+  void select(int failures) {
+    nb::object pair = nb::cast<nb::tuple>(select_(failures));
+    Watch& watch = nb::cast<Watch&>(pair[0]);
+    program_ = &nb::cast<Dispatcher&>(pair[1]);
+    watch_ = &watch;
+    std::swap(selected_, pair);
+  }
 
   void read_signature() {
     const nb::object description = PyCallable_Check(describe_.ptr()) ? describe_() : describe_;
@@ -63,6 +95,11 @@ class Dispatcher {
         {std::string(key.bytes()), device, Library(path, *signature_, !library_of_.is_none())});
     return loaded_.front().library;
   }
+
+  nb::object select_;
+  nb::object selected_;  // It owns the next two.
+  Watch* watch_ = nullptr;
+  Dispatcher* program_ = nullptr;
 
   std::string name_;
   nb::object describe_;
@@ -110,7 +147,8 @@ void define_dispatcher(nb::module_& module) {
   };
   nb::class_<Dispatcher>(module, "Dispatcher", nb::type_slots(slots))
       .def(nb::init<const nb::str&, nb::object, nb::callable, nb::object>(), nb::arg("name"),
-           nb::arg("signature"), nb::arg("load"), nb::arg("library_of") = nb::none());
+           nb::arg("signature"), nb::arg("load"), nb::arg("library_of") = nb::none())
+      .def(nb::init<nb::callable>(), nb::arg("select"));
 }
 
 }  // namespace sl::python

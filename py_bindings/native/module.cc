@@ -10,6 +10,7 @@
 #include "runtime_cc/src/instruction_set.h"
 #include "runtime_cc/src/thread_count.h"
 #include "untraced.h"
+#include "watch.h"
 
 NB_MODULE(_native, module) {
   using namespace sl::python;
@@ -19,6 +20,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   numpy::load();
   define_dispatcher(module);
+  define_watch(module);
   define_frozen_tensor(module);
   define_plain_values(module);
   define_untraced(module);

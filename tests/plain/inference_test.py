@@ -37,7 +37,7 @@ def test_one_version_serves_all_sizes():
     kernel = sl.kernel(axpy)
     for lengths in ((3, 3), (0, 0), (40, 100), (1, 7)):
         assert_as_numpy(kernel, 2.0, *map(np.ones, lengths))
-    assert len(kernel._attempts) == 1
+    assert len(kernel._versions.attempts) == 1
 
 
 def test_a_call_that_breaks_it_writes_nothing():

@@ -9,6 +9,7 @@ import numpy as np
 from sureloop.check.small_cases import value_of
 from sureloop.check.terms import Symbol
 from sureloop.ir import nodes as ir
+from sureloop.ir import walk
 from sureloop.ir.domains import is_flat, stored_shape
 from sureloop.ir.interpreter import Fault, OutOfSteps, interpret
 
@@ -23,6 +24,8 @@ def replay(
 
     If there is one, returns the number that filled whatever the values leave open.
     """
+    if _reads_hidden(function):
+        return None
     known = {name: values.get(symbol, 0) for name, symbol in inputs.items()}
     # Sizes that the witness leaves free must still be large enough to get there.
     for least in (0, 1, 2, 3):
@@ -40,6 +43,14 @@ def replay(
             except OutOfSteps:
                 return None
     return None
+
+
+def _reads_hidden(function: ir.Function) -> bool:
+    block = function.entry + function.body
+    calls = (s for s in walk.statements(block) if isinstance(s, ir.Call))
+    return any(cell.array.is_hidden for cell in walk.cells(block)) or any(
+        map(_reads_hidden, {call.callee for call in calls})
+    )
 
 
 def _arguments(

@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from sureloop.driver.forks import without_forks
 from sureloop.errors import CompileError
 
 _CHECKSUM = ".checksum"
@@ -53,7 +54,7 @@ def fetch(key: str, build: Callable[[Path], None]) -> Path:
             root.mkdir(mode=0o700, parents=True, exist_ok=True)
             fresh.mkdir(parents=True)
             _remove_abandoned(root / _STAGING)
-        with _explaining_failures(root, only=_STORAGE_ERRORS):
+        with _explaining_failures(root, only=_STORAGE_ERRORS), without_forks():
             build(fresh)
         with _explaining_failures(root):
             (fresh / _CHECKSUM).write_bytes(_checksum(fresh, entry.name))

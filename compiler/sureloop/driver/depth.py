@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from sureloop.driver.forks import without_forks
 from sureloop.frontend.limits import too_deep
 from sureloop.language.snapshot import Snapshot
 
@@ -19,11 +20,12 @@ def _widen(frames: int) -> None:
 
 @contextmanager
 def deeper() -> Iterator[None]:
-    _widen(_FRAMES)
-    try:
-        yield
-    finally:
-        _widen(-_FRAMES)
+    with without_forks():
+        _widen(_FRAMES)
+        try:
+            yield
+        finally:
+            _widen(-_FRAMES)
 
 
 @contextmanager

@@ -3,19 +3,22 @@
 import copy
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
-from sureloop.driver.inferring import Inferring
+from sureloop._native import Dispatcher, _untraced
+from sureloop.driver.inferring import Attempt, Inferring, Versions, attempt_of
 from sureloop.driver.kernel import Kernel
+from sureloop.driver.programs import Program, restless_error
 from sureloop.driver.versions import attempt_for
-from sureloop.errors import ContractError, GuardError, InternalError
+from sureloop.errors import ContractError, GuardError
 from sureloop.language import binding as recipes
 from sureloop.language.annotations import Intent
 from sureloop.language.arguments import bind_arguments, match_arguments
+from sureloop.language.capture import Capture
 from sureloop.language.derivatives import Derivative
 from sureloop.language.snapshot import Snapshot
+from sureloop.language.watch import with_hidden
 
 if TYPE_CHECKING:
     from sureloop.check.ledger import Ledger
@@ -53,7 +56,8 @@ def _plain(kernel: Kernel, derivative: Derivative, snapshot: Snapshot | None = N
     definition, options = copy.copy(kernel._definition), kernel._definition.options
     definition.options = replace(options, derivatives=(*options.derivatives, derivative))
     plain = Kernel(definition, kernel._instruction_set, kernel._emulated)
-    plain._snapshot = (snapshot or kernel._snapshot).derived(derivative)
+    derived = (snapshot or kernel._snapshot).derived(derivative)  # which checks `wrt`
+    plain._pinned = derived if snapshot or kernel._pinned else None
     return plain
 
 
@@ -70,11 +74,13 @@ def _interpreted(kernel: Snapshot, /, *positional: Any, **keywords: Any) -> Any:
         raise error(f"{kernel.name}: {fault}") from None
 
 
-def _as_tuple(plain: Kernel, run: Callable[..., Any], /, *positional: Any, **keywords: Any) -> Any:
+def _as_tuple(
+    plain: Snapshot, run: Callable[..., Any], /, *positional: Any, **keywords: Any
+) -> Any:
     """With each gradient, whether it was given or allocated. That of a scalar is a scalar."""
-    signature = plain._snapshot.signature
+    signature = plain.signature
     assert signature
-    given = match_arguments(plain._snapshot.name, signature, positional, keywords)
+    given = match_arguments(plain.name, signature, positional, keywords)
     results = run(**given)
     made = iter(results if isinstance(results, tuple) else [results])
     outputs = (p for p in signature.parameters if p.intent is Intent.OUT)
@@ -89,8 +95,9 @@ class Gradient(Kernel):
         self._primal, self._derivative = primal, derivative
         self._adjoint = _plain(primal, derivative)
         super().__init__(self._adjoint._definition, primal._instruction_set, primal._emulated)
-        self._snapshot = self._adjoint._snapshot
+        self._pinned = self._adjoint._pinned
 
+    @_untraced
     def __call__(self, /, *positional: Any, **keywords: Any) -> Any:
         if keywords or len(positional) != self._direct_count:
             return self._run(self._adjoint, positional, keywords)
@@ -110,6 +117,7 @@ class Gradient(Kernel):
             return None
         return len(own.parameters) - len(outputs)
 
+    @_untraced
     def reference(self, /, *positional: Any, **keywords: Any) -> Any:
         return self._run(self._adjoint.reference, positional, keywords)
 
@@ -119,16 +127,20 @@ class Gradient(Kernel):
     def _run(
         self, run: Callable[..., Any], positional: Sequence[Any], named: dict[str, Any]
     ) -> Any:
+        adjoint = self._adjoint._program()[0].snapshot
         if not self._derivative.is_seeded:  # it takes the kernel's outputs too, and leaves them be
-            primal = self._primal._snapshot.signature
-            assert primal
+            assert adjoint.primal and adjoint.primal.signature
+            primal = adjoint.primal.signature
             if len(positional) > len(primal.parameters):
-                raise TypeError(f"{self._snapshot.name}() takes its outputs by keyword")
+                raise TypeError(f"{adjoint.name}() takes its outputs by keyword")
             outputs = {p.name for p in primal.parameters if p.intent is Intent.OUT}
             pairs = zip(primal.parameters, positional, strict=False)
             positional = [value for p, value in pairs if p.name not in outputs]
             named = {name: value for name, value in named.items() if name not in outputs}
-        return _as_tuple(self._adjoint, run, *positional, **named)
+        return _as_tuple(adjoint, run, *positional, **named)
+
+    def _program(self) -> tuple[Program, Dispatcher]:
+        return self._adjoint._program()
 
     def _as_signed(self) -> Kernel:
         return self._adjoint
@@ -141,8 +153,16 @@ class _Captured(Exception):
     """Takes the arguments that a version would have run on."""
 
 
-def _capture(*positional: Any, **keywords: Any) -> None:
-    raise _Captured(positional, keywords)
+def _capture(
+    adjoint: Snapshot, run: Callable[..., Any], hidden: Sequence[str], /, *given: Any, **sizes: int
+) -> None:
+    own = len(given) - len(hidden)
+    run = partial(run, **dict(zip(hidden, given[own:], strict=True)))
+    raise _Captured(adjoint, run, [value for value in given[:own] if value is not None], sizes)
+
+
+def _nothing(*_: object) -> None:
+    """In the place of an output, which an adjoint does not take."""
 
 
 class InferredGradient(Kernel):
@@ -152,53 +172,81 @@ class InferredGradient(Kernel):
         assert isinstance(primal, Inferring)
         super().__init__(primal._definition, primal._instruction_set, primal._emulated)
         self._primal, self._derivative = primal, derivative
-        self._versions: list[tuple[Callable[..., Any], Kernel]] = []
+        self._versions = Versions()
+        self._latest: Callable[[], dict[str, Any]] | None = None
 
+    @_untraced
     def __call__(self, /, *positional: Any, **keywords: Any) -> Any:
-        adjoint, given, sizes = self._matched(positional, keywords)
-        return _as_tuple(adjoint, adjoint, *given, **sizes)
+        named, seeds = self._split(positional, keywords)
+        try:
+            self._versions.call(named, partial(self._new_attempt, named))
+        except _Captured as captured:
+            adjoint, run, given, sizes = captured.args
+        return _as_tuple(adjoint, run, *given, *seeds, **sizes)
 
+    @_untraced
     def reference(self, /, *positional: Any, **keywords: Any) -> Any:
-        adjoint, given, sizes = self._matched(positional, keywords)
-        return _as_tuple(adjoint, adjoint.reference, *given, **sizes)
+        named, seeds = self._split(positional, keywords)
+        adjoint = self._adjoint_for(named)
+        assert adjoint._snapshot.primal and adjoint._snapshot.primal.binding
+        capture = partial(_capture, adjoint._snapshot, adjoint.reference, ())
+        try:
+            attempt_for(adjoint._snapshot.primal.binding, capture, _nothing)(*named.values())
+        except _Captured as captured:
+            snapshot, run, given, sizes = captured.args
+            return _as_tuple(snapshot, run, *given, *seeds, **sizes)
+        raise restless_error(adjoint._snapshot.name)
 
     def __reduce__(self) -> Any:
         return type(self), (self._primal, self._derivative)
 
+    @_untraced
     def check(self, /, *positional: Any, **keywords: Any) -> "Ledger":
         """The ledger for these arguments, or with none that of the last version made."""
         if positional or keywords:
-            return self._matched(positional, keywords)[0].check()
-        return self._versions[-1][1].check() if self._versions else self._primal.check()
+            return self._adjoint_for(self._split(positional, keywords)[0]).check()
+        return self._version().check() if self._latest else self._primal.check()
 
+    @_untraced
     def compile(self, target: str = "cpu", *, emulate: bool = False) -> Kernel:
         return type(self)(self._primal.compile(target, emulate=emulate), self._derivative)
 
     def _version(self) -> Kernel:
-        return self._versions[-1][1] if self._versions else self._declared("this")
+        return self._adjoint_for(self._latest()) if self._latest else self._declared("this")
 
     def _declared(self, purpose: str) -> Kernel:
         return self._primal._declared(purpose)
 
-    def _matched(
+    def _split(
         self, positional: Sequence[Any], keywords: dict[str, Any]
-    ) -> tuple[Kernel, list[Any], dict[str, int]]:
+    ) -> tuple[dict[str, Any], list[Any]]:
+        """The kernel's own arguments, and the seeds."""
         primal, seeds = self._primal, list[Any]()
         if self._derivative.is_seeded:
-            count = len(primal._parameters) - len(keywords)
+            count = len(primal._names) - len(keywords)
             positional, seeds = positional[:count], list(positional[count:])
-        named = primal._plain(primal._in_order(*positional, **keywords))
-        for attempt, adjoint in chain(self._versions, map(self._new_version, [named])):
-            try:
-                attempt(*named.values())
-            except _Captured as captured:
-                given, sizes = captured.args
-                return adjoint, [value for value in given if value is not None] + seeds, sizes
-        raise InternalError(f"no version of {primal.__wrapped__.__name__} takes its own call")
+        return primal._plain(primal._in_order(*positional, **keywords)), seeds
 
-    def _new_version(self, named: dict[str, Any]) -> tuple[Callable[..., Any], Kernel]:
+    def _adjoint_for(self, named: dict[str, Any]) -> Kernel:
+        """With the present value of every global as a constant."""
         version = self._primal._version_for(named)
-        binding = version._snapshot.binding
+        return _plain(version, self._derivative, self._differentiable(version._snapshot))
+
+    def _new_attempt(self, named: dict[str, Any]) -> tuple[Attempt, Snapshot]:
+        def take(capture: Capture) -> Snapshot:
+            version = self._primal._bound(named, capture)
+            return self._differentiable(version).derived(self._derivative)
+
+        program = self._chooser.program(take, self._target)
+        adjoint = program.snapshot
+        assert adjoint.signature
+        parameters = with_hidden(adjoint.signature, program.hidden).parameters
+        hidden = [p.name for p in parameters[len(adjoint.signature.parameters) :]]
+        capture = partial(_capture, adjoint, self._dispatcher(program), hidden)
+        return attempt_of(program, capture, _nothing), adjoint
+
+    def _differentiable(self, version: Snapshot) -> Snapshot:
+        binding = version.binding
         assert binding
         returns = binding.terms.returns
         parts = [part for exit in returns.exits for part in getattr(exit, "items", [exit])]
@@ -206,14 +254,10 @@ class InferredGradient(Kernel):
         is_plain = made == [output.name for output in returns.outputs] and len(made) == len(parts)
         gives_nothing = all(isinstance(part, recipes.Constant) for part in parts)
         if not (returns.scalar or is_plain or gives_nothing):
-            message = (
-                f"{version._snapshot.name} returns a view, an argument or one of several arrays"
-            )
-            source, fix = version._snapshot.source, "return new arrays, from one place"
+            message = f"{version.name} returns a view, an argument or one of several arrays"
+            source, fix = version.source, "return new arrays, from one place"
             raise source.refusal("not-differentiable", message, source.definition, fix)
-        attempt = attempt_for(binding, _capture, empty=lambda *_: None)
+        self._latest = self._primal._latest
         # An argument that only some sizes overwrite whole must have a gradient at all sizes.
         terms = replace(binding.terms, intents=dict.fromkeys(binding.terms.intents, Intent.INOUT))
-        snapshot = version._snapshot.bound(replace(binding, terms=terms))
-        self._versions.append((attempt, _plain(version, self._derivative, snapshot)))
-        return self._versions[-1]
+        return version.bound(replace(binding, terms=terms))

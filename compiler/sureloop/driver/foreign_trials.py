@@ -26,7 +26,7 @@ from sureloop.driver.toolchain import Toolchain, ToolchainError, find_emulator, 
 from sureloop.language.annotations import Intent
 from sureloop.language.reference import run_reference
 from sureloop.language.signature import Signature
-from sureloop.language.snapshot import Snapshot
+from sureloop.language.snapshot import Snapshot, key_of
 
 _SANITIZE = "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-g1", "-O1"
 _SECONDS, _SHOWN_CELL_LIMIT = 120, 24
@@ -42,6 +42,7 @@ with open(log, "wb", buffering=0) as file:
 """
 
 Call = tuple[dict[str, int], dict[str, Any]]
+Case = tuple[Call, dict[str, Any]]
 
 
 def trial_of(kernel: Snapshot) -> Trial:
@@ -60,16 +61,24 @@ def trial_of(kernel: Snapshot) -> Trial:
 
 
 def _cached(kernel: Snapshot, target: str, toolchain: Toolchain) -> Trial:
-    def build(folder: Path) -> None:
-        (folder / "trial").write_bytes(pickle.dumps(_run(kernel, target, toolchain, folder)))
+    """The body may depend on anything, so it is run each time, and what it gives is in the key."""
+    assert kernel.options and kernel.options.foreign
+    cases = list(_cases(kernel, kernel.options.foreign.is_exact))
 
-    around = kernel.source.lines  # the body may use any helper or global of its file
-    key = "trial", kernel.digest, around, target, toolchain.identity, cache.installation_digest()
+    def build(folder: Path) -> None:
+        (folder / "trial").write_bytes(pickle.dumps(_run(kernel, target, toolchain, folder, cases)))
+
+    given = [[key_of(np.asarray(value)) for value in left.values()] for _, left in cases]
+    sizes = [sizes for (sizes, _), _ in cases]
+    parts = kernel.digest, sizes, given, target, toolchain.identity
+    key = "trial", parts, cache.installation_digest()
     trial: Trial = pickle.loads((cache.fetch(repr(key), build) / "trial").read_bytes())
     return trial
 
 
-def _run(kernel: Snapshot, target: str, toolchain: Toolchain, folder: Path) -> Trial:
+def _run(
+    kernel: Snapshot, target: str, toolchain: Toolchain, folder: Path, cases: list[Case]
+) -> Trial:
     assert kernel.signature and kernel.options and kernel.options.foreign
     foreign, library, log = kernel.options.foreign, folder / "kernel.so", folder / "log"
     preloaded = _sanitizer_library(toolchain)
@@ -83,7 +92,6 @@ def _run(kernel: Snapshot, target: str, toolchain: Toolchain, folder: Path) -> T
         if target == "sm_90":  # it may be right, and use what only nvcc has
             return Trial(remark=f"the emulator cannot compile it: {' '.join(lines[:1])}")
         return Trial("refuted", f"{foreign.symbol} does not compile", notes=lines)
-    cases = list(_cases(kernel, foreign.is_exact))
     job = kernel.name, as_kernel(kernel)._call_signature(), library, [c for c, _ in cases], log
     ending = _in_another_process(job, preloaded)
     library.unlink()
@@ -147,7 +155,7 @@ def _in_another_process(job: object, preloaded: str) -> str:
     return found[0].partition(" in ")[0] if "Sanitizer" in found[0] else found[0]
 
 
-def _cases(kernel: Snapshot, is_exact: bool) -> Iterator[tuple[Call, dict[str, Any]]]:
+def _cases(kernel: Snapshot, is_exact: bool) -> Iterator[Case]:
     """Each call on which Python ends, and what it leaves. Integers stay small, lest they wrap."""
     signature, generator = kernel.signature, np.random.default_rng(0)
     assert signature

@@ -1,11 +1,21 @@
 """A kernel. With a warm cache, a call imports nothing of the compiler."""
 
-import functools
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from sureloop._native import Dispatcher, host_instruction_set
+from sureloop._native import Dispatcher, Watch, _untraced, host_instruction_set
 from sureloop.driver import cache
+from sureloop.driver.forks import without_forks
+from sureloop.driver.programs import (
+    OUTDATED_LIMIT,
+    RETRY_LIMIT,
+    Chooser,
+    Program,
+    Target,
+    dense_variant,
+    restless_error,
+)
 from sureloop.driver.toolchain import (
     CUDA_INSTRUCTION_SETS,
     Toolchain,
@@ -16,10 +26,12 @@ from sureloop.driver.toolchain import (
 from sureloop.driver.variants import Variant, contiguous_variants
 from sureloop.errors import Refusal
 from sureloop.language.annotations import Intent
+from sureloop.language.capture import Capture
 from sureloop.language.reference import run_reference
 from sureloop.language.signature import Parameter
-from sureloop.language.snapshot import Definition, Snapshot, take_snapshot
+from sureloop.language.snapshot import Definition, Snapshot
 from sureloop.language.steps import Step
+from sureloop.language.watch import Hidden, watch_of, with_hidden
 
 if TYPE_CHECKING:
     from sureloop.check.ledger import Ledger
@@ -33,23 +45,34 @@ def _role(parameter: Parameter) -> str:
     return "partial out" if is_partial else _ROLES[parameter.intent]
 
 
+def _described(snapshot: Snapshot, hidden: tuple[Hidden, ...]) -> Any:
+    """Its signature, as a dispatcher takes it."""
+    assert snapshot.signature
+    signature = with_hidden(snapshot.signature, hidden)
+    parameters = [
+        (p.name, _role(p), p.type.dtype.name, len(p.axes), p.bound is not None)
+        + (() if p.default is None else (p.default,))
+        for p in signature.parameters
+    ]
+    return parameters, signature.sizes
+
+
 class Kernel(Dispatcher):
-    """A function that is checked and compiled on first use. Its globals are read then, once."""
+    """A function that is checked and compiled on first use, and again if its globals need it."""
 
     _steps: tuple[Step, ...] | None = None  # with none, the scheduler chooses
     _origin: "Kernel | None" = None  # what `compile` made it from
+    _pinned: Snapshot | None = None  # if it stands for one snapshot, whatever the globals become
+    _captured: tuple[Watch, Snapshot] | None = None
 
     def __init__(
         self, definition: Definition, instruction_set: str | None = None, emulated: bool = False
     ) -> None:
         function = definition.function
         self._suffix = "".join(derivative.suffix for derivative in definition.options.derivatives)
-        if instruction_set in CUDA_INSTRUCTION_SETS and not emulated:
-            from sureloop.driver.device_arrays import library_of
-
-            super().__init__(function.__name__, self._call_signature, self._library, library_of)
-        else:
-            super().__init__(function.__name__, self._call_signature, self._library)
+        super().__init__(_untraced(self._select))
+        self._chooser = Chooser(definition, instruction_set in CUDA_INSTRUCTION_SETS)
+        self._programs: list[tuple[Program, Dispatcher]] = []
         self._definition, self._emulated = definition, emulated
         self._instruction_set = instruction_set or host_instruction_set()
         for name in ("__module__", "__name__", "__qualname__", "__doc__", "__annotations__"):
@@ -69,10 +92,13 @@ class Kernel(Dispatcher):
             return type(self)._retargeted, (self._origin, self._instruction_set, self._emulated)
         return self.__wrapped__.__qualname__
 
+    @_untraced
     def reference(self, /, *positional: Any, **keywords: Any) -> Any:
         """Run the body as plain Python."""
         return run_reference(self._snapshot, *positional, **keywords)
 
+    @_untraced
+    @without_forks()
     def check(self) -> "Ledger":
         """The ledger. A kernel that is refused has one too, whose `ok` is false."""
         from sureloop.driver import pipeline
@@ -82,14 +108,18 @@ class Kernel(Dispatcher):
         except Refusal as refusal:
             return pipeline.refused_ledger(self.__wrapped__.__name__, refusal)
 
+    @_untraced
     def compile(self, target: str = "cpu", *, emulate: bool = False) -> "Kernel":
         """A callable for "cpu" or "cuda", whose code for contiguous arrays is built now.
 
         With `emulate`, the CUDA code runs on the CPU and takes NumPy arrays.
         """
         compiled = self._for_target(target, emulate)
-        for variant in contiguous_variants(self._snapshot):
-            compiled._library(variant)
+        program, _ = compiled._program()
+        for variant in contiguous_variants(program.snapshot):
+            compiled._built(
+                program.snapshot, program.hidden, variant + dense_variant(program.hidden)
+            )
         return compiled
 
     def _version(self) -> "Kernel":
@@ -121,25 +151,65 @@ class Kernel(Dispatcher):
         return self._retargeted(devices.instruction_set(devices.capability()))
 
     def _retargeted(self, instruction_set: str, emulated: bool = False) -> Self:
-        """The same kernel, with the same steps and the same values of its globals."""
+        """The same kernel, with the same steps."""
         twin = type(self).__new__(type(self))
         Kernel.__init__(twin, self._definition, instruction_set, emulated)
-        twin._snapshot, twin._steps, twin._origin = self._snapshot, self._steps, self
+        twin._pinned, twin._steps, twin._origin = self._pinned, self._steps, self
         return twin
 
-    @functools.cached_property
+    @property
     def _snapshot(self) -> Snapshot:
-        return take_snapshot(self._definition)
+        """With the present value of every global as a constant."""
+        if self._pinned:
+            return self._pinned
+        if not self._captured or self._captured[0]() is None:
+            with without_forks():
+                snapshot = (capture := Capture()).of_kernel(self._definition)
+            self._captured = watch_of(capture.reads), snapshot
+        return self._captured[1]
+
+    @_snapshot.setter
+    def _snapshot(self, snapshot: Snapshot) -> None:
+        self._pinned = snapshot
+
+    def _select(self, failures: int) -> tuple[Watch, Dispatcher]:
+        if failures > RETRY_LIMIT:
+            raise restless_error(self.__wrapped__.__name__)
+        program, dispatcher = self._program()
+        return program.watch, dispatcher
+
+    def _program(self) -> tuple[Program, Dispatcher]:
+        """What a call would run now."""
+        for pair in self._programs:
+            if not pair[0].is_overlapped and pair[0].watch() is not None:
+                return pair
+        if self._pinned:
+            program = Program(self._pinned, (), watch_of(()))
+        else:
+            program = self._chooser.program(lambda c: c.of_kernel(self._definition), self._target)
+        pair = program, self._dispatcher(program)
+        self._programs = [pair, *self._programs[:OUTDATED_LIMIT]]
+        return pair
+
+    @property
+    def _target(self) -> Target:
+        return Target(self._instruction_set, self._steps)
+
+    def _dispatcher(self, program: Program) -> Dispatcher:
+        """It takes the hidden arguments last."""
+        name, snapshot, hidden = self.__wrapped__.__name__, program.snapshot, program.hidden
+        signature, load = (
+            _described(snapshot, hidden),
+            _untraced(partial(self._built, snapshot, hidden)),
+        )
+        if self._instruction_set not in CUDA_INSTRUCTION_SETS or self._emulated:
+            return Dispatcher(name, signature, load)
+        from sureloop.driver.device_arrays import library_of
+
+        return Dispatcher(name, signature, load, library_of)
 
     def _call_signature(self) -> Any:
-        signature = self._snapshot.signature
-        assert signature
-        parameters = [
-            (p.name, _role(p), p.type.dtype.name, len(p.axes), p.bound is not None)
-            + (() if p.default is None else (p.default,))
-            for p in signature.parameters
-        ]
-        return parameters, signature.sizes
+        return _described(self._snapshot, ())
 
     def _toolchain(self, device: int | None) -> tuple[Toolchain, str]:
         """With the instruction set to build, since a machine's GPUs need not be alike."""
@@ -155,16 +225,22 @@ class Kernel(Dispatcher):
         )
 
     def _library(self, variant: Variant, device: int | None = None) -> Path:
-        snapshot = self._snapshot
+        return self._built(self._snapshot, (), variant, device)
+
+    def _built(
+        self,
+        snapshot: Snapshot,
+        hidden: tuple[Hidden, ...],
+        variant: Variant,
+        device: int | None = None,
+    ) -> Path:
         toolchain, instruction_set = self._toolchain(device)
 
         def build(folder: Path) -> None:
-            from sureloop.driver import pipeline
-
-            source = pipeline.just_in_time_source(snapshot, variant, instruction_set, self._steps)
+            source = Target(instruction_set, self._steps).source(snapshot, hidden, variant)
             toolchain.compile(source, folder / _LIBRARY)
 
-        parts = snapshot.digest, variant, self._steps, instruction_set, toolchain.identity
+        parts = snapshot.digest, hidden, variant, self._steps, instruction_set, toolchain.identity
         key = repr((*parts, cache.installation_digest()))
         return cache.fetch(key, build) / _LIBRARY
 
@@ -172,5 +248,5 @@ class Kernel(Dispatcher):
 def as_kernel(snapshot: Snapshot) -> Kernel:
     assert snapshot.options
     kernel = Kernel(Definition(snapshot.function, snapshot.options, {}))
-    kernel._snapshot = snapshot
+    kernel._pinned = snapshot
     return kernel

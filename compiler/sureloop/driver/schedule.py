@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from sureloop._native import _untraced
 from sureloop.driver import cache, schedule_files
 from sureloop.driver.derivatives import Gradient
 from sureloop.driver.kernel import Kernel
@@ -35,7 +36,7 @@ class Schedule(Kernel):
             raise TypeError(f"sl.Schedule takes a function marked with @sl.kernel, not {kernel!r}")
         kernel._declared("a schedule")
         super().__init__(kernel._definition, kernel._instruction_set, kernel._emulated)
-        self._snapshot, self._steps = kernel._snapshot, kernel._steps or ()
+        self._pinned, self._steps = kernel._pinned, kernel._steps or ()
         self._kernel: Kernel = getattr(kernel, "_kernel", kernel)
 
     def __repr__(self) -> str:
@@ -59,6 +60,7 @@ class Schedule(Kernel):
         twin._kernel = self._kernel._retargeted(instruction_set, emulated)
         return twin
 
+    @_untraced
     def check(self) -> "Ledger":
         """The kernel's ledger, with a fact for each step and for each sum that they reorder."""
         from sureloop.driver import reports
@@ -181,9 +183,11 @@ class _OfGradient(Schedule):
 
     _kernel: Gradient
 
+    @_untraced
     def __call__(self, /, *positional: Any, **keywords: Any) -> Any:
         return self._kernel._run(super().__call__, positional, keywords)
 
+    @_untraced
     def reference(self, /, *positional: Any, **keywords: Any) -> Any:
         return self._kernel.reference(*positional, **keywords)
 

@@ -1,6 +1,6 @@
 """Python's side of one version of a kernel with no signature. It is written out, to be quick."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from sureloop.language.annotations import Intent
 from sureloop.language.binding import NUMBERS, Binding, Recipe
 from sureloop.language.forms import ArrayForm, Fixed, Form, GroupForm, ScalarForm
 from sureloop.language.sizes import SIZE_LIMIT, Extent, renamed, size_names
+from sureloop.language.snapshot import Snapshot
+from sureloop.language.watch import Hidden
 
 MISS = object()
 # In a call with this many cells, an axis up to this long is a constant, so that it is unrolled.
@@ -20,19 +22,33 @@ Cells = np.ndarray[Any, Any]
 
 
 def attempt_for(
-    binding: Binding, run: Callable[..., Any] | None, empty: Callable[..., Any] = np.empty
+    binding: Binding,
+    run: Callable[..., Any] | None,
+    empty: Callable[..., Any] = np.empty,
+    watched: Sequence[Hidden] = (),
+    passed: int = 0,
 ) -> Callable[..., Any]:
     """A function of the arguments, in order, that gives MISS unless the version takes them.
 
-    With nothing to run, it only tells that. `empty` makes the outputs.
+    With nothing to run, it only tells that. `empty` makes the outputs. The binding's watch gives
+    the values of `watched`, and `run` gets the first of those after its other arguments.
     """
-    writer = _Writer(binding)
-    head = f"def attempt({', '.join(f'a{k}' for k in range(len(binding.forms)))}):"
-    for number, form in enumerate(binding.forms.values()):
+    writer = _Writer(binding, passed)
+    integers = {each.key: k for k, each in enumerate(watched) if each.key in binding.forms}
+    given = [form for key, form in binding.forms.items() if key not in integers]
+    head = f"def attempt({', '.join(f'a{k}' for k in range(len(given)))}):"
+    for number, form in enumerate(given):
         writer.match(f"a{number}", form)
+    if integers:
+        writer.test_outside()
+    for key, number in integers.items():
+        writer.match(f"hidden[{number}]", binding.forms[key])
     writer.test_terms()
+    if not integers:  # last, since it costs the most
+        writer.test_outside()
     if run:
         writer.call()
+    writer.lines.append("return None")
     scope = {"run": run, "MISS": MISS, "np": np, "window": _window, "trimmed": _trimmed}
     scope |= writer.constants | {"empty": empty}
     exec("\n    ".join([head, *writer.lines]), scope)
@@ -60,11 +76,12 @@ def _listed(texts: Iterable[str]) -> str:
 class _Writer:
     """No name of the user's goes into the text."""
 
-    def __init__(self, binding: Binding) -> None:
-        self.binding, self.returns = binding, binding.terms.returns
+    def __init__(self, binding: Binding, passed: int) -> None:
+        self.binding, self.returns, self.passed = binding, binding.terms.returns, passed
         self.lines: list[str] = []
         self.constants: dict[str, object] = {}
         self.names: dict[str, str] = {}
+        self.functions: list[str] = []
 
     def constant(self, value: object) -> str:
         name = f"c{len(self.constants)}"
@@ -94,6 +111,8 @@ class _Writer:
                 self.require(f"type({text}) is {self.constant(type.constructor)}{in_range}")
                 is_narrow = type.is_integer and not type.weak
                 self.lines.append(f"{self.local(name)} = {'int' * is_narrow}({text})")
+            case Fixed(frozen=Snapshot()) if self.binding.watch:
+                self.functions.append(text)
             case Fixed(given=given):
                 same_kind = f"type({text}) is {self.constant(given.__class__)}"
                 self.require(f"{same_kind} and {text} == {self.constant(given)}")
@@ -118,6 +137,12 @@ class _Writer:
             cells = " + ".join(f"{self.names[array.name]}.size" for array in arrays)
             self.require(f"not ({short}) or {cells} < {LARGE_CALL}")
 
+    def test_outside(self) -> None:
+        if watch := self.binding.watch:
+            given = _listed([*self.functions, *map(self.local, self.binding.terms.intents)])
+            self.lines.append(f"hidden = {self.constant(watch)}({given})")
+            self.lines.append("if hidden is None: return MISS")
+
     def call(self) -> None:
         signature, rooms = self.binding.signature, self.returns.rooms
         if rooms:
@@ -130,6 +155,7 @@ class _Writer:
         given = _listed(self.names[parameter.name] for parameter in signature.parameters)
         counts = [name for name in self.binding.counts if name in signature.sizes]
         keywords = _listed(f"{self.constant(name)}: {self.names[name]}" for name in counts)
+        given += _listed(f"hidden[{number}]" for number in range(self.passed))
         work.append(f"result = run({given}{f'**{{{keywords}}}' * bool(counts)})")
         self.lines += self.until_it_fits(work) if rooms else work
         if self.returns.scalar:

@@ -25,9 +25,8 @@ def bind_parameters(frame: Frame, binding: Binding, scalars: list[ir.Var]) -> No
             case GroupForm(items, is_list=is_list):
                 values = [value_of(name, item) for item in items]
                 return Listed(values) if is_list else like(form, values)
-            case ScalarForm(own, type, is_size) if is_size or own in binding.terms.values:
-                number = outside.formula(binding.extent(own), sizes)
-                return number if type == INT else make("cast", (number,), type)
+            case ScalarForm(type=type) if type.is_integer:
+                return outside.integer(frame, binding, form)
         return received[form.name]
 
     frame.names = {name: value_of(name, form) for name, form in binding.forms.items()}

@@ -19,6 +19,7 @@ from sureloop.frontend.values import (
     describe,
 )
 from sureloop.language.snapshot import Snapshot, dotted_name, library_name
+from sureloop.language.watch import Hidden
 
 _TAKE_CELLS = ("array", "asarray", "stack", "sum", "mean", "min", "max", "argmin", "argmax")
 
@@ -80,7 +81,7 @@ def _arguments(
 def _is_method(frame: Frame, node: ast.Attribute) -> bool:
     """Otherwise it is a function of a module, or of some other global."""
     owner = frame.snapshot.outside.get(dotted_name(node.value) or "", np.zeros(()))
-    is_value = isinstance(owner, np.ndarray | np.generic | complex)
+    is_value = isinstance(owner, np.ndarray | np.generic | complex | Hidden)
     return is_value and node.attr in library_calls.METHODS
 
 

@@ -91,7 +91,10 @@ class Role(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Array:
-    """An array without an intent is local. One with `contents` is a constant table."""
+    """An array without an intent is local. One with `contents` is a constant table.
+
+    A hidden table's cells come with each call, and its `contents` are empty.
+    """
 
     name: str
     type: Type
@@ -107,6 +110,7 @@ class Array:
     is_pairwise: bool = False  # a sum that NumPy would add in pairs; see lower/accuracy.py
     layout: Layout | None = None  # in a cooperative region; see `cooperative.py`
     is_implicit: bool = False  # it holds part of a statement's work, and the user never named it
+    is_hidden: bool = False
 
 
 @dataclass(frozen=True)

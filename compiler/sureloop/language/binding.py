@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
 
+from sureloop._native import Watch
 from sureloop.language.annotations import Intent
 from sureloop.language.forms import ArrayForm, Form, ScalarForm, leaves, spellings
 from sureloop.language.signature import Parameter, Signature
@@ -113,8 +114,11 @@ class Terms:
 
 @dataclass(frozen=True, eq=False)
 class Binding:
+    """`watch` tests the globals, and the functions among the arguments, for a call."""
+
     forms: Mapping[str, Form]
     terms: Terms = Terms()
+    watch: Watch | None = field(default=None, repr=False)
 
     @cached_property
     def arrays(self) -> list[ArrayForm]:

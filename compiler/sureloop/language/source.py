@@ -1,19 +1,29 @@
-"""A function's source text, and positions in it."""
+"""A function's source text, and positions in it.
+
+A file may be edited after its import. So a text counts as a function's source only if it compiles
+to that function's bytecode.
+"""
+
+import __future__
 
 import ast
 import inspect
 import linecache
-import time
+import sys
+import tokenize
+import warnings
+import weakref
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
-from pathlib import Path
 from types import CodeType, FunctionType
+from typing import Any
 
 from sureloop.errors import CompileError, Position, Refusal, refusal
 
-_STARTED = time.time()
+_FUTURE_FLAGS = __future__.annotations.compiler_flag
 
 
 @dataclass(frozen=True)
@@ -47,7 +57,7 @@ class Source:
 
     @property
     def text(self) -> str:
-        return "".join(self.lines[self.definition.lineno - 1 : self.definition.end_lineno])
+        return "\n".join(self.lines[self.definition.lineno - 1 : self.definition.end_lineno])
 
 
 def _may_open(statement: ast.stmt) -> bool:
@@ -61,60 +71,134 @@ def current_lines(function: FunctionType) -> list[str]:
     return linecache.getlines(file, function.__globals__)
 
 
+# By the id of a code object, since equal ones may come from different files.
+_sources: dict[int, Source] = {}
+# By file. Its other functions can then still be read after an edit.
+_last_texts: dict[str, str] = {}
+
+
 def read_source(function: FunctionType, lines: list[str] | None = None) -> Source:
-    """`lines` is the file as it was when the function was defined, if that was kept."""
+    """`lines` is the file as it was when the function was marked, if that was kept."""
     code = function.__code__
-    text = "".join(lines or current_lines(function))
-    if not text:
+    if id(code) not in _sources:
+        _sources[id(code)] = _find_source(function, lines or [])
+        weakref.finalize(code, _sources.pop, id(code), None)
+    return _sources[id(code)]
+
+
+def is_plain_def(function: FunctionType) -> bool:
+    code = function.__code__
+    return code.co_name != "<lambda>" and not code.co_flags & inspect.CO_COROUTINE
+
+
+def _find_source(function: FunctionType, lines: list[str]) -> Source:
+    code, is_found = function.__code__, False
+    file, name = code.co_filename, code.co_name
+    for text in filter(None, _texts(function, lines)):
+        is_found = True
+        if not is_plain_def(function):
+            problem = "sureloop reads only functions that are written with a plain def"
+            raise CompileError(f"{file}:{code.co_firstlineno}: {problem}.")
+        definition = _definitions(text).get((name, code.co_firstlineno))
+        if definition and _compiles_to(function, text):
+            _last_texts[file] = text
+            return Source(file, tuple(text.split("\n")), definition)
+    if not is_found:
         raise CompileError(
-            f"sureloop reads a kernel's source, and cannot find that of {function.__name__}. "
+            f"sureloop reads a kernel's source, and cannot find that of {name}. "
             "Define it in a file or a notebook cell."
         )
-    if function.__name__ == "<lambda>" or inspect.iscoroutinefunction(function):
-        raise CompileError(
-            f"{code.co_filename}:{code.co_firstlineno}: sureloop reads only functions that are "
-            "written with a plain def."
-        )
-    definition = _definitions(text).get((code.co_name, code.co_firstlineno))
-    if definition is None or (lines is None and _edited_since_import(code, text)):
-        raise CompileError(
-            f"{code.co_filename} has changed since {function.__name__} was imported from it. "
-            "Import it again, or restart Python."
-        )
-    return Source(code.co_filename, tuple(text.split("\n")), definition)
+    raise CompileError(
+        f"{file} has changed since {name} was imported from it, or a decorator has rewritten "
+        f"{name}. Import it again, or restart Python."
+    )
+
+
+def _texts(function: FunctionType, lines: list[str]) -> Iterator[str]:
+    file = function.__code__.co_filename
+    yield "".join(lines)
+    yield "".join(current_lines(function))
+    yield _last_texts.get(file, "")
+    # An edit that keeps a file's size and time goes unnoticed by linecache.
+    with suppress(OSError, SyntaxError, ValueError), tokenize.open(file) as stream:
+        yield stream.read()
+
+
+@lru_cache(maxsize=16)
+def _parsed(text: str) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the import has shown them
+            return ast.parse(text)
+    except (SyntaxError, ValueError):
+        return ast.Module([], [])
 
 
 @lru_cache(maxsize=16)
 def _definitions(text: str) -> dict[tuple[str, int], ast.FunctionDef]:
-    try:
-        module = ast.parse(text)
-    except SyntaxError:
-        return {}
     return {
         (node.name, min([node.lineno, *(part.lineno for part in node.decorator_list)])): node
-        for node in ast.walk(module)
+        for node in ast.walk(_parsed(text))
         if isinstance(node, ast.FunctionDef)
     }
 
 
-def _edited_since_import(code: CodeType, text: str) -> bool:
-    path = Path(code.co_filename)
-    # Import hooks rewrite bytecode, so it is compared only when the file may have changed.
-    if not path.is_file() or path.stat().st_mtime < _STARTED - 60:
-        return False
-    if "@pytest_ar" in code.co_names:
-        return False
-    module = compile(text, code.co_filename, "exec", dont_inherit=True)
-    return all(_essence(other) != _essence(code) for other in _nested(module))
+def _compiles_to(function: FunctionType, text: str) -> bool:
+    code = function.__code__
+    wanted = _essence(code)
+    return any(
+        other.co_firstlineno == code.co_firstlineno and _essence(other) == wanted
+        for module in _compilations(function, text)
+        for other in _nested(module)
+    )
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
+def _compilations(function: FunctionType, text: str) -> Iterator[CodeType | None]:
+    """Each way in which the function may have been made from the text, the likeliest first."""
+    code, loader = function.__code__, function.__globals__.get("__loader__")
+    file, module, flags = code.co_filename, _parsed(text), code.co_flags & _FUTURE_FLAGS
+    yield _compiled(module, file, flags)
+    # A notebook compiles each statement by itself, and so does not know which names are modules.
+    own = next(s for s in module.body if (s.end_lineno or 0) >= code.co_firstlineno)
+    yield _compiled.__wrapped__(ast.Module([own], []), file, flags)
+    if rewriter := sys.modules.get("_pytest.assertion.rewrite"):
+        yield _compiled(_with_pytests_asserts(rewriter, text, file, loader), file, flags)
+    if import_hook := getattr(loader, "source_to_code", None):
+        with suppress(Exception):
+            yield import_hook(text.encode(), file)
+
+
+@lru_cache(maxsize=16)
+def _compiled(module: ast.Module, file: str, flags: int) -> CodeType | None:
+    flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    with suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
+        code: CodeType = compile(module, file, "exec", flags, dont_inherit=True)
+        return code
+    return None
+
+
+@lru_cache(maxsize=4)
+def _with_pytests_asserts(rewriter: Any, text: str, file: str, loader: object) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        module = ast.parse(text)
+        rewriter.rewrite_asserts(module, text.encode(), file, getattr(loader, "config", None))
+    return module
+
+
+def _nested(code: object) -> Iterator[CodeType]:
+    if isinstance(code, CodeType):
+        yield code
+        for constant in code.co_consts:
             yield from _nested(constant)
 
 
-def _essence(code: CodeType) -> object:
-    constants = [_essence(c) if isinstance(c, CodeType) else repr(c) for c in code.co_consts]
-    return code.co_name, code.co_firstlineno, code.co_code, code.co_names, constants
+def _essence(value: object) -> object:
+    """All that a code object computes by, without its positions in the text."""
+    if isinstance(value, frozenset):
+        return sorted(map(repr, value))
+    if not isinstance(value, CodeType):
+        return hex(value) if type(value) is int else repr(value)
+    counts = value.co_argcount, value.co_posonlyargcount, value.co_kwonlyargcount
+    stars = value.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+    names = value.co_name, value.co_names, value.co_varnames, value.co_cellvars, value.co_freevars
+    constants = list(map(_essence, value.co_consts))
+    return counts, stars, names, value.co_code, value.co_exceptiontable, constants
