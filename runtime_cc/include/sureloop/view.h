@@ -2,12 +2,29 @@
 #pragma once
 
 #include <array>
-#include <iterator>
 #include <type_traits>
 
 #include "sureloop/abi.h"
+#include "sureloop/view_sources.h"
 
 namespace sureloop {
+namespace detail {
+
+// One number for each axis. Unlike std::array, it does not fill a short list with zeros.
+template <size_t Rank>
+struct PerAxis {
+  template <
+      class... Numbers, class = std::enable_if_t<sizeof...(Numbers) == Rank>,
+      class = std::enable_if_t<
+          ((std::is_convertible_v<Numbers, int64_t> && !std::is_floating_point_v<Numbers>) && ...)>>
+  PerAxis(Numbers... numbers) : values{static_cast<int64_t>(numbers)...} {}
+  template <class Axes, class = std::enable_if_t<std::is_same_v<Axes, std::array<int64_t, Rank>>>>
+  PerAxis(const Axes& axes) : values(axes) {}
+
+  std::array<int64_t, Rank> values;
+};
+
+}  // namespace detail
 
 // Memory that the caller owns. T is const unless the kernel writes it.
 template <class T, size_t Rank>
@@ -16,16 +33,19 @@ class View {
   using Axes = std::array<int64_t, Rank>;
 
   // Row-major with no gaps.
-  View(T* data, const Axes& shape) : data_(data), shape_(shape) {}
+  View(T* data, const detail::PerAxis<Rank>& shape) : data_(data), shape_(shape.values) {}
   // Strides are in elements, of any sign.
-  View(T* data, const Axes& shape, const Axes& strides)
-      : data_(data), shape_(shape), strides_(strides), is_strided_(true) {}
+  View(T* data, const detail::PerAxis<Rank>& shape, const detail::PerAxis<Rank>& strides)
+      : data_(data), shape_(shape.values), strides_(strides.values), is_strided_(true) {}
 
-  // From a vector, a span or an array.
-  template <class Cells,
-            class Element = std::remove_pointer_t<decltype(std::data(std::declval<Cells&>()))>,
-            class = std::enable_if_t<Rank == 1 && std::is_convertible_v<Element (*)[], T (*)[]>>>
-  View(Cells&& cells) : View(std::data(cells), {static_cast<int64_t>(std::size(cells))}) {}
+  // From a type that says where its cells are. view_sources.h lists them. Any other does not
+  // convert, even if it has data() and size(): pass {data, {lengths}, {strides}}.
+  template <class Cells, class Found = decltype(detail::layout_of<Rank>(std::declval<Cells&>())),
+            class = std::enable_if_t<std::is_convertible_v<typename Found::Element (*)[], T (*)[]>>>
+  View(Cells&& cells) {
+    const Found found = detail::layout_of<Rank>(cells);
+    *this = View(found.data, found.shape, found.strides);
+  }
 
   template <class Other, class = std::enable_if_t<std::is_same_v<const Other, T>>>
   View(const View<Other, Rank>& other) : View(other.data_, other.shape_, other.strides_) {
@@ -68,17 +88,17 @@ class Indices {
   }
 
   template <class T>
-  Indices(T* data, const Axes& shape) : Indices(View<T, Rank>(data, shape)) {}
+  Indices(T* data, const detail::PerAxis<Rank>& shape) : Indices(View<T, Rank>(data, shape)) {}
   template <class T>
-  Indices(T* data, const Axes& shape, const Axes& strides)
+  Indices(T* data, const detail::PerAxis<Rank>& shape, const detail::PerAxis<Rank>& strides)
       : Indices(View<T, Rank>(data, shape, strides)) {}
 
   sl_array as_array() const { return is_wide_ ? wide_.as_array(SL_I64) : narrow_.as_array(SL_I32); }
 
  private:
   bool is_wide_;
-  Of<int32_t> narrow_ = {nullptr, {}};
-  Of<int64_t> wide_ = {nullptr, {}};
+  Of<int32_t> narrow_ = {nullptr, Axes{}};
+  Of<int64_t> wide_ = {nullptr, Axes{}};
 };
 
 // How a call ended. docs/c-abi.md explains the codes.
