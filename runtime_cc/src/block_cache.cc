@@ -74,7 +74,7 @@ void close_cache_at_thread_exit() {
 }
 
 // A child has only the forking thread, and must not be charged for the others' blocks.
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] {
+[[maybe_unused]] const int cache_at_fork = pthread_atfork(nullptr, nullptr, [] {
   retained = 0;
   for (int i = 0; i < cache.count; ++i) retained += cache.blocks[i]->counted_bytes();
 });

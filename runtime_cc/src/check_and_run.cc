@@ -38,11 +38,13 @@ sl_status check_contents_and_run(CallState& call, const Kernel& kernel, Argument
   for (const Variant& variant : kernel.variants) {
     if (!fits(variant, kernel, arguments)) continue;
     const Frame frame = {arguments.sizes.values, arguments.values, arguments.result};
-    // Linking any part of a program with -ffast-math makes all its threads flush.
-    const auto flushes = kernel.keeps_subnormals ? float_environment() & kFlushesSubnormals : 0;
-    if (flushes) set_float_environment(float_environment() & ~flushes);
+    // Linking any part of a program with -ffast-math makes all its threads flush subnormals.
+    const FloatEnvironment callers =
+        kernel.resets_float_environment ? float_environment() : kDefaultEnvironment;
+    const bool differs = (callers & ~kStatusFlags) != kDefaultEnvironment;
+    if (differs) set_float_environment(kDefaultEnvironment);
     const sl_status status = variant.body(&call, frame);
-    if (flushes) set_float_environment(float_environment() | flushes);
+    if (differs) set_float_environment(callers);
     return call.absorb(status);
   }
   return refuse_layouts(call, kernel, arguments);

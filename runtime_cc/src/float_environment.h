@@ -1,4 +1,4 @@
-// A thread's rounding mode and treatment of subnormal numbers.
+// A thread's rounding mode, its treatment of subnormal numbers, and which exceptions trap.
 #pragma once
 
 #include <stdint.h>
@@ -9,14 +9,16 @@ namespace sl::runtime {
 
 // Kernels never use the x87 unit, whose state is what makes fegetenv slow.
 using FloatEnvironment = unsigned;
-inline constexpr FloatEnvironment kFlushesSubnormals = 0x8040;
+inline constexpr FloatEnvironment kDefaultEnvironment = 0x1f80;
+inline constexpr FloatEnvironment kStatusFlags = 0x3f;
 inline FloatEnvironment float_environment() { return __builtin_ia32_stmxcsr(); }
 inline void set_float_environment(FloatEnvironment wanted) { __builtin_ia32_ldmxcsr(wanted); }
 
 #else
 
 using FloatEnvironment = uint64_t;
-inline constexpr FloatEnvironment kFlushesSubnormals = 1 << 24;
+inline constexpr FloatEnvironment kDefaultEnvironment = 0;
+inline constexpr FloatEnvironment kStatusFlags = 0;  // They have a register of their own.
 inline FloatEnvironment float_environment() {
   FloatEnvironment current;
   __asm__ volatile("mrs %0, fpcr" : "=r"(current));

@@ -3,6 +3,7 @@
 
 #include "block_cache.h"
 #include "parallel.h"
+#include "sureloop/exact_floats.h"  // The roundings below need each sum to round as written.
 #include "thread_count.h"
 
 namespace sl::runtime {

@@ -103,7 +103,9 @@ sl_status run_parallel(Context* ctx, int64_t count, double work, RangeFunction b
   if (inside_loop) return body(closure, 0, count);
   const int threads = call.executor ? call.executor->threads : thread_count(call);
   if (call.status() != SL_OK) return call.status();
-  if (!(work >= kMinParallelWork)) work = kMinParallelWork;  // An estimate may be NaN.
+  // An estimate may be NaN. Its bits show that even under -ffast-math.
+  const bool is_nan = __builtin_bit_cast(uint64_t, work) << 1 > uint64_t{0x7ff} << 53;
+  if (is_nan || work < kMinParallelWork) work = kMinParallelWork;
   const auto participants = static_cast<int32_t>(
       std::min<double>(std::min<int64_t>({threads, kMaxThreads, count}), work / kMinWorkPerThread));
   if (participants <= 1) return body(closure, 0, count);

@@ -60,7 +60,7 @@ Worker* workers[kMaxThreads];
 int32_t started = 0;
 
 // A child has none of the workers, nor the thread that may have held the pool.
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] {
+[[maybe_unused]] const int pool_at_fork = pthread_atfork(nullptr, nullptr, [] {
   started = 0;
   busy = false;
 });

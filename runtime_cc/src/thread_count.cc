@@ -17,7 +17,7 @@ std::atomic<int> overridden = 0;
 std::atomic<int> configured = 0;
 
 // Worker processes often narrow their affinity or set the variable just after the fork.
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { configured = 0; });
+[[maybe_unused]] const int count_at_fork = pthread_atfork(nullptr, nullptr, [] { configured = 0; });
 
 int available_cpus() {
   long count = sysconf(_SC_NPROCESSORS_ONLN);

@@ -47,6 +47,46 @@ def test_it_compiles_and_links_and_no_workload_spills(name, capability, nvcc, tm
     assert name.startswith("accepted.") or set(spills) == {"0"}, printed
 
 
+MULTIPLY_ADD = """
+import sureloop as sl
+n = sl.sizes("n")
+@sl.kernel
+def f(a: sl.f32, b: sl.f32, y: sl.InOut[sl.f32, n]) -> sl.f32:
+    y[:] = y * a + b
+    return a * a + b
+"""
+
+
+@pytest.fixture
+def build_library(nvcc, tmp_path):
+    (tmp_path / "k.py").write_text(MULTIPLY_ADD)
+    words = ["emit", tmp_path / "k.py", "--target", "cuda", "--out", tmp_path, "--runtime"]
+    assert main(list(map(str, words))) == 0
+    command = [nvcc, "-std=c++20", "-O2", "-arch=sm_80", "-Isureloop_runtime/include", "k.cu"]
+    return lambda *flags: subprocess.run(
+        [*command, *flags], cwd=tmp_path, capture_output=True, text=True
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "needs"),
+    [
+        ([], {"fmad_false"}),
+        (["-fmad=false", "--use_fast_math"], {"ftz_false", "prec_div_true", "prec_sqrt_true"}),
+    ],
+)
+def test_flags_that_would_change_the_bits_stop_the_build(build_library, flags, needs):
+    done = build_library("-cubin", *flags)
+    assert done.returncode and set(re.findall(r"kernels_need_(\w+)", done.stderr)) == needs
+
+
+def test_the_hosts_code_is_not_contracted(build_library, tmp_path):
+    done = build_library("-c", "-fmad=false", "-Xcompiler=-march=x86-64-v3,-S", "-o", "k.s")
+    assert done.returncode == 0, done.stderr
+    assembly = (tmp_path / "k.s").read_text()
+    assert "vmulss" in assembly and "vfmadd" not in assembly
+
+
 @pytest.mark.gpu
 @needs_gpu
 def test_a_c_program(nvcc, tmp_path):

@@ -45,10 +45,11 @@ def whole_file(
     start = [*includes(*headers), "", "namespace {", ""]
     if is_linked and not on_gpu:
         start = [
-            *(*includes("exact_floats", "kernel"), "", "namespace {", ""),
+            *(*includes("kernel"), "", "namespace {", ""),
             "// Private copies, so that no linker swaps in those made with other flags.",
             "namespace sl { using namespace ::sl; }",
             *(*includes(*(name for name in headers if name != "kernel")), ""),
         ]
-    lines = [f"// {NOTICE}", *opening, *start, *aliases, *[""] * bool(aliases), *private]
+    lines = [f"// {NOTICE}", *includes("exact_floats"), "", *opening, *start]
+    lines += [*aliases, *[""] * bool(aliases), *private]
     return "\n".join([*lines, "}  // namespace", "", *public, ""])

@@ -37,8 +37,8 @@ def kernel_source(
     fields += braces(".variants =", entries, ",")
     if variants[0].on_gpu:
         fields.append(".device = &sl::cuda::kDevice,")
-    elif is_linked and not function.fast:
-        fields.append(".keeps_subnormals = true,")
+    if is_linked:
+        fields.append(".resets_float_environment = true,")
     return code, braces(f"{declaration} =", fields, ";")
 
 
@@ -62,9 +62,9 @@ def _variant(variant: Lowered) -> list[str]:
             "if (status == SL_OK) frame.set_result(result);",
             "return status;",
         ]
-    body = braces(
-        "sl_status body(sl::Context* ctx, [[maybe_unused]] const sl::Frame& frame)", lines
-    )
+    # Link-time optimisation must not move its arithmetic to a caller, which has other flags.
+    head = "sl_status body(sl::Context* ctx, [[maybe_unused]] const sl::Frame& frame)"
+    body = ["[[gnu::noinline]]", *braces(head, lines)]
     return [line for definition in (*printer.definitions, body) for line in (*definition, "")]
 
 

@@ -120,7 +120,9 @@ struct Kernel {
   Result result = {};
   std::initializer_list<Variant> variants = {};  // The first that fits runs.
   const Device* device = nullptr;                // Null for the CPU.
-  bool keeps_subnormals = false;                 // Even if the caller's thread flushes them.
+  // Whether it runs in IEEE 754's default modes, whatever the caller's are. A kernel that Python
+  // compiles just in time takes the thread's, as the Python beside it does.
+  bool resets_float_environment = false;
 };
 
 }  // namespace sl

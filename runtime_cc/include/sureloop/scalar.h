@@ -1,7 +1,7 @@
 // Python's and NumPy 2's integer and float semantics, shared by C++ and CUDA.
 //
 // Most of these functions are written once for scalars and vectors; vector.h adds the rest.
-// Compile with -ffp-contract=off, or the compiler may fuse what must round twice.
+// Include exact_floats.h first, or the compiler may fuse what must round twice.
 #pragma once
 
 #include "sureloop/scalar_float.h"
