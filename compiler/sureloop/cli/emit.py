@@ -25,6 +25,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--target", choices=["cpp", "cuda", "lean"], default="cpp", help="the language")
     add("--out", metavar="DIR", type=Path, required=True, help="the folder for the files")
     add("--name", help="starts each file's and C function's name (default: the first file's)")
+    add("--namespace", help="the C++ namespace, which starts the C names too (default: the name)")
     declare_instruction_set(parser, "sse2 or sm_80, which run on the most machines", several=True)
     add("--strict", action="store_true", help="refuse a kernel that needs a run-time guard")
     add("--freestanding", action="store_true", help="for a program with no heap, threads or libc")
@@ -45,12 +46,14 @@ def execute(arguments: argparse.Namespace) -> Status:
 
 
 def _emit(arguments: argparse.Namespace) -> Status:
-    from sureloop.emit.exports import library_name
+    from sureloop.emit.exports import fault_in_namespace, library_name
     from sureloop.emit.files import is_generated
 
     name = library_name(arguments.files[0].stem if arguments.name is None else arguments.name)
     if arguments.name not in (None, name):
         raise UsageError(f"--name {arguments.name!r} cannot start a name in C; try {name}")
+    if arguments.namespace is not None and (fault := fault_in_namespace(arguments.namespace)):
+        raise UsageError(f"{arguments.namespace!r} cannot be a namespace: {fault}")
     sets = read_instruction_sets(arguments, "sse2", "sm_80")
     if arguments.freestanding and (arguments.target != "cpp" or len(sets) > 1):
         raise UsageError("--freestanding needs --target cpp, and one instruction set")
@@ -99,13 +102,14 @@ def _texts(
 
     if arguments.target == "lean":
         return {".lean": _certificates(kernels, sets)}
-    module = libraries.python_module_of(name, kernels) if arguments.python_module else {}
-    exports = zip(libraries.exported(name, kernels), kernels, strict=True)
-    ticks = {export.symbol: kernel for export, (_, kernel) in exports if isinstance(kernel, Tick)}
-    if ticks and arguments.target == "cuda":
+    if arguments.target == "cuda" and any(isinstance(kernel, Tick) for _, kernel in kernels):
         raise UsageError("a graph steps on a CPU; keep it in a file of its own")
+    library = libraries.library_of(name, arguments.namespace, kernels, sets, arguments.freestanding)
+    module = libraries.python_module_of(library, kernels) if arguments.python_module else {}
+    exports = zip(library.exports, kernels, strict=True)
+    ticks = {export.symbol: kernel for export, (_, kernel) in exports if isinstance(kernel, Tick)}
     steps = [line for pair in ticks.items() for line in step_function(*pair)]
-    return libraries.sources_of(name, kernels, sets, arguments.freestanding, steps) | module
+    return libraries.sources_of(library, steps) | module
 
 
 def _receipt(
@@ -124,7 +128,7 @@ def _receipt(
         flags.setdefault(file, []).append(flag)
     library = {"library": name, "target": arguments.target, "instruction_sets": sets}
     library |= {"strict": arguments.strict, "freestanding": arguments.freestanding, "flags": flags}
-    symbols = [export.symbol for export in exported(name, loaded.kernels)]
+    symbols = [export.symbol for export in exported(arguments.namespace or name, loaded.kernels)]
     return receipt(library, symbols, ledger, loaded.files, generated)
 
 

@@ -13,37 +13,43 @@ from sureloop.driver.variants import library_variants
 from sureloop.emit.exports import Export, exports_of
 from sureloop.emit.extensions import Described, extension_files
 from sureloop.emit.libraries import Library, library_files
+from sureloop.emit.spelling import identifier
 from sureloop.lower import passes
 
 Named = Sequence[tuple[str, Kernel]]
 
 
-def exported(name: str, kernels: Named) -> list[Export]:
+def exported(namespace: str, kernels: Named) -> list[Export]:
     signatures = [(own, signature) for own, k in kernels if (signature := k._snapshot.signature)]
-    return exports_of(name, signatures)
+    return exports_of(namespace, signatures)
 
 
-def sources_of(
+def library_of(
     name: str,
+    namespace: str | None,
     kernels: Named,
     instruction_sets: Sequence[str],
     is_freestanding: bool = False,
-    more: Sequence[str] = (),
-) -> dict[str, str]:
-    """The text of each file, by its suffix. `more` ends the C header."""
-    exports = exported(name, kernels)
+) -> Library:
+    exports = exported(namespace or name, kernels)
     versions = {each: [_lowered(k, each) for _, k in kernels] for each in instruction_sets}
+    return Library(name, namespace or identifier(name), exports, versions, is_freestanding)
+
+
+def sources_of(library: Library, more: Sequence[str] = ()) -> dict[str, str]:
+    """The text of each file, by its suffix. `more` ends the C header."""
     with deeper():
-        return library_files(Library(name, exports, versions, is_freestanding, more))
+        return library_files(library, more)
 
 
-def python_module_of(name: str, kernels: Named) -> dict[str, str]:
+def python_module_of(library: Library, kernels: Named) -> dict[str, str]:
     described = []
-    for export, (_, kernel) in zip(exported(name, kernels), kernels, strict=True):
+    for export, (_, kernel) in zip(library.exports, kernels, strict=True):
         parameters, sizes = kernel._call_signature()
         call = [tuple(map(_literal, parameter)) for parameter in parameters], sizes
         described.append(Described(export, inspect.getdoc(kernel.__wrapped__) or "", call))
-    return extension_files(name, described)
+    with deeper():
+        return extension_files(library.name, library.digest, described)
 
 
 def _literal(value: Any) -> Any:

@@ -43,8 +43,26 @@ def library_name(wanted: str) -> str:
     return name if name[:1].isalpha() and name.lower() != "sl" else f"lib{name}"
 
 
-def exports_of(library: str, kernels: Sequence[tuple[str, Signature]]) -> list[Export]:
-    found: dict[str, Export] = {}
+def fault_in_namespace(namespace: str) -> str | None:
+    """Why it cannot be a C++ namespace whose parts also start the names of C functions."""
+    parts = namespace.split("::")
+    if not all(re.fullmatch("[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*", part) for part in parts):
+        return (
+            "write ASCII names joined by ::, each from a letter and with single inner underscores"
+        )
+    if taken := [p for p in parts if is_keyword_or_type(p) or p in ("main", "sureloop")]:
+        return f"C++ or sureloop reserves the name {taken[0]}"
+    return None
+
+
+def linker_symbol(name: str, digest: str) -> str:
+    """Libraries may share any name that their users chose, but not the digest of their code."""
+    return f"{name}_{digest}"
+
+
+def exports_of(namespace: str, kernels: Sequence[tuple[str, Signature]]) -> list[Export]:
+    """The namespace is the library's name, unless the user gave one."""
+    library, found = namespace.replace("::", "_"), dict[str, Export]()
     for name, signature in kernels:
         symbol, names = f"{library}_{ascii_word(name)}", Names()
         if is_keyword_or_type(symbol):

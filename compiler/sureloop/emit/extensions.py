@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sureloop.emit.exports import Export
+from sureloop.emit.exports import Export, linker_symbol
 from sureloop.emit.files import NOTICE
 from sureloop.emit.libraries import versions_symbol
 from sureloop.emit.spelling import string
@@ -27,25 +27,27 @@ class Described(NamedTuple):
     call: object
 
 
-def extension_files(name: str, kernels: Sequence[Described]) -> dict[str, str]:
+def extension_files(name: str, digest: str, kernels: Sequence[Described]) -> dict[str, str]:
+    """The digest is that of the library which holds the kernels."""
     if clash := next((k.export.name for k in kernels if k.export.name in _ERRORS), None):
         raise CompileError(f"the module has an exception called {clash}; rename the kernel")
-    return {".module.cc": _module(name, kernels), ".pyi": _stub(kernels)}
+    return {".module.cc": _module(name, digest, kernels), ".pyi": _stub(kernels)}
 
 
-def _module(name: str, kernels: Sequence[Described]) -> str:
+def _module(name: str, digest: str, kernels: Sequence[Described]) -> str:
     rows = [
         f"{{{string(export.name)}, {string(doc.replace(chr(0), ''))}, {string(ascii(call))}}},"
         for export, doc, call in kernels
     ]
-    define = braces(f"sl::python::define_extension(module, {versions_symbol(name)},", rows, ");")
-    digest = hashlib.sha256("".join([name, *rows]).encode()).hexdigest()[:16]
+    versions = linker_symbol(versions_symbol(name), digest)
+    define = braces(f"sl::python::define_extension(module, {versions},", rows, ");")
+    domain = hashlib.sha256("".join([name, digest, *rows]).encode()).hexdigest()[:16]
     lines = [
         f"// {NOTICE}",
         "// A domain of its own, since each extension registers its own copy of the same types.",
-        *(f"#define NB_DOMAIN sureloop_{digest}", ""),
+        *(f"#define NB_DOMAIN sureloop_{domain}", ""),
         *('#include "py_bindings/extension/extension.h"', ""),
-        *(f'extern "C" const sl::Versions {versions_symbol(name)};', ""),
+        *(f'extern "C" const sl::Versions {versions};', ""),
         *braces(f"NB_MODULE({name}, module)", define),
     ]
     return "\n".join([*lines, ""])

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from sureloop.emit.exports import Export
 from sureloop.emit.expressions import Expressions
+from sureloop.emit.headers import prototype
 from sureloop.emit.spelling import Names, type_name
-from sureloop.emit.statements import braces, fits_on_stack, listed
+from sureloop.emit.statements import braces, fits_on_stack
 from sureloop.errors import Position, Refusal, refusal
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
@@ -20,8 +21,12 @@ _FROM_LIBC |= {"fmod": "fmod", "mod": "% on floats", "floordiv": "// on floats"}
 _BYTES_BESIDE = 128
 
 
+def scratch_name(export: Export) -> str:
+    return f"{export.symbol}_scratch_size"
+
+
 def scratch_function(
-    export: Export, variants: Sequence[Lowered]
+    export: Export, variants: Sequence[Lowered], digest: str
 ) -> tuple[list[str], list[str], list[str]]:
     """Its prototype, the private code behind it, and its definition. It may raise a Refusal."""
     signature = export.signature
@@ -36,7 +41,7 @@ def scratch_function(
     inputs |= {p.name: type_name(p.type) for p in counts if p.name in used}
     names = [export.spellings[name] for name in inputs]
     declared = [f"{type} {name}" for type, name in zip(inputs.values(), names, strict=True)]
-    head, inner = f"size_t {export.symbol}_scratch_size", f"sl_scratch_of_{export.symbol}"
+    head, inner = f"size_t {scratch_name(export)}", f"sl_scratch_of_{export.symbol}"
     private = braces(
         f"double {inner}({', '.join(f'[[maybe_unused]] {each}' for each in declared)})",
         [f"return {_largest(needs)};"],
@@ -46,8 +51,8 @@ def scratch_function(
         "return sl_bytes < 0x1p52 ? size_t(sl_bytes) : SIZE_MAX;",
     ]
     note = f"/* Bytes of scratch memory that suffice for {export.symbol} at these sizes. */"
-    prototype = [note, *listed(head, declared or ["void"], ";"), ""]
-    return prototype, [*private, ""], [*braces(f"{head}({', '.join(declared)})", body), ""]
+    declaration = [note, *prototype("size_t", scratch_name(export), declared or ["void"], digest)]
+    return declaration, [*private, ""], [*braces(f"{head}({', '.join(declared)})", body), ""]
 
 
 def _unfit(function: ir.Function, why: str, at: Position | None, fix: str) -> Refusal:

@@ -2,20 +2,31 @@
 
 from collections.abc import Sequence
 
-from sureloop.emit.exports import Export
+from sureloop.emit.exports import Export, linker_symbol
 from sureloop.emit.files import NOTICE, includes
 from sureloop.emit.kernels import dtype_name
-from sureloop.emit.spelling import Names, identifier, type_name
+from sureloop.emit.spelling import Names, type_name
 from sureloop.emit.statements import braces, indent, listed
 from sureloop.language.signature import Parameter
 from sureloop.language.types import Type
 
 
-def c_header(name: str, exports: Sequence[Export], more: Sequence[str] = ()) -> str:
-    guard, prototypes = f"SURELOOP_LIBRARY_{name}_H_", list[str]()
+def prototype(result: str, name: str, parameters: Sequence[str], digest: str) -> list[str]:
+    """Callers link to this library's function, even if another has one of the same name."""
+    clash = f"two sureloop libraries declare {name}; give one of them another namespace"
+    mark = f"SURELOOP_DECLARES_{name}"
+    return [
+        *(f"#ifdef {mark}", f'#error "{clash}"', "#endif", f"#define {mark}"),
+        *listed(f"{result} {name}", parameters, ";"),
+        *(f'__typeof__({name}) {name} __asm__("{linker_symbol(name, digest)}");', ""),
+    ]
+
+
+def c_header(name: str, exports: Sequence[Export], digest: str, more: Sequence[str]) -> str:
+    guard, prototypes = f"SURELOOP_LIBRARY_{name}_{digest}_H_", list[str]()
     for export in exports:
-        prototype = listed(f"sl_status {export.symbol}", export.parameters, ";")
-        prototypes += [*export.summary, *prototype, ""]
+        prototypes += export.summary
+        prototypes += prototype("sl_status", export.symbol, export.parameters, digest)
     lines = [
         f"/* {NOTICE} */",
         *(f"#ifndef {guard}", f"#define {guard}", ""),
@@ -28,13 +39,15 @@ def c_header(name: str, exports: Sequence[Export], more: Sequence[str] = ()) -> 
     return "\n".join(lines)
 
 
-def cpp_header(name: str, exports: Sequence[Export]) -> str:
-    space, names = identifier(name), Names()
+def cpp_header(name: str, space: str, exports: Sequence[Export], digest: str) -> str:
+    """The inner namespace keeps a linker from merging the wrappers of two libraries."""
+    inner, names = f"sl_{digest}", Names()
     functions = [line for e in exports for line in (*_wrapper(names.of(e.name, e.name), e), "")]
     standard = ["#include <complex>", ""] * any("std::complex" in line for line in functions)
     lines = [f"// {NOTICE}", "#pragma once", "", *standard, f'#include "{name}.h"']
-    lines += [*includes("view"), "", f"namespace {space} {{", "", *functions]
-    return "\n".join([*lines, f"}}  // namespace {space}", ""])
+    lines += [*includes("view"), "", f"namespace {space} {{", f"inline namespace {inner} {{", ""]
+    lines += [*functions, f"}}  // namespace {inner}", f"}}  // namespace {space}"]
+    return "\n".join([*lines, ""])
 
 
 def _cpp_type(type: Type) -> str:

@@ -17,10 +17,10 @@ _RESERVED_WORDS = """
     static static_assert static_cast struct switch template this thread_local throw true try typedef
     typeid typename typeof union unsigned using virtual void volatile while xor xor_eq
     complex errno I i386 imaginary linux math_errhandling noreturn offsetof stderr stdin stdout unix
-    begin body context ctx end frame kernel run site sl std
-    blockDim blockIdx grid gridDim queue sites threadIdx warpSize
+    sl std blockDim blockIdx gridDim threadIdx warpSize
 """
-_RESERVED = frozenset(_RESERVED_WORDS.split())
+_NAMES_IN_BODIES = "begin body context ctx end frame grid kernel queue run site sites"
+_RESERVED = frozenset(f"{_RESERVED_WORDS} {_NAMES_IN_BODIES}".split())
 # Macros, the standard's types, and the names of the runtime and of vector types.
 _RESERVED_FORMS = re.compile(r"[A-Z][A-Z0-9_]{2,}|.*_t|(sl|sureloop|SL)_.*|[fiu]\d+x\d+|\d.*|")
 
@@ -56,9 +56,8 @@ def ascii_word(text: str) -> str:
 
 
 def is_keyword_or_type(name: str) -> bool:
-    return (
-        name in _RESERVED or re.fullmatch(r"(u?int\w*|w?char\d*|size|ptrdiff)_t", name) is not None
-    )
+    is_type = re.fullmatch(r"(u?int\w*|w?char\d*|size|ptrdiff)_t", name) is not None
+    return is_type or name in _RESERVED_WORDS.split()
 
 
 def identifier(wanted: str) -> str:

@@ -1,6 +1,7 @@
 """The C structs of a graph, and the step function that calls its tick."""
 
-from collections.abc import Iterator, Mapping
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sureloop.emit.kernels import dtype_name
@@ -14,12 +15,12 @@ def step_function(symbol: str, tick: Tick) -> list[str]:
     """`symbol` is the tick's own function. The text is C99 and C++ alike."""
     pools = [f"{type_name(t)} {pool_name(t)}[{max(n, 1)}];" for t, n in tick.pools.items()]
     lines = [f"/* Call {symbol}_step at {tick.hz} Hz. Its state starts as all zeros. */"]
-    lines += braces("typedef struct", pools, f" {symbol}_state;")
+    lines += _struct(f"{symbol}_state", pools)
     parameters, copies = ["sl_context* context", f"{symbol}_state* state"], {}
     for side, slots in (("inputs", tick.inputs), ("outputs", tick.outputs)):
         places: dict[str, Slot] = {}
         if fields := list(_fields(nested(slots), f"{side}->", places)):
-            lines += braces("typedef struct", fields, f" {symbol}_{side};")
+            lines += _struct(f"{symbol}_{side}", fields)
             parameters.append(f"{'const ' * (side == 'inputs')}{symbol}_{side}* {side}")
         copies[side] = [_copy(place, slot, side == "inputs") for place, slot in places.items()]
     arrays = []
@@ -31,6 +32,12 @@ def step_function(symbol: str, tick: Tick) -> list[str]:
     body += ["if (status != SL_OK) return status;", *copies["outputs"], "return SL_OK;"]
     head = f"static inline sl_status {symbol}_step({', '.join(parameters)})"
     return [*lines, *braces(head, body), ""]
+
+
+def _struct(name: str, fields: Sequence[str]) -> list[str]:
+    """C++ links templates by the tag, so two graphs of one name must not share it."""
+    digest = hashlib.sha256("".join(fields).encode()).hexdigest()[:16]
+    return braces(f"typedef struct {name}_{digest}", fields, f" {name};")
 
 
 def _fields(record: Mapping[str, Any], path: str, places: dict[str, Slot]) -> Iterator[str]:

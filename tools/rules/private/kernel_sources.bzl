@@ -7,11 +7,18 @@ EMIT_ATTRS = KERNEL_FILE_ATTRS | {
     "strict": attr.bool(doc = "Whether a kernel that needs a run-time guard fails the build."),
 }
 
+LIBRARY_ATTRS = {
+    "namespace": attr.string(
+        doc = """The C++ namespace, in place of the target's name. With `"robot::arm"` a kernel is
+`robot::arm::KERNEL` in C++, and `robot_arm_KERNEL` in C. Libraries may share one.""",
+    ),
+}
+
 def emit(ctx, name, flags, options, more_suffixes = []):
     """Registers the one action that checks and generates, so no flag can skip the check.
 
     Args:
-      ctx: The context of a rule with EMIT_ATTRS and the toolchain.
+      ctx: The context of a rule with EMIT_ATTRS and the toolchain, and perhaps LIBRARY_ATTRS.
       name: The library's name.
       flags: For the suffix of each source, what it will be compiled with.
       options: More arguments for `sureloop emit`.
@@ -29,6 +36,8 @@ def emit(ctx, name, flags, options, more_suffixes = []):
     arguments = ctx.actions.args()
     arguments.add_all(["emit"] + kernels.arguments + options + ["--strict"] * int(ctx.attr.strict))
     arguments.add_all(["--out", ledger.dirname, "--name", name, "--ledger", ledger, "--receipt", receipt])
+    if getattr(ctx.attr, "namespace", ""):
+        arguments.add("--namespace=" + ctx.attr.namespace)
     for suffix, own in flags.items():
         arguments.add_all(own, format_each = "--compiled-with={}{}:%s".format(name, suffix))
     ctx.actions.run(

@@ -3,6 +3,7 @@
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load(":cpu_code.bzl", "CPU_ATTRS", "CPU_TOOLCHAINS", "cc_tools", "compile_kernels")
+load(":kernel_sources.bzl", "LIBRARY_ATTRS")
 
 CompiledKernelsInfo = provider(
     "What sureloop_test needs of a library.",
@@ -36,7 +37,7 @@ A refuted fact fails the build, with the compiler's refusal as the error. The na
 identifier. `PACKAGE/NAME.h` declares a C function `NAME_KERNEL` for each kernel, and
 `PACKAGE/NAME.hpp` a typed C++ function `NAME::KERNEL`. The output groups are `sources`, `ledger`
 and `receipt`.""",
-    attrs = CPU_ATTRS | {
+    attrs = CPU_ATTRS | LIBRARY_ATTRS | {
         "freestanding": attr.bool(
             doc = """Whether the library must do without a heap, threads and the C library. A kernel
 that cannot is refused. It has one instruction set, by default the plainest.""",

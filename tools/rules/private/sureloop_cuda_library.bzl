@@ -3,7 +3,7 @@
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load("//tools/rules:flags.bzl", "CUDA_FLAGS", "HOST_FLAGS")
 load(":cuda_library.bzl", "cuda_library")
-load(":kernel_sources.bzl", "EMIT_ATTRS", "emit")
+load(":kernel_sources.bzl", "EMIT_ATTRS", "LIBRARY_ATTRS", "emit")
 load(":sureloop_toolchain.bzl", "TOOLCHAIN_TYPE")
 
 _ARCHS = {"sm_80": ["sm_80", "sm_90"], "sm_90": ["sm_90a"]}
@@ -15,7 +15,7 @@ def _emit_cuda(ctx):
 
 _cuda_sources = rule(
     implementation = _emit_cuda,
-    attrs = EMIT_ATTRS | {
+    attrs = EMIT_ATTRS | LIBRARY_ATTRS | {
         "flags": attr.string_list(doc = "For the receipt."),
         "instruction_set": attr.string(doc = "Which GPU.", values = _ARCHS.keys()),
         "library": attr.string(doc = "Its name."),
@@ -43,6 +43,7 @@ def sureloop_cuda_library(
         strict = False,
         instruction_set = "sm_80",
         copts = [],
+        namespace = "",
         **kwargs):
     """Checks the kernels in `srcs`, and compiles them for a GPU into a library that provides `CcInfo`.
 
@@ -58,6 +59,7 @@ def sureloop_cuda_library(
       instruction_set: `"sm_80"`, which runs on that GPU and all later ones, or `"sm_90"`, which is
         scheduled for Hopper and runs only there.
       copts: More options for nvcc. Those that keep the numerics come after them.
+      namespace: As in `sureloop_cc_library`.
       **kwargs: The attributes that every rule has, such as `tags`, `testonly` and `visibility`.
     """
     if instruction_set not in _ARCHS:
@@ -71,6 +73,7 @@ def sureloop_cuda_library(
         instruction_set = instruction_set,
         flags = copts + CUDA_FLAGS + ["-Xcompiler=" + flag for flag in HOST_FLAGS],
         library = name,
+        namespace = namespace,
         **kwargs
     )
     cuda_library(
