@@ -1,7 +1,8 @@
 """Surrogates for functions of real and complex numbers."""
 
+import math
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from sureloop.adjoint.surrogates import with_surrogate
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 Entry = tuple[int, Callable[..., Expr]]
 
-_REPEATED = 16  # a smaller constant power is multiplied out
+_REPEATED = 8  # a smaller constant power is multiplied out
 
 
 def paired(calculus: "Arithmetic", value: Expr, surrogate: Expr) -> Expr:
@@ -85,11 +86,11 @@ class DifferentiatedComplex(Complex):
     """NumPy's formulas treat the axes and a zero apart. These are the analytic functions."""
 
     def function(self, name: str, value: Expr) -> Expr:
-        if name not in ("exp", "sqrt"):
+        formula = {"exp": self._exp, "log": self._log, "sqrt": self._sqrt}.get(name)
+        if not formula:
             return super().function(name, value)
         x, y = self.parts(value)
-        formula = self._exp(x, y) if name == "exp" else self._sqrt(x, y)
-        return paired(self.real, super().function(name, pair(x, y)), formula)
+        return paired(self.real, Complex(self.real).function(name, pair(x, y)), formula(x, y))
 
     def power(self, base: Expr, power: Expr) -> Expr:
         base, power = pair(*self.parts(base)), pair(*self.parts(power))
@@ -100,6 +101,9 @@ class DifferentiatedComplex(Complex):
         size = self.held("exp", x)
         return pair(*(_op("mul", size, _op(name, y)) for name in ("cos", "sin")))
 
+    def _log(self, x: Expr, y: Expr) -> Expr:
+        return pair(_op("log", _op("hypot", x, y)), _op("atan2", y, x))
+
     def _sqrt(self, x: Expr, y: Expr) -> Expr:
         halves = (_op("mul", side, 0.5) for side in (_op("hypot", x, y), _size(x)))
         large = self.held("sqrt", _op("add", *halves))
@@ -109,19 +113,21 @@ class DifferentiatedComplex(Complex):
         return select(_is_upper(x), pair(large, small), left)
 
     def _power(self, base: Expr, power: Expr) -> Expr:
-        """At a zero base, only the whole powers up to the derivative's order have any slope."""
+        """At a zero base, a power above the derivative's order is flat, and a whole one smooth."""
         hold, real = self.real.builder.hold, self.real
+        zero, product = (real.convert(number, base.type) for number in (build.ZERO, build.ONE))
         match part(power, 0), part(power, 1):
             case ir.Const(0.5), ir.Const(0.0):
                 return self._sqrt(*self.parts(base))
-            case ir.Const(whole), ir.Const(0.0) if whole in range(-_REPEATED, _REPEATED):
-                return Complex(real).power(base, power)  # it only multiplies and divides
-        exponent = self.binary("mul", self.function("log", base), power)
+            case ir.Const(whole), ir.Const(0.0) if whole in range(1, _REPEATED):
+                return reduce(partial(self.binary, "mul"), [base] * int(whole))
+        exponent = self.binary("mul", self._log(*self.parts(base)), power)
         formula = hold(self._exp(*self.parts(exponent)))
-        zero, product = (real.convert(number, base.type) for number in (build.ZERO, build.ONE))
         is_zero = hold(self.compare("eq", base, zero))
         vanishes = self.op("gt", part(power, 0), real.builder.derivative_order)
-        formula = select(build.all_of([is_zero, vanishes]), zero, formula)
+        steep = pair(*(_op("mul", side, math.nan) for side in self.parts(base)))
+        is_constant = build.all_of([is_zero, self.op("gt", part(power, 0), 0)])  # in the power
+        formula = select(hold(is_constant), select(vanishes, zero, steep), formula)
         for count in range(real.builder.derivative_order + 1):
             is_whole = self.compare("eq", power, real.convert(build.integer(count), base.type))
             formula = select(hold(build.all_of([is_zero, is_whole])), product, formula)
