@@ -1,5 +1,7 @@
 """`check` refutes a wrong adjoint, and no right one."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,10 @@ import sureloop as sl
 from sureloop.adjoint import rules, tapes
 from sureloop.cli.main import main
 from tests.support import kernel_from, statuses
+from tests.support.float_programs import Writer
 from tests.support.sources import PRELUDE
+
+FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"
 
 
 def source(value, type="f64"):
@@ -55,7 +60,7 @@ def test_a_missing_tape_is_refuted(monkeypatch):
     assert verdict("np.prod(x)") == "refuted"
 
 
-@pytest.mark.parametrize("type", ["f32", "f64"])
+@pytest.mark.parametrize("type", ["f32"] + ["f64"] * FULL)
 @pytest.mark.parametrize(
     "value",
     [
@@ -72,6 +77,12 @@ def test_a_missing_tape_is_refuted(monkeypatch):
 )
 def test_kinks_jumps_and_rounding_refute_nothing(value, type):
     assert verdict(value, type) != "refuted"
+
+
+@pytest.mark.parametrize("seed", range(60 if FULL else 1))
+def test_a_random_programs_adjoint_is_not_refuted(seed):
+    source = Writer(seed).source().replace("f64", "f32" if seed % 2 else "f64")
+    assert statuses(sl.vjp(kernel_from(source)), "agreement") in ({"tested"}, {"assumed"}), source
 
 
 def test_slopes_that_are_all_zero_show_nothing():

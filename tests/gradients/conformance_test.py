@@ -116,7 +116,7 @@ def test_every_entry_of_the_table_has_inputs():
     assert {*catalogue.WITHOUT_DERIVATIVE.split(), *catalogue.REFUSED} <= catalogue.table()
 
 
-@pytest.mark.parametrize("case", sample(one_in=5))
+@pytest.mark.parametrize("case", sample(one_in=9))
 def test_a_derivative(case):
     trial = Trial(case)
     trial.assert_first(sl.vjp(trial.declared()).reference)

@@ -133,3 +133,31 @@ def test_the_command_line_checks_and_emits_a_gradient(tmp_path, capsys):
         assert main(["emit", str(file), "--target", target, "--out", str(tmp_path / target)]) == 0
         (header,) = (tmp_path / target).glob("*.h")
         assert "model_slope(" in header.read_text()
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "total += x[i] + w[at[i]]",
+        "total += x[i] + 12 // (at[i] - 5)",
+        "w[at[i]] = 0; total += x[i]",
+        "total += x[i] + (w[at[i]] if at[i] >= 0 else 0.0)",
+    ],
+)
+def test_an_adjoint_raises_where_its_kernel_does_in_work_that_it_does_not_need(step):
+    kernel = kernel_from(f"""
+        def f(x: In[f64, 2], w: InOut[f64, 3], at: In[i64, 2]) -> f64:
+            total = 0.0
+            for i in range(2):
+                {step}
+            return total
+        """)
+    slope, x, w = sl.grad(kernel, "x"), np.ones(2), np.ones(3)
+    second = sl.vjp(slope, "x")
+    for run in [slope.reference] + [slope] * ("if" in step):
+        assert run(x, w, np.array([0, -9 if "if" in step else 1]))[0].tolist() == [1, 1]
+        with pytest.raises(sl.GuardError):
+            run(x, w, np.array([0, 5]))
+    with pytest.raises(sl.GuardError):
+        second.reference(x, w, np.array([0, 5]), x)
+    assert "guarded" in {fact.status for fact in slope.check().facts}

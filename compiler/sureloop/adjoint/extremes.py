@@ -1,9 +1,10 @@
 """The derivative of a running maximum or minimum, with no tape. Cells that tie share it."""
 
 from dataclasses import replace
+from itertools import takewhile
 
 from sureloop.adjoint.offsets import cancels
-from sureloop.adjoint.ties import EXTREMES, candidates
+from sureloop.adjoint.ties import EXTREMES, candidates, is_identity
 from sureloop.adjoint.values import number, standing_for
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
@@ -17,7 +18,7 @@ def share_extremes(block: Block, is_fast: bool, scope: Block = ()) -> Block:
     """`scope` is the body of the innermost loop around the block."""
 
     def visit(statement: Stmt) -> Block:
-        if isinstance(statement, ir.For) and (new := _shared(statement, is_fast, scope or block)):
+        if isinstance(statement, ir.For) and (new := _shared(statement, is_fast, block, scope or block)):
             return new
         within = () if isinstance(statement, ir.For | ir.Forever) else scope or block
         return (walk.map_blocks(statement, lambda inner: share_extremes(inner, is_fast, within)),)
@@ -25,7 +26,7 @@ def share_extremes(block: Block, is_fast: bool, scope: Block = ()) -> Block:
     return tuple(new for statement in block for new in visit(statement))
 
 
-def _shared(nest: ir.For, is_fast: bool, scope: Block) -> Block:
+def _shared(nest: ir.For, is_fast: bool, block: Block, scope: Block) -> Block:
     """The term is computed again and compared, so it must give the same bits each time."""
     *around, store = walk.statements((nest,))
     if not isinstance(store, ir.Store) or not store.target.type.is_float:
@@ -64,9 +65,12 @@ def _shared(nest: ir.For, is_fast: bool, scope: Block) -> Block:
     if cancels(top.array, nest, scope):
         constant = ir.Store(top, standing_for(best, number(0, type)))
         return (ir.Local((best.array,), (*search, constant)),)
+    earlier = takewhile(lambda statement: statement is not nest, block)
+    starts = [statement for statement in earlier if top.array in walk.written_arrays((statement,))]
+    is_fresh = any(isinstance(s, ir.Store) and is_identity(s.value) for s in starts[-1:])
     body = (
         *search,
-        *summing(ties, one, one, loose=is_fast),
+        *summing(ties, number(not is_fresh, type), one, loose=is_fast),
         *summing(total, top, term, loose=False),
         ir.Store(top, standing_for(best, ir.Op("div", (total, ties), type))),
     )

@@ -6,6 +6,7 @@ from functools import partial
 from sureloop.adjoint.activity import Carrier, active, not_differentiable
 from sureloop.adjoint.extremes import share_extremes
 from sureloop.adjoint.factoring import factored
+from sureloop.adjoint.guards import lost_guards
 from sureloop.adjoint.preparing import counted, in_small_steps, with_zeros
 from sureloop.adjoint.propagation import Propagator
 from sureloop.adjoint.reversal import Reverser
@@ -72,6 +73,10 @@ class _Adjoint:
         if is_last:
             entry, body = (walk.rewrite_block(b, without_surrogate) for b in (entry, body))
         body = tidied(body, list(gradients.values()), set(propagator.adjoints.values()))
+        guards = lost_guards(self._replayed(), body)
+        if is_last:
+            guards = with_zero_tests(walk.rewrite_block(guards, without_surrogate))
+            body = with_zero_tests(versioned(factored(body)))
         as_inputs = {self.arrays[key]: array for key, array in self.inputs.items()}
         return replace(
             shell,
@@ -79,8 +84,16 @@ class _Adjoint:
             scalars=self.scalars,
             arrays=(*self.inputs.values(), *self.seeds.values(), *gradients.values()),
             entry=walk.replace_arrays(entry, as_inputs),
-            body=with_zero_tests(versioned(factored(body))) if is_last else body,
+            body=guards + body,
         )
+
+    def _replayed(self) -> Block:
+        """The kernel as it was written, on copies of what it writes."""
+        written = {key: a for key, a in self.arrays.items() if a.intent is not Intent.IN}
+        own = {array: replace(array, intent=None) for array in written.values()}
+        copies = (copying(own[a], self.inputs[k]) for k, a in written.items() if k in self.inputs)
+        body = walk.replace_arrays(sequential(self.primal.body), own)
+        return (ir.Local(tuple(own.values()), sum(copies, ()) + body),)
 
     def _prepared(self) -> Block:
         """What the kernel writes becomes temporaries, which end in the sinks."""

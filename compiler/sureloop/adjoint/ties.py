@@ -44,6 +44,11 @@ def candidates(op: ir.Op) -> list[Expr]:
     ]
 
 
+def is_identity(start: Expr) -> bool:
+    """An infinite constant only starts a search, and is none of its terms."""
+    return isinstance(start, ir.Const) and math.isinf(start.value)
+
+
 def shares(name: str, values: Sequence[Expr], adjoint: Expr) -> list[Expr]:
     """Each candidate's part of the adjoint."""
     type = adjoint.type
@@ -62,14 +67,25 @@ def shares(name: str, values: Sequence[Expr], adjoint: Expr) -> list[Expr]:
 
 
 def with_tie_counts(block: Block, active: Collection[Carrier]) -> Block:
+    block = walk.rewrite_statements(block, partial(_as_branch, active))
     return walk.rewrite_statements(block, partial(_declaration, active))
+
+
+def _as_branch(active: Collection[Carrier], store: Stmt) -> Block:
+    """Brings out a step that is taken on a condition, as all but the first of `max(items)` are."""
+    match store:
+        case ir.Store(target, ir.Op("select", (test, *sides))) if target.array in active:
+            then, otherwise = (_as_branch(active, ir.Store(target, side)) for side in sides)
+            if any(map(_previous, walk.statements(then + otherwise))):
+                return (ir.If(test, then, otherwise),)
+    return (store,)
 
 
 def _declaration(active: Collection[Carrier], local: Stmt) -> Block:
     if not isinstance(local, ir.Local):
         return (local,)
-    steps = [(s, spot) for s, spot in spots(local.body, Spot()) if _previous(s)]
     arrays, body = list(local.arrays), local.body
+    steps = [(s, spot) for s, spot in spots(body, Spot()) if _previous(s)]
     for array in (array for array in local.arrays if array in active):
         own = [(s, at) for s, at in steps if isinstance(s, ir.Store) and s.target.array is array]
         if len(own) > 1 or any(_repeats(*step) for step in own):
@@ -104,10 +120,10 @@ def _counting(block: Block, array: ir.Array, counts: ir.Array, declared: list[ir
             return (store,)
         if previous := _previous(store):
             return _step(store, previous, counts, declared)
-        # An infinite constant only starts the search, and is none of its terms.
-        is_start = isinstance(store.value, ir.Const) and math.isinf(store.value.value)
-        cell = replace(store.target, array=counts)
-        return ir.Store(cell, number(not is_start, array.type)), store
+        cell, value = replace(store.target, array=counts), store.value
+        if isinstance(value, ir.Load) and value.array is array:
+            return ir.Store(cell, replace(value, array=counts)), store
+        return ir.Store(cell, number(not is_identity(value), array.type)), store
 
     return walk.rewrite_statements(block, count)
 

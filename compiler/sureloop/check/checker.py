@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 
+from sureloop.adjoint.guards import without_proved_guards
 from sureloop.check import ledger
 from sureloop.check.effects import effects_of
 from sureloop.check.foreign import Trial, foreign_facts, resting_on
@@ -66,6 +67,7 @@ def _check(
 
     verdicts = reach_verdicts(function, lambda callee: done[callee][1])
     entry, body = (remove_guards(verdicts.proved, b) for b in (function.entry, function.body))
+    body = without_proved_guards(body)
     if function.foreign:
         body, unproved = (foreign_call(function),), list[ir.Array]()
         own_facts = foreign_facts(function, trials.get(function, Trial()))

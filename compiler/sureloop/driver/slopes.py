@@ -35,8 +35,6 @@ _SHORT_MOVE = 0.1
 _CHOICES = (*COMPARISONS, "min", "max", "minimum", "maximum")
 _STEPPED = ("floor", "ceil", "trunc", "rint", "floordiv")
 _EXACT = (*_CHOICES, *_STEPPED, "neg", "abs", "sign", "copysign", "within", "nonzero")
-_SINGULAR_AT_ZERO = ("div", "sqrt", "cbrt", "pow", "log", "log2", "log10", "hypot", "atan2")
-_PERIODIC = ("sin", "cos", "tan")
 
 
 class _Wrong(Exception):
@@ -75,36 +73,19 @@ class _Trace:
 
     pieces: list[object] = field(default_factory=list)
     operands: list[float] = field(default_factory=list)
-    scales: list[float] = field(default_factory=list)  # how far each may move
+    scales: list[float] = field(default_factory=list)
     is_singular: bool = False
 
     def __call__(self, op: ir.Op, operands: list[Any], value: Any) -> Any:
         if not op.args[0].type.is_float:
             return value
-        first, last = operands[0], operands[-1]
-        piece: object = None
-        if op.name in _CHOICES:
-            piece = first < last, first > last
-        elif op.name in ("abs", "sign", "copysign", "atan2"):
-            piece = [(x < 0, x > 0) for x in operands]
-        elif op.name in ("mod", "fmod") and last:
-            piece = repr(first // last)
-        elif op.name in _STEPPED or not op.type.is_float:
-            piece = repr(value)
-        self.pieces.append((op.name, piece))
+        scales = _scales(op.name, operands)
+        self.pieces.append((op.name, _piece(op, operands, value)))
         self.operands += operands
-        if op.name in _SINGULAR_AT_ZERO:
-            size = max(map(abs, operands)) if op.name in ("hypot", "atan2") else abs(first)
-            size = abs(last) if op.name == "div" else size
-            others = [max(abs(x), 1) for x in operands]
-            self.scales += {"div": [others[0], size], "pow": [size, 1]}.get(
-                op.name, [size] * len(operands)
-            )
-            self.is_singular |= size == 0
-        else:
-            self.scales += [1 if op.name in _PERIODIC else max(abs(x), 1) for x in operands]
-        self.is_singular |= op.name in ("asin", "acos", "acosh") and abs(first) == 1
-        self.is_singular |= op.name not in _EXACT and not math.isfinite(value)
+        self.scales += scales
+        is_at_end = op.name in ("asin", "acos", "acosh") and abs(operands[0]) == 1
+        is_endless = op.name not in _EXACT and not math.isfinite(value)
+        self.is_singular |= 0 in scales or is_at_end or is_endless
         return value
 
     def is_near(self, other: "_Trace") -> bool:
@@ -112,6 +93,30 @@ class _Trace:
             return False
         moves = np.abs(np.subtract(self.operands, other.operands))
         return not np.any(moves > _SHORT_MOVE * np.array(self.scales))
+
+
+def _piece(op: ir.Op, operands: list[float], value: Any) -> object:
+    """Tells apart the ranges on which the operation is smooth."""
+    first, last = operands[0], operands[-1]
+    if op.name in _CHOICES:
+        return first < last, first > last
+    if op.name in ("abs", "sign", "copysign", "atan2"):
+        return [(x < 0, x > 0) for x in operands]
+    if op.name in ("mod", "fmod") and last:
+        return repr(first // last)
+    return repr(value) if op.name in _STEPPED or not op.type.is_float else None
+
+
+def _scales(name: str, operands: list[float]) -> list[float]:
+    """For each operand, a distance over which the operation's slope may change entirely."""
+    sizes = [abs(x) for x in operands]
+    if name in ("hypot", "atan2"):
+        return [max(sizes)] * 2
+    if name in ("div", "pow"):
+        return [max(sizes[0], 1), sizes[1]] if name == "div" else [sizes[0], 1]
+    if name in ("sqrt", "cbrt", "log", "log2", "log10"):
+        return sizes
+    return [1 if name in ("sin", "cos", "tan") else max(size, 1) for size in sizes]
 
 
 def _noisy(seed: int) -> Observer:
