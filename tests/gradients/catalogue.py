@@ -45,6 +45,8 @@ WRITTEN = """
 x + y | x - y | x * y | x / y | x // y | x % y | x**y | -x | +x | a @ b | z * w | z / w | c @ z
 one_zero**2 | one_zero**3 | one_zero**1 | one_zero**0 | x**-1 | x**0.5 | 2**one_zero
 on_axes**2 | on_axes**3 | on_axes**1 | on_axes**9 | z**0.5 | z**-2 | z**1.5 | (2 + 0j) ** on_axes
+x ** one_zero[0] | x ** one_zero[1] | x ** one_zero[3] | x ** tied[0] | x ** float(one_zero[3])
+z ** on_axes[0] | z ** one_zero[3] | z ** tied[0] | np.power(x, one_zero[3]) | x[0] ** one_zero[3]
 a.T | z.real | z.imag | x[::-1] | x[np.array([2, 2, 0])] | x[x > 0.5] | float(x[0]) | np.float64(x)
 np.sum(a, 0) | a.sum() | np.mean(a, 1, keepdims=True) | z.mean() | np.cumsum(a, 0) | x.cumsum()
 np.prod(one_zero) | two_zeros.prod() | np.prod(no_pivot, 1) | np.prod(on_axes)

@@ -60,9 +60,10 @@ class Trial:
 
     def taken(self, kernel, *arguments):
         """Only some elementwise functions take complex numbers in a kernel."""
-        if not self.case.is_total and np.iscomplexobj(self.arrays[0]):
-            if [d.code for d in kernel.check(*arguments).diagnostics()] == ["wrong-type"]:
-                pytest.skip("the kernel itself is refused")
+        is_optional = not self.case.is_total and np.iscomplexobj(self.arrays[0])
+        refusals = kernel.check(*arguments).diagnostics() if is_optional else []
+        if [refusal.code for refusal in refusals] == ["wrong-type"]:
+            pytest.skip("the kernel itself is refused")
         return kernel
 
     def outputs(self, arrays):

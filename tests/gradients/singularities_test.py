@@ -74,7 +74,9 @@ def test_pairs_of_points_mask_their_own_distance():
 
 
 def test_a_product_of_matrices_masks_rows_that_are_not_finite():
-    layer = kernel_from("def f(a: In[f64, n, m], w: In[f64, m, 5], c: Out[f64, n, 5]): c[:] = a @ w")
+    layer = kernel_from(
+        "def f(a: In[f64, n, m], w: In[f64, m, 5], c: Out[f64, n, 5]): c[:] = a @ w"
+    )
     generator, adjoint = np.random.default_rng(0), sl.vjp(layer, "w")
     a, w, seed = (generator.normal(size=shape) for shape in [(9, 7), (7, 5), (9, 5)])
     seed[2] = 0
@@ -170,8 +172,8 @@ def test_a_slope_is_accurate_near_zero_and_in_the_tails(body, exact, x, type):
 def test_a_kernel_that_is_called_keeps_its_rules():
     inner = of_vector("np.logaddexp(x, 0)", 1)
     outer = kernel_from(
-        "def f(x: In[f64, 1]) -> f64:\n    (slope,) = inner_slope(x)\n    return inner(x) + slope[0]",
+        "def f(x: In[f64, 1]) -> f64:\n    return inner(x) + slope(x)[0][0]",
         inner=inner,
-        inner_slope=sl.grad(inner),
+        slope=sl.grad(inner),
     )
     assert sl.grad(outer).reference(np.zeros(1))[0].tolist() == [0.75]

@@ -18,7 +18,9 @@ def share_extremes(block: Block, is_fast: bool, scope: Block = ()) -> Block:
     """`scope` is the body of the innermost loop around the block."""
 
     def visit(statement: Stmt) -> Block:
-        if isinstance(statement, ir.For) and (new := _shared(statement, is_fast, block, scope or block)):
+        if isinstance(statement, ir.For) and (
+            new := _shared(statement, is_fast, block, scope or block)
+        ):
             return new
         within = () if isinstance(statement, ir.For | ir.Forever) else scope or block
         return (walk.map_blocks(statement, lambda inner: share_extremes(inner, is_fast, within)),)

@@ -1,4 +1,4 @@
-"""Keeps the guards of the work that no gradient needs, so that an adjoint raises if its kernel would.
+"""Keeps the guards of work that no gradient needs, so that an adjoint raises if its kernel does.
 
 The adjoint starts with the slice of the kernel that evaluates them. The checker proves most, and
 what is left of the slice is then dropped, so only a guard that stays costs any time.

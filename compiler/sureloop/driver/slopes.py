@@ -187,7 +187,9 @@ class _Sample:
             elif math.isfinite(error) and all(map(centre.is_near, traces)):
                 misses += not abs(slope - fine) <= error + _MARGIN * self._spread(name, slope)
             if misses == 2:
-                raise _Wrong(f"along a direction of {name}, the slope is {fine:.6g}, not {slope:.6g}")
+                raise _Wrong(
+                    f"along a direction of {name}, the slope is {fine:.6g}, not {slope:.6g}"
+                )
         return False
 
     @property
