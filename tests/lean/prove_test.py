@@ -1,6 +1,7 @@
 """sureloop prove, and emit --target lean."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,10 @@ from sureloop.driver import lean as driver
 from sureloop.driver import pipeline
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.updates import Update
+from sureloop.polyhedral import accesses
 from tests.cli.conftest import folder, sureloop, write  # noqa: F401
+from tests.lean.certificates import FULL
 from tests.support.lean import lean_or_skip
 
 SMOOTH = """
@@ -28,6 +32,41 @@ def mixed(x: InOut[f64, n], y: Out[f64, n]):
     for i in range(n):
         while x[i] > 1:
             x[i] /= 2
+"""
+FLAT = """
+@sl.kernel
+def flat(a: In[f64, n, m], b: InOut[f64, n * m]):
+    for i in range(n):
+        for j in range(m):
+            b[i * m + j] = a[i, j]
+"""
+BESIDE_A_SUM = """
+@sl.kernel{options}
+def fold(x: In[{type}, n], y: In[f64, n], o: InOut[{type}, 1], p: Out[f64, 1]):
+    p[0] = np.sum(y)
+    acc = o[0]
+    for i in range(n):
+        acc = {step}
+    o[0] = acc
+"""
+TWO_COPIES = """
+def total(x, halves):
+    s = x[0]
+    for i in sl.parallel(len(x)):
+        s += x[i]
+        if halves:
+            for j in range(len(x)):
+                s += x[j]
+            rest = x[i]
+            while rest > 1:
+                rest /= 2
+            s += rest
+    return s
+
+@sl.kernel
+def two(x: In[f64, n + 1], y: In[f64, n + 1], k: In[i64, n + 1], o: Out[f64, 2]):
+    o[0] = total({first})
+    o[1] = total({second})
 """
 
 
@@ -69,7 +108,10 @@ def test_a_part_outside_the_model_is_named_and_its_facts_do_not_list_lean(prove)
     assert (gap["status"], gap["reason"]) == ("outside", "a while loop has no bounds")
 
 
-def test_a_wrong_schedule_is_undecided_and_nothing_lists_lean(prove, monkeypatch):
+@pytest.mark.parametrize(
+    ("text", "store"), [(SMOOTH, "v on line 8"), (FLAT, "b on line 9")], ids=["affine", "flat"]
+)
+def test_a_wrong_schedule_is_undecided_and_nothing_lists_lean(prove, monkeypatch, text, store):
     def shortened(loop):
         is_loop = isinstance(loop, ir.For)
         return (replace(loop, stop=build.subtract(loop.stop, 1)) if is_loop else loop,)
@@ -80,10 +122,71 @@ def test_a_wrong_schedule_is_undecided_and_nothing_lists_lean(prove, monkeypatch
         return replace(found, loops=loops, function=replace(found.function, body=loops))
 
     monkeypatch.setattr(pipeline, "scheduled", faulty)
-    status, kernel = prove(SMOOTH)
+    assert f"the store to {store} is left out" in rejection(*prove(text))
+
+
+def rejection(status, kernel):
     assert status == 3 and not any("lean" in fact["checked_by"] for fact in kernel["facts"])
     (gap,) = kernel["uncertified"]
-    assert "the store to v on line 8 is left out" in gap["reason"]
+    assert gap["status"] == "undecided"
+    return gap["reason"]
+
+
+@pytest.mark.parametrize(
+    ("options", "type", "step"),
+    [
+        ("", "f64", "acc + x[i]"),
+        ("", "u64", "x[i] >> acc"),
+        *[("", "i64", "acc + x[i]"), ("(numerics='fast')", "f64", "max(x[i], acc)")] * FULL,
+    ],
+)
+def test_a_wrong_schedule_cannot_choose_what_may_be_reordered(
+    prove, monkeypatch, options, type, step
+):
+    """The fault is in what the scheduler and the validator share. The np.sum excuses nothing."""
+    text = BESIDE_A_SUM.format(options=options, type=type, step=step)
+
+    def any_order(block, cell, real=accesses.update_of):
+        update = real(block, cell) or Update("xor", False)
+        return replace(update, reorderable=True)
+
+    monkeypatch.setattr(accesses, "update_of", any_order)
+    assert "the store to acc on line 10" in rejection(*prove(text))
+
+
+def test_only_the_sum_that_may_be_reordered_is_taken_to_be_associative(sureloop, write):  # noqa: F811
+    text = BESIDE_A_SUM.format(options="", type="f64", step="acc + x[i]")
+    assert sureloop("emit", write(text), "--target", "lean", "--out", "out").status == 0
+    lean = Path("out/k.lean").read_text("utf-8")
+    numbers = {name: number for number, name in re.findall(r"operation (\d+) is (add.*)", lean)}
+    assert numbers.keys() == {"add f64 f64", "add~ f64 f64"}
+    assert set(re.findall(r"reorders := \[(.*)\]", lean)) == {numbers["add~ f64 f64"]}
+
+
+@pytest.mark.skipif(not FULL, reason="it is slow")
+def test_a_sum_whose_term_may_fail_is_not_rejected(prove):
+    text = BESIDE_A_SUM.format(options="", type="u64", step="acc + x[i] // x[0]")
+    status, kernel = prove(text)
+    assert status == 0 and all(gap["status"] == "outside" for gap in kernel["uncertified"])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_listed"),
+    [
+        pytest.param("x, False", "k, False", False, id="a sum that may overflow"),
+        *[pytest.param("x, False", "y, True", False, id="a while loop")] * FULL,
+        *[pytest.param("x, False", "y, False", True, id="both")] * FULL,
+    ],
+)
+def test_a_race_fact_lists_lean_only_if_every_copy_is_covered(prove, first, second, is_listed):
+    status, kernel = prove(TWO_COPIES.format(first=first, second=second))
+    assert status == 0 and checked(kernel, "race") == {7: {is_listed}}
+
+
+def test_the_ledger_says_where_the_certificate_starts(prove, sureloop):  # noqa: F811
+    _, kernel = prove(SMOOTH)
+    (fact,) = (fact for fact in kernel["facts"] if fact["kind"] == "schedule")
+    assert "after fusion" in fact["statement"] and "after fusion" in sureloop("prove", "k.py").out
 
 
 def test_a_refused_kernel_is_not_certified(prove):

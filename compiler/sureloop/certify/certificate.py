@@ -11,6 +11,7 @@ from sureloop.certify.indices import feeding_indices, is_table
 from sureloop.certify.lanes import with_lanes_in_step
 from sureloop.certify.links import links_between, moves_between
 from sureloop.certify.program import Buffer, Outside, Stmt
+from sureloop.certify.reductions import reorderable_operations
 from sureloop.certify.relocation import Relocation, covers_of, relocate
 from sureloop.certify.stages import Stage, find_stages, unstaged
 from sureloop.certify.statements import read_program
@@ -63,7 +64,7 @@ def certificate_of(source: Block, scheduled: Block, known: Sequence[Expr]) -> Ce
     links, regrouped, original = links_between(first, plain), None, first
     # Tiles, which alone have moves, keep each cell's steps in order.
     moves = moves_between(first, plain, buffers)
-    if regroups := [] if moves else regrouping.regrouped_operations(links):
+    if not moves and regrouping.is_regrouped(links):
         original = regrouping.on_source_cells(plain, links)
         regrouped = original, Relocation(links, covers_of(links), {}, {})
         links = regrouping.same_order(original, links)
@@ -78,7 +79,7 @@ def certificate_of(source: Block, scheduled: Block, known: Sequence[Expr]) -> Ce
         tables,
         arguments,
         assumes,
-        list(dict.fromkeys([*combining_operations(second), *regroups])),
+        reorderable_operations(first),
         stages,
         regrouped,
         relocate(original, links, moves, arguments),

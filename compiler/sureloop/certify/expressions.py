@@ -13,6 +13,7 @@ from typing import TypeVar
 from sureloop.certify import program as model
 from sureloop.certify.indices import Indices, NotAnIndex, Read, Require, negated
 from sureloop.certify.program import Apply, Buffer, Cell, Choose, Outside, Value
+from sureloop.certify.reductions import LOOSE, is_loose
 from sureloop.errors import Position
 from sureloop.ir import build, domains, walk
 from sureloop.ir import nodes as ir
@@ -118,14 +119,12 @@ class Statement:
     def temporary(self, name: str) -> Cell:
         return Cell(self.scope.buffers.new(name, self.scope.loops))
 
-    def store(self, target: Cell, value: Value, reorderable: bool = False) -> model.Store:
+    def store(self, target: Cell, value: Value) -> model.Store:
         guarded = _may_fail(value)
         for mask, side in reversed(self.scope.masks):
             value = Choose((mask, value, target) if side else (mask, target, value))
         id, part = next(self.scope.ids), next(self.parts)
-        return model.Store(
-            id, target, value, guarded, self.origin, part, self.position, reorderable
-        )
+        return model.Store(id, target, value, guarded, self.origin, part, self.position)
 
     def failure(self) -> model.Stmt:
         return self.store(self.temporary("failure"), ERROR)
@@ -215,11 +214,15 @@ class Statement:
 
 
 def _applied(op: ir.Op, operands: list[Value]) -> Value:
-    """A name is the operation, `!` if it may fail, the operands' type and the result's."""
+    """A name is the operation, its marks, the operands' type and the result's.
+
+    `!` says that it may fail, and `~` that it may be reordered.
+    """
     raises = bool(op.guard and op.guard.raises)
 
     def named(name: str, *own: Value) -> Apply:
-        return Apply(f"{name}{'!' * raises} {op.args[0].type.strong} {op.type.strong}", own)
+        marks = "!" * raises + LOOSE * is_loose(name, op)
+        return Apply(f"{name}{marks} {op.args[0].type.strong} {op.type.strong}", own)
 
     match op.name, operands:
         # Exactly the same, and then a difference is a step of a sum.

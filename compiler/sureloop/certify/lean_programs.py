@@ -16,7 +16,7 @@ Loops = Sequence[ir.Var]
 
 
 def comment(text: str) -> str:
-    return "-- " + re.sub(r"[^\w .,:!+-]", "?", text, flags=re.ASCII)
+    return "-- " + re.sub(r"[^\w .,:!~+-]", "?", text, flags=re.ASCII)
 
 
 def listed(items: Iterable[object]) -> str:

@@ -127,6 +127,8 @@ class _Splitter:
             return [whole]
         is_named = any(isinstance(part.outcome, Outside) for part in inner)
         is_silent = isinstance(head, ir.Local | ir.Labelled) or not walk.cells((head,))
+        # No part within a parallel loop says that its iterations are independent.
+        is_silent &= not (isinstance(head, ir.For) and head.tag.mode is not ir.Mode.SERIAL)
         return inner if is_named and is_silent else [replace(whole, source=(head,)), *inner]
 
 

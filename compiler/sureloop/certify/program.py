@@ -79,7 +79,6 @@ class Store:
     origin: ir.Origin | None
     part: int
     position: Position | None
-    reorderable: bool = False
 
 
 @dataclass(frozen=True)
@@ -147,26 +146,6 @@ def with_loads(value: Value, cells: Iterator[Cell]) -> Value:
     if isinstance(value, Cell | Number):
         return next(cells) if isinstance(value, Cell) else value
     return replace(value, operands=tuple(with_loads(each, cells) for each in value.operands))  # type: ignore[arg-type]
-
-
-def combining(store: Store) -> str | None:
-    """The operation, if the store only folds terms into its target."""
-
-    def folds(value: Value, name: str) -> bool:
-        match value:
-            case Apply(own, (left, right)) if own == name:
-                return folds(left, name) or folds(right, name)
-            case Choose((_, chosen, other)):
-                return folds(chosen, name) and folds(other, name)
-        return value == store.target
-
-    def names(value: Value) -> list[str]:
-        if isinstance(value, Choose):
-            return [name for side in value.operands[1:] for name in names(side)]
-        return [value.name] if isinstance(value, Apply) else []
-
-    found = (name for name in names(store.value) if folds(store.value, name))
-    return None if store.guarded else next(found, None)
 
 
 @dataclass(frozen=True, eq=False)

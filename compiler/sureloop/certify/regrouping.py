@@ -7,17 +7,14 @@ from sureloop.certify import program as model
 from sureloop.certify.links import Link
 from sureloop.certify.overlaps import Pair, shared_loops
 from sureloop.certify.program import Buffer, Cell, Stmt
+from sureloop.certify.reductions import reorderable
 
 
-def regrouped_operations(links: list[Link]) -> list[str]:
-    """Those of the reductions whose steps run in another order, even on one thread."""
-    steps = [(link, model.combining(link.source.store)) for link in links]
-    steps = [(link, name) for link, name in steps if name and link.source.store.reorderable]
-    found: dict[str, None] = {}
-    for (first, name), (second, other) in product(steps, repeat=2):
-        if name and name == other and name not in found and _overtakes(first, second):
-            found[name] = None
-    return list(found)
+def is_regrouped(links: list[Link]) -> bool:
+    """Whether some reduction's steps run in another order, even on one thread."""
+    steps = [(link, name) for link in links if (name := reorderable(link.source.store))]
+    pairs = product([step for step in steps if not step[0].source.store.guarded], repeat=2)
+    return any(name == other and _overtakes(a, b) for (a, name), (b, other) in pairs)
 
 
 def _overtakes(first: Link, second: Link) -> bool:

@@ -9,11 +9,12 @@ from sureloop.certify import program as model
 from sureloop.certify.expressions import Buffers, Scope, Statement, when
 from sureloop.certify.indices import NotAnIndex, feeding_indices
 from sureloop.certify.program import Outside
+from sureloop.certify.reductions import combining, reorderable
 from sureloop.errors import Position
 from sureloop.ir import atomics, build, origins, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
-from sureloop.ir.updates import reduced_scalars, update_of
+from sureloop.ir.updates import reduced_scalars
 
 _IN_ORDER = (ir.Mode.SERIAL, ir.Mode.UNROLLED, ir.Mode.ROLLED, ir.Mode.CLAIMED)
 
@@ -72,13 +73,14 @@ class _Reader:
     def statement(self, statement: Stmt, own: Statement) -> model.Stmt:
         match statement:
             case ir.Store(target, value):
-                read, update = own.value(value), update_of((statement,), target)
-                return own.around(
-                    own.store(own.cell(target), read, bool(update and update.reorderable))
-                )
+                read = own.value(value)
+                return own.around(own.store(own.cell(target), read))
             case ir.Atomic(cell=cell, operands=operands, old=None):
-                read = own.value(atomics.updated(statement, cell, operands))
-                return own.around(own.store(own.cell(cell), read, True))
+                step = atomics.updated(statement, cell, operands)
+                if isinstance(step, ir.Op) and step.name == "add":
+                    step = replace(step, loose=statement.loose)
+                read = own.value(step)
+                return own.around(own.store(own.cell(cell), read))
             case ir.If(condition, then, otherwise):
                 return own.branch(
                     condition, lambda s: self.block(then, s), lambda s: self.block(otherwise, s)
@@ -127,21 +129,32 @@ class _Reader:
         is_claimed = self.is_source and loop.tag.mode is ir.Mode.CLAIMED
         if body == model.Skip() or (loop.tag.mode in _IN_ORDER and not is_claimed):
             return own.around(body if body == model.Skip() else serial)
-        arrays = reduced_scalars(loop) if is_claimed else [array for array, _ in loop.reductions]
-        arrays += (atomic.cell.array for atomic in atomics.atomics_in(loop.body))
-        inner = walk.declared_arrays(loop.body)
-        combined = tuple(own.scope.buffer(a) for a in dict.fromkeys(arrays) if a not in inner)
-        steps = [leaf.store for leaf in model.leaves(body) if leaf.store.target.buffer in combined]
-        names = {step: name for step in steps if (name := model.combining(step))}
-        if len(names) == len(steps):
-            operations = tuple(dict.fromkeys(names.values()))
-            parallel = replace(serial, combined=combined, operations=operations)
-            return own.around(replace(parallel, is_vector=loop.tag.mode is ir.Mode.VECTOR))
-        if is_claimed:
-            return own.around(serial)
-        step = next(step for step in steps if step not in names)
-        reason = f"iterations that run together update {step.target.buffer.name}"
-        raise Outside(f"{reason} by a step that may fail or does not commute", step.position)
+        return own.around(self.parallel(loop, serial, own.scope))
+
+    def parallel(self, loop: ir.For, serial: model.Loop, scope: Scope) -> model.Loop:
+        """A buffer that a schedule may not reduce is left as shared, so that Lean sees its race."""
+        is_claimed = self.is_source and loop.tag.mode is ir.Mode.CLAIMED
+        reduced = reduced_scalars(loop) if is_claimed else [array for array, _ in loop.reductions]
+        atomic = [atomic.cell.array for atomic in atomics.atomics_in(loop.body)]
+        stores = [leaf.store for leaf in model.leaves(serial.body)]
+        inner, combined = walk.declared_arrays(loop.body), dict[model.Buffer, list[str]]()
+        for array in (array for array in (*reduced, *atomic) if array not in inner):
+            buffer = scope.buffer(array)
+            steps = [store for store in stores if store.target.buffer is buffer]
+            names = list(filter(None, map(combining if is_claimed else reorderable, steps)))
+            is_lawful = len(names) == len(steps)
+            unmodelled = [step for step in steps if step.guarded or not combining(step)]
+            if is_lawful and not unmodelled:
+                combined[buffer] = names
+            elif is_claimed:
+                return serial
+            elif unmodelled and (is_lawful or array in atomic):
+                reason = f"iterations that run together update {buffer.name}"
+                how = "by a step that may fail or does not commute"
+                raise Outside(f"{reason} {how}", unmodelled[0].position)
+        operations = tuple(dict.fromkeys(name for names in combined.values() for name in names))
+        is_vector = loop.tag.mode is ir.Mode.VECTOR
+        return replace(serial, combined=tuple(combined), operations=operations, is_vector=is_vector)
 
 
 def _begin(statement: Stmt, scope: Scope) -> Statement:

@@ -173,7 +173,8 @@ class Entry:
         if proofs:
             lines.append("  proved    " + ", ".join(f"{n} {kind}" for kind, n in proofs.items()))
         if certified := Counter(f.kind for f in self.facts if "lean" in f.checked_by):
-            lines.append("  lean      " + ", ".join(f"{n} {kind}" for kind, n in certified.items()))
+            kinds = ", ".join(f"{n} {kind}" for kind, n in certified.items())
+            lines.append(f"  lean      {kinds}; the certificates start after fusion")
         for gap in self.gaps or ():
             where = "not certified" if gap.in_model else "outside Lean's model"
             place = f"{gap.position.shown_file}:{gap.position.line}"

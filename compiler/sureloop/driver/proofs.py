@@ -10,6 +10,7 @@ from sureloop.certify.lean_certificates import HEADER, as_lean
 from sureloop.certify.lean_programs import comment
 from sureloop.certify.parts import Part, parts_of
 from sureloop.certify.program import Outside
+from sureloop.certify.reductions import LOOSE
 from sureloop.certify.statements import position_of
 from sureloop.check.ledger import Entry, Fact, Gap
 from sureloop.driver import pipeline
@@ -24,6 +25,10 @@ from sureloop.language.snapshot import Snapshot
 from sureloop.language.steps import Steps
 
 _SIGNS = {"add": "+", "mul": "*"}
+_SCHEDULE = (
+    "as scheduled for {}, these loops compute what they did after fusion; "
+    "the certificate starts there, and trusts the frontend and fusion"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,12 +91,13 @@ def with_verdicts(entry: Entry, verdicts: Mapping[Claim, Verdict | None], target
     for claim, certificate in certified.items():
         assert isinstance(certificate, Certificate)
         covered.update(("bounds", position) for position in _positions(claim.part.source))
-        covered.update(("race", position) for position in _parallel_loops(certificate.source))
-        statement = f"as scheduled for {target}, these statements compute what the source does"
-        added["schedule", statement, claim.position] = None
-        splits = (f"add {total.type} {total.type}" for total in claim.part.totals)
-        laws = _laws([*certificate.reorders, *splits])
-        added |= {("numerics", law, claim.position): None for law in laws}
+        added["schedule", _SCHEDULE.format(target), claim.position] = None
+        added |= {("numerics", law, claim.position): None for law in _laws(certificate.reorders)}
+        covered.update(("race", at) for at, is_parallel in _loops(certificate) if is_parallel)
+    # One fact stands for every copy of a helper's loop, and each of them must be covered.
+    for outcome in (claim.part.outcome for claim in verdicts):
+        if isinstance(outcome, Certificate):
+            covered -= {("race", at) for at, is_parallel in _loops(outcome) if not is_parallel}
 
     def is_covered(fact: Fact) -> bool:
         if fact.kind == "schedule":
@@ -118,10 +124,17 @@ def _gap(claim: Claim, verdict: Verdict | None) -> Gap | None:
     if not isinstance(outcome, Certificate):
         return Gap(claim.position, str(outcome))
     assert verdict
-    reason = "; ".join(_in_own_words(message, outcome) for message in verdict.messages)
-    if not outcome.is_linear:
-        reason = f"its indices multiply or divide by variables, and no proof was found ({reason})"
-    return None if verdict.accepted else Gap(claim.position, reason, in_model=outcome.is_linear)
+    if not verdict.accepted:
+        reason = "; ".join(_in_own_words(message, outcome) for message in verdict.messages)
+        if not outcome.is_linear:
+            reason += "; its indices multiply or divide by variables, so a proof may be missed"
+        return Gap(claim.position, reason, in_model=True)
+    for total in claim.part.totals:
+        type = total.type.strong
+        if f"add{LOOSE * type.is_float} {type} {type}" not in outcome.reorders:
+            reason = f"the sum in {total.name} is split, but the source does not allow that"
+            return Gap(claim.position, reason, in_model=True)
+    return None
 
 
 def _in_own_words(message: str, certificate: Certificate) -> str:
@@ -141,14 +154,18 @@ def _positions(block: ir.Block) -> Iterator[Position]:
     return filter(None, [*(c.position for c in walk.cells(block)), *(o.position for o in loops)])
 
 
-def _parallel_loops(program: model.Stmt) -> Iterator[Position]:
-    loops = (s for s in model.statements(program) if isinstance(s, model.Loop))
-    return (loop.position for loop in loops if loop.position and loop.combined is not None)
+def _loops(certificate: Certificate) -> Iterator[tuple[Position, bool]]:
+    """Those of the source, and whether the theorem says that each has no race."""
+    loops = (s for s in model.statements(certificate.source) if isinstance(s, model.Loop))
+    return ((loop.position, loop.combined is not None) for loop in loops if loop.position)
 
 
 def _laws(operations: Iterable[str]) -> Iterator[str]:
     """Integers really do obey them."""
     for name, type, _ in map(str.split, operations):
         if type.startswith("f"):
-            law = f"{_SIGNS.get(name, name)} on {type} to be associative and commutative"
-            yield f"the certificate takes {law}, so it is about the algorithm and not the rounding"
+            bare = name.removesuffix(LOOSE)
+            yield (
+                f"where the source lets {_SIGNS.get(bare, bare)} on {type} be reordered, the "
+                "certificate takes it to be associative and commutative, and ignores its rounding"
+            )
