@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from sureloop.ir import nodes as ir
+from sureloop.ir import walk
 from sureloop.language.samples import draw_arguments
 from sureloop.language.signature import Signature
-from sureloop.language.types import Type
+from sureloop.language.types import Type, type_named
 
 KINDS = "plain", "ties", "edges", "one edge", "wide"
+_FOR_INTEGERS, _FOR_FLOATS = (*KINDS[1:], "natural"), ("ties", "one NaN")
 _FLOATS = 0.0, -0.0, 1.0, -1.0, np.inf, -np.inf, np.nan
 
 
@@ -32,22 +35,46 @@ def drawn(
     """Raises NoSample if there are none. Edges include `constants`, and `counts` stay small."""
     given = draw_arguments(signature, sizes, generator)
     for parameter in signature.parameters if kind != "plain" else ():
-        if parameter.bound is not None or parameter.name in counts:
-            continue
-        cells = np.array(given[parameter.name], parameter.type.dtype)
-        parts = cells.reshape(-1)
-        type = parameter.type.stored if parameter.type.is_complex else parameter.type
-        parts = parts.view(type.dtype)
-        with np.errstate(all="ignore"):
-            parts[:] = _changed(parts, type, kind, generator, constants)
-        given[parameter.name] = cells if parameter.intent else parameter.type.constructor(cells[()])
+        if parameter.bound is None and parameter.name not in counts:
+            given[parameter.name] = _of_kind(given[parameter.name], kind, generator, constants)
     return given
+
+
+def varied(
+    value: Any, kind: str, generator: np.random.Generator, constants: Collection[float]
+) -> Any:
+    """An array or a number of that kind, if it suits the type. Floats stay of a modest size."""
+    type = type_named(np.asarray(value).dtype)
+    suited = _FOR_INTEGERS if type and type.kind in "biu" else _FOR_FLOATS
+    return _of_kind(value, kind, generator, constants) if kind in suited else value
+
+
+def constants_of(block: ir.Block) -> list[float]:
+    found = (e for e in walk.all_expressions(block) if isinstance(e, ir.Const))
+    return list({constant.spelling: constant.value for constant in found}.values())
+
+
+def _of_kind(
+    value: Any, kind: str, generator: np.random.Generator, constants: Collection[float]
+) -> Any:
+    cells = np.array(value)
+    whole = type_named(cells.dtype)
+    assert whole
+    part = whole.stored if whole.is_complex else whole
+    parts = cells.reshape(-1).view(part.dtype)
+    with np.errstate(all="ignore"):
+        parts[:] = _changed(parts, part, kind, generator, constants)
+    return cells if isinstance(value, np.ndarray) else type(value)(cells[()])
 
 
 def _changed(
     cells: Any, type: Type, kind: str, generator: np.random.Generator, constants: Collection[float]
 ) -> Any:
     count = len(cells)
+    if kind == "natural":
+        return generator.integers(0, 2, count)
+    if kind == "one NaN":
+        return np.where(np.arange(count) == generator.integers(count + 1), np.nan, cells)
     if kind == "ties":
         return generator.integers(-2 * (type.kind in "if"), 3, count) / (2 if type.is_float else 1)
     if kind == "wide" and type.is_float:

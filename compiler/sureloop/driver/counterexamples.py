@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sureloop.driver.agreement import few_lines
-from sureloop.driver.boundary_inputs import KINDS, drawn, sizes_of
+from sureloop.driver.boundary_inputs import KINDS, constants_of, drawn, sizes_of
 from sureloop.driver.comparison import agree
 from sureloop.driver.kernel import Kernel
 from sureloop.errors import ContractError, GuardError
@@ -58,10 +58,7 @@ class Search:
         self.signature: Signature = self.functions[0].signature
         self.over_reals, self.applies, self.likely = over_reals, applies, likely
         self.covered, self.tried, self.generator = -1, 0, np.random.default_rng(0)
-        parts = (e for f in self.functions for e in walk.all_expressions(f.entry + f.body))
-        self.constants = list(
-            {e.spelling: e.value for e in parts if isinstance(e, ir.Const)}.values()
-        )
+        self.constants = constants_of(tuple(s for f in self.functions for s in f.entry + f.body))
         ends = [
             (s.start, s.stop)
             for s in walk.statements(self.functions[0].body)

@@ -45,12 +45,11 @@ def ledger_of(kernel: Snapshot) -> Ledger:
             if not ledger.ok:
                 return ledger
             assumed = kernel.binding.preconditions if kernel.binding else []
-            may_differ = any(fact.kind == "numerics" for fact in ledger.facts)
             tested = []
             if kernel.primal:
                 tested.append(slope_fact(translate(kernel.primal), function, kernel))
             elif not foreign_in(function):  # which the interpreter cannot run
-                tested.append(agreement_fact(kernel, function, may_differ))
+                tested.append(agreement_fact(kernel, function))
     except Refusal as refused:
         return refused_ledger(kernel.name, refused)
     own, *callees = ledger.kernels
