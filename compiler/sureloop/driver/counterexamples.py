@@ -43,7 +43,8 @@ class Counterexample:
 class Search:
     """It has tried every choice of sizes up to `covered`. `applies` says which sizes count.
 
-    It also tries those that are `likely`, however large.
+    It also tries those that are `likely`, however large. With `in_python` the two bodies are
+    compared even where the interpreter sees no difference, as it has only one order for a sum.
     """
 
     def __init__(
@@ -52,11 +53,14 @@ class Search:
         over_reals: bool,
         applies: Callable[[Sizes], bool] = lambda _: True,
         likely: Sequence[Sizes] = (),
+        in_python: bool = False,
     ) -> None:
         self.names, self.kernels = zip(*kernels, strict=True)
         self.functions = [translate(kernel._snapshot) for kernel in self.kernels]
         self.signature: Signature = self.functions[0].signature
         self.over_reals, self.applies, self.likely = over_reals, applies, likely
+        self.wraps = any(kernel._snapshot.options.wrap for kernel in self.kernels)
+        self.in_python = in_python and not self.wraps
         self.covered, self.tried, self.generator = -1, 0, np.random.default_rng(0)
         self.constants = constants_of(tuple(s for f in self.functions for s in f.entry + f.body))
         ends = [
@@ -112,12 +116,25 @@ class Search:
             return None
         self.tried += 1
         if not self._difference(*outcomes):
-            return None
-        is_native = "GuardError" in outcomes or any(k._snapshot.options.wrap for k in self.kernels)
+            has_ended = not isinstance(outcomes[0], str)
+            return self._in_python(sizes, given) if self.in_python and has_ended else None
+        is_native = "GuardError" in outcomes or self.wraps
         runs = self.kernels if is_native else [kernel.reference for kernel in self.kernels]
         text = self._difference(*(self._called(run, sizes, given) for run in runs))
         by = "compiled code" if is_native else "Python"
         return Counterexample(sizes, given, text, by) if text else None
+
+    def _in_python(self, sizes: Sizes, given: Mapping[str, Any]) -> Counterexample | None:
+        outcomes = []
+        for kernel in self.kernels:
+            values = copy.deepcopy(list(given.values()))
+            try:
+                with warnings.catch_warnings(action="ignore"), few_lines():
+                    outcomes.append(self._outcome(values, kernel.reference(*values, **sizes)))
+            except (ArithmeticError, ValueError, AssertionError, OutOfSteps):
+                return None  # Python's floats raise where IEEE's do not
+        text = self._difference(*outcomes)
+        return Counterexample(sizes, given, text, "Python") if text else None
 
     def _outcome(self, values: list[Any], result: Any) -> Outcome:
         pairs = zip(self.signature.parameters, values, strict=True)
@@ -144,7 +161,8 @@ class Search:
     def _called(self, run: Callable[..., Any], sizes: Sizes, given: Mapping[str, Any]) -> Outcome:
         values = copy.deepcopy(list(given.values()))
         try:
-            with warnings.catch_warnings(action="ignore"):
+            # A kernel is compiled here, and may warn of a fault in the compiler.
+            with warnings.catch_warnings(action=None if isinstance(run, Kernel) else "ignore"):
                 return self._outcome(values, run(*values, **sizes))
         except (ContractError, GuardError) as error:
             return "GuardError" if isinstance(error, GuardError) else "ContractError"

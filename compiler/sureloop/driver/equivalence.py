@@ -1,5 +1,6 @@
 """Whether two kernels are the same function: a proof, a replayed counterexample, or neither."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import repeat
@@ -11,6 +12,7 @@ from sureloop.driver import pipeline
 from sureloop.driver.counterexamples import Counterexample, Search
 from sureloop.driver.depth import within_depth
 from sureloop.driver.kernel import Kernel
+from sureloop.driver.unspecified import unspecified
 from sureloop.equiv.models import call_in
 from sureloop.equiv.proof import Proof, prove
 from sureloop.ir import nodes as ir
@@ -22,6 +24,7 @@ from sureloop.language.signature import Signature
 
 SCHEMA = "sureloop.equiv/1"
 PROVED, DIFFERENT, UNDECIDED = "proved", "different", "undecided"
+IF_BOTH_END = "for the calls on which both end"
 _MODEL_LIMIT, _ROUNDS = 6, (1, 4)
 
 
@@ -100,24 +103,32 @@ def compare_kernels(kernels: list[tuple[str, Kernel]], over_reals: bool = False)
     if (ours := first.signature.spelling) != (theirs := second.signature.spelling):
         raise SignaturesDiffer(f"{names[0]} takes {ours}, but {names[1]} takes {theirs}")
     with within_depth(snapshots[0]):
-        return decide(first, second, Search(kernels, over_reals))
+        search = Search(kernels, over_reals, in_python=not over_reals)
+        return decide(first, second, search, open_in=[] if over_reals else unspecified(*snapshots))
 
 
 def decide(
-    first: ir.Function, second: ir.Function, search: Search, when: Expr | None = None
+    first: ir.Function,
+    second: ir.Function,
+    search: Search,
+    when: Expr | None = None,
+    open_in: Sequence[str] = (),
 ) -> Verdict:
-    """`when` is a condition on the sizes of the first, which the search also keeps to."""
+    """`when` is a condition on the sizes of the first, which the search also keeps to.
+
+    If their bits may differ in ways that the IR leaves open, no proof about the IR settles it.
+    """
     verdict = Verdict(search.names, first.signature, search.over_reals, DIFFERENT)
     if search.over_reals:
         verdict = replace(verdict, notes=("this compares the algorithms, and not their rounding",))
     opaque = foreign_in(first) or foreign_in(second)
-    proofs = repeat(Proof()) if opaque else prove(first, second, search.over_reals, when)
+    proofs = repeat(Proof()) if opaque or open_in else prove(first, second, search.over_reals, when)
     # Searches and proofs take turns, the cheap ones first.
     for rounds in _ROUNDS:
         if found := search.further(rounds) or (search.beyond() if rounds > 1 else None):
             return replace(verdict, counterexample=found)
         if (proof := next(proofs)).holds:
-            notes = ["for the calls on which both end"] * proof.may_not_end
+            notes = [IF_BOTH_END] * proof.may_not_end
             is_fast = first.fast and second.fast and not search.over_reals
             notes += ["as written: fast numerics may reorder either"] * is_fast
             return replace(verdict, status=PROVED, notes=(*verdict.notes, *notes))
@@ -128,6 +139,8 @@ def decide(
     notes = ["only one has fast numerics, which may change its rounding"] * (
         first.fast != second.fast and not search.over_reals
     )
+    if open_in:
+        notes.append(f"their bits depend on {' and on '.join(open_in)}; try --reals")
     notes += [f"{opaque.name} is foreign, and its Python body stood for it"] if opaque else []
     verdict = replace(verdict, notes=(*verdict.notes, *notes))
     return replace(verdict, status=UNDECIDED, covered=search.covered, tried=search.tried)

@@ -10,6 +10,7 @@ from sureloop.check.ledger import Fact
 from sureloop.driver import equivalence, pipeline
 from sureloop.driver.counterexamples import Search
 from sureloop.driver.kernel import as_kernel
+from sureloop.driver.unspecified import unspecified
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
@@ -40,6 +41,8 @@ def path_facts(kernel: Snapshot) -> Iterator[Fact]:
         claim = (
             f"{path.name} agrees with {kernel.name}{' over the reals' * is_fast} when {condition}"
         )
+        if not is_fast and (open_in := unspecified(general, path)):
+            claim += f", but for {' and '.join(open_in)}"
         if found := verdict.counterexample:
             fault, *inputs = str(verdict).removeprefix("different: ").split("\n  ")
             notes = tuple(inputs[len(found.sizes) :])
@@ -48,7 +51,8 @@ def path_facts(kernel: Snapshot) -> Iterator[Fact]:
                 fact, fault=fault, notes=notes, fix=f"correct {path.name}, or narrow its condition"
             )
         elif verdict.status == equivalence.PROVED:
-            yield Fact("equivalence", "proved", "z3", claim, at)
+            ending = f", {equivalence.IF_BOTH_END}" * (equivalence.IF_BOTH_END in verdict.notes)
+            yield Fact("equivalence", "proved", "z3", claim + ending, at)
         elif verdict.tried:
             yield Fact("equivalence", "tested", "run", f"{claim}, on {verdict.tried} inputs", at)
         else:

@@ -27,6 +27,8 @@ _ROUNDINGS = {"floor": z3.RTN, "ceil": z3.RTP, "trunc": z3.RTZ, "rint": z3.RNE}
 class Opaque:
     """Knows only logic, and which operations commute. `facts` must be assumed with its terms."""
 
+    floats_commute = True
+
     def __init__(self, context: Any) -> None:
         self.context, self.facts = context, list[Term]()
         self.converted: dict[int, Term] = {}  # by the id of the integer
@@ -81,7 +83,9 @@ class Opaque:
             return known
         label = f"{name}_{operand.strong}_{result.strong}"
         term = self.unknown(label, args, self.sort(result))
-        if name.removeprefix("loose_") in _COMMUTING:
+        if name.removeprefix("loose_") in _COMMUTING and (
+            self.floats_commute or not result.is_float
+        ):
             self.facts.append(term == self.unknown(label, args[::-1], term.sort()))
         return term
 
@@ -99,6 +103,12 @@ class Opaque:
         if name in _COMMUTING:
             self.facts.append(term == self.unknown(label, args[::-1], term.sort()))
         return term
+
+
+class SignedNans(Opaque):
+    """For programs that may read a NaN's sign, which depends on the order of operands."""
+
+    floats_commute = False
 
 
 class Unrounded(Opaque):
@@ -132,8 +142,11 @@ class Unrounded(Opaque):
         if operand.is_integer:
             return None
         if name in ("minimum", "maximum"):
+            # Of two zeros, NumPy keeps the one that the processor does.
+            takes_last = self.unknown(f"tie_{name}_{operand.strong}", args, self.sort(BOOL))
+            is_tie = z3.And(z3.fpIsZero(a, context), z3.fpIsZero(b, context))
             plain = self.apply(name[:3], args, operand, to)
-            return z3.If(z3.fpIsNaN(b, context), b, plain)
+            return z3.If(z3.Or(z3.fpIsNaN(b, context), z3.And(is_tie, takes_last)), b, plain)
         if name == "isfinite":
             return z3.Not(z3.Or(z3.fpIsNaN(a, context), z3.fpIsInf(a, context)))
         exact = {"neg": z3.fpNeg, "abs": z3.fpAbs, "isnan": z3.fpIsNaN, "isinf": z3.fpIsInf}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import z3
 
-from sureloop.equiv.arithmetic import Exact, Opaque, Real, Term, Unrounded
+from sureloop.equiv.arithmetic import Exact, Opaque, Real, SignedNans, Term, Unrounded
 from sureloop.equiv.circuits import holds_as_circuit
 from sureloop.equiv.effort import Effort, Spent
 from sureloop.equiv.flattening import CONTRACT, HORIZON, Step, flattened
@@ -16,7 +16,7 @@ from sureloop.equiv.pairing import Pairing, pairings
 from sureloop.equiv.questions import Question
 from sureloop.equiv.systems import System
 from sureloop.equiv.terms import Instance, Terms
-from sureloop.ir import build
+from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.language.annotations import Intent
@@ -68,6 +68,8 @@ class _Prover:
         self.keeps_looseness = not over_reals and not (first.fast and second.fast)
         programs = flattened(first, first), flattened(second, first)
         self.may_not_end = any(program.may_not_end for program in programs)
+        parts = walk.subexpressions(*(step.value for p in programs for step in p.steps))
+        self.reads_signs = any(map(_may_read_a_sign, parts))
         self.always = _ranges(first) & (points(when) if when and is_affine(when) else ALL)
         self.known = self.always & programs[0].assumed & programs[1].assumed
         results = [_result(array) for array in first.arrays if array.intent is not Intent.IN]
@@ -81,6 +83,10 @@ class _Prover:
         if self.over_reals:
             self.levels = (Opaque, Real) if is_thorough else (Real,)
             yield from self._both_ways(*(s if is_thorough else s.with_sums() for s in systems))
+            return
+        if self.reads_signs:
+            self.levels = (SignedNans,)
+            yield from self._both_ways(*systems)
             return
         ladder = Opaque, Unrounded, Exact
         for self.levels in (ladder[:2], ladder) if is_thorough else (ladder[:1],):
@@ -160,7 +166,7 @@ class _Prover:
             is_bits = level in (Unrounded, Exact) and sides and not terms.unknowns
             if (is_bits and holds_as_circuit(goal, self.effort)) or question.follows(goal, sides):
                 return True
-            if question.model and level is not Opaque:
+            if question.model and level not in (Opaque, SignedNans):
                 self.doubts.append(question)
         return False
 
@@ -174,6 +180,10 @@ class _Prover:
                 z3.IntVal(low, self.context) if is_fixed else z3.Int(f"n{number}", self.context)
             )
         return found
+
+
+def _may_read_a_sign(expr: Expr) -> bool:
+    return isinstance(expr, ir.Op) and expr.name in ("copysign", "float_bits")
 
 
 def _integers(function: ir.Function) -> list[ir.Var]:
