@@ -70,6 +70,7 @@ np.histogram(x, knots / 3, density=True)[0]
 np.linalg.norm(x) | np.linalg.norm(zero) | np.linalg.norm(one_zero) | np.linalg.norm(on_axes)
 np.linalg.norm(a, 'fro') | np.linalg.norm(no_pivot, axis=0) | np.linalg.norm(one_zero, 1)
 np.linalg.norm(one_zero, 3) | np.linalg.norm(zero, 3) | np.linalg.norm(tied, np.inf)
+np.linalg.norm(x, knots[1]) | np.linalg.norm(a, knots[1], 0) | np.linalg.norm(x, one_zero[0])
 np.linalg.norm(x, -np.inf) | np.linalg.norm(on_axes[1:2])
 np.linalg.det(a) | np.linalg.det(rank_2) | np.linalg.det(no_pivot) | np.linalg.det(rank_1)
 np.linalg.det(exchange) | np.linalg.det(c) | np.linalg.det(rank_2 * z[0])

@@ -1,7 +1,7 @@
 """Surrogates for functions of the prelude, in sureloop's own language and under the same names.
 
-Each takes those of the function's arguments that it names, and `order`, that of the derivative.
-The function itself has already checked them.
+Each takes those of the function's arguments that it names, which the function has already checked.
+It may also name the function's `value`, and the derivative's `order`.
 """
 
 from typing import Any
@@ -16,6 +16,14 @@ def sinc(x: Any) -> Any:
     for k in (18, 16, 14, 12, 10, 8, 6, 4, 2):
         series = 1 - series * angle * angle / (k * (k + 1))
     return np.where(np.abs(angle) < 1, series, np.sin(angle) / angle)
+
+
+def _norm_of_order(value: Any, x: Any, ord: Any, axis: Any, keepdims: Any) -> Any:
+    """An `ord` that is a float has a slope too, which the shortcut for 1 leaves out."""
+    if np.result_type(ord).kind != "f":
+        return value
+    norm = (np.abs(x) ** ord).sum(axis, keepdims=keepdims) ** np.divide(1, ord)
+    return np.where(ord == 1, norm, value)
 
 
 def _slope(xp: Any, fp: Any, j: Any) -> Any:

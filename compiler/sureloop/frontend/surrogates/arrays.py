@@ -4,7 +4,6 @@ import ast
 import inspect
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
 
 from sureloop.frontend import elementwise
 from sureloop.frontend.conversions import select
@@ -17,10 +16,8 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.language.snapshot import Snapshot, plain_snapshot
 
-_WRITTEN: dict[str, Any] = {
-    name: function
-    for name, function in inspect.getmembers(surrogates, inspect.isfunction)
-    if name[0] != "_"
+_WRITTEN = {
+    name: getattr(surrogates, name) for name in ("sinc", "interp", "linalg_det", "_norm_of_order")
 }
 
 
@@ -43,7 +40,8 @@ def read_prelude(
     if not order or name not in _WRITTEN:
         return read(callee, arguments)
     arguments = {key: frame.hold(value) for key, value in arguments.items()}
-    value, given = frame.hold(read(callee, arguments)), arguments | {"order": build.integer(order)}
+    value = frame.hold(read(callee, arguments))
+    given = arguments | {"value": value, "order": build.integer(order)}
     wanted = {key: given[key] for key in inspect.signature(_WRITTEN[name]).parameters}
     both = [value, read(_snapshot_of(name), wanted)]
     return elementwise.apply(frame, partial(paired, frame.arithmetic(node)), both, node)
