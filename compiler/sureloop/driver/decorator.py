@@ -15,7 +15,7 @@ from sureloop.driver.kernel import Kernel
 from sureloop.driver.recurrence import Recurrence
 from sureloop.language import conditions
 from sureloop.language.foreign import Foreign, ForeignFile
-from sureloop.language.numba import python_function
+from sureloop.language.numba import numba_helper, python_function
 from sureloop.language.sizes import Extent, as_extent, is_extent
 from sureloop.language.snapshot import Definition, Options
 
@@ -122,6 +122,20 @@ def _options(numerics: str, overflow: str, strict: bool) -> Options:
     return Options(fast=numerics == "fast", wrap=overflow == "wrap", strict=strict)
 
 
+def _dispatcher(function: Any) -> Any:
+    """The function, if Numba compiles it. Its kernel then computes with Numba's types."""
+    if isinstance(function, Kernel):
+        return function._definition.dispatcher
+    if python_function(function) is function:
+        return None
+    numba = numba_helper(function)
+    if isinstance(numba, str):
+        raise TypeError(f"sl.kernel cannot take {numba}")
+    if (kind := getattr(numba, "decorator", "jit")) != "jit":
+        raise TypeError(f"sl.kernel cannot take a {kind} function; call it from a kernel")
+    return function if numba else None
+
+
 def _marker(
     function: Callable[..., Any] | None, options: Options, fast_paths: Mapping[str, Definition]
 ) -> Any:
@@ -135,7 +149,7 @@ def _marker(
         plain = function.__wrapped__ if isinstance(function, Kernel) else python_function(function)
         if not isinstance(plain, FunctionType):
             raise TypeError(f"sl.kernel takes a function written with def, not {function!r}")
-        definition = Definition(plain, options, scope, fast_paths)
+        definition = Definition(plain, options, scope, fast_paths, _dispatcher(function))
         if (fast_paths or options.foreign) and not definition.is_declared:
             kind = "fast paths" if fast_paths else "foreign code"
             raise TypeError(f"{plain.__name__} has {kind}, and so needs a signature")

@@ -210,6 +210,8 @@ class _Writer:
             case recipes.Trimmed(name, first):
                 array = self.names[name]
                 return f"({array} := trimmed({array}, {numbers}[{first}:]))"
+            case recipes.Reshaped(source, is_ravel=True):
+                return f"{self.made(source)}.ravel()"
             case recipes.Reshaped(source, first, rank):
                 return f"{self.made(source)}.reshape({numbers}[{first} : {first + rank}])"
         items = _listed(map(self.made, recipe.items))

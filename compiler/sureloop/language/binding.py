@@ -75,6 +75,7 @@ class Reshaped:
     source: "Recipe"
     first: int
     rank: int
+    is_ravel: bool = False  # it copies whatever is not contiguous
 
 
 @dataclass(frozen=True)

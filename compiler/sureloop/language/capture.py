@@ -17,7 +17,7 @@ from sureloop._native import Dispatcher, _require_plain_class
 from sureloop.errors import CompileError, ContractError
 from sureloop.language.forms import Fixed
 from sureloop.language.groups import like
-from sureloop.language.numba import numba_helper, python_function, without_numba
+from sureloop.language.numba import NumbaHelper, numba_helper, python_function, without_numba
 from sureloop.language.signature import read_signature
 from sureloop.language.sizes import Formula
 from sureloop.language.snapshot import (
@@ -121,6 +121,8 @@ class Capture:
         options = replace(kernel.options, derivatives=()) if kernel else None
         snapshot = Snapshot(function, source, outside, defaults, signature, options)
         snapshot = replace(snapshot, fast_paths=fast_paths, unread=unread)
+        if kernel and isinstance(numba := numba_helper(kernel.dispatcher), NumbaHelper):
+            snapshot = replace(snapshot, numba=numba, dispatcher=kernel.dispatcher)
         for derivative in kernel.options.derivatives if kernel else ():
             snapshot = snapshot.derived(derivative)
         self._taken[key] = snapshot, read
@@ -242,7 +244,7 @@ class Capture:
         if python_function(value) is not value:
             read = self._note("constant", python_function(value), None, read.path, read.name)
             read.expect("same", read.holder)
-        value = without_numba(value)
+        given, value = value, without_numba(value)
         # A wrapper may have copied a kernel's attributes.
         if isinstance(value, Dispatcher) and hasattr(value, "_definition"):
             return self._kernel(value, read)
@@ -254,9 +256,9 @@ class Capture:
             return value
         if isinstance(value, FunctionType):
             helper = self._function(value, read)
-            return (
-                replace(helper, numba=numba) if numba and isinstance(helper, Snapshot) else helper
-            )
+            if not numba or not isinstance(helper, Snapshot):
+                return helper
+            return replace(helper, numba=numba, dispatcher=None if given is value else given)
         if isinstance(value, tuple | list) and _is_plain(value):
             places = ((f"{read.name}[{number}]", number) for number in range(len(value)))
             return like(value, self._items(value, read, places))

@@ -13,7 +13,7 @@ from sureloop.errors import ContractError
 from sureloop.language.arguments import bind_arguments
 from sureloop.language.groups import Listed, Record
 from sureloop.language.sizes import Formula, evaluate
-from sureloop.language.snapshot import Snapshot
+from sureloop.language.snapshot import Snapshot, sizes_in
 from sureloop.language.stand_ins import StandIn, stand_ins_for
 
 
@@ -26,10 +26,12 @@ def run_reference(kernel: Snapshot, /, *positional: Any, **keywords: Any) -> Any
         return kernel.options.derivatives[-1].reference(kernel, *positional, **keywords)
     if kernel.binding or not kernel.signature:
         with np.errstate(all="ignore"):
-            return _with_sizes(kernel, {}, ())(*positional, **keywords)
+            return (kernel.dispatcher or _with_sizes(kernel, {}, ()))(*positional, **keywords)
     call = bind_arguments(kernel, positional, keywords)
     stand_ins = stand_ins_for(call)
     function, source = _with_sizes(kernel, call.sizes, stand_ins.values()), kernel.source
+    if kernel.dispatcher and not sizes_in(tuple(kernel.outside.values())):
+        function = kernel.dispatcher
     if kernel.options and kernel.options.equations:
         from sureloop.language.solving import as_function
 
@@ -93,6 +95,8 @@ def _with_sizes(
     def thaw(value: object) -> object:
         if isinstance(value, Snapshot) and value.signature:
             return partial(_call, value, stand_ins)
+        if isinstance(value, Snapshot) and value.dispatcher and not value.sizes_named:
+            return value.dispatcher
         if isinstance(value, Snapshot):
             return _with_sizes(value, sizes, stand_ins)
         if isinstance(value, Record):

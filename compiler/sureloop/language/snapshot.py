@@ -46,6 +46,7 @@ class Definition:
     options: Options
     scope: Mapping[str, Any]
     fast_paths: Mapping[str, "Definition"] = field(default_factory=dict)  # by their conditions
+    dispatcher: Any = None  # what one of Numba's decorators made of the function
     lines: list[str] = field(init=False)
     is_declared: bool = field(init=False)
     # What each number and table was at first, and which have changed since, by the path to them.
@@ -80,6 +81,7 @@ class Snapshot:
     primal: "Snapshot | None" = None  # what it is a derivative of
     fast_paths: tuple[tuple[str, "Snapshot"], ...] = ()  # each with its condition
     numba: NumbaHelper | None = None  # of a helper that has one of Numba's decorators
+    dispatcher: Any = None  # what that decorator made, which is what Python calls
     unread: str = ""  # a digest of what a foreign function's body, which is never compiled, uses
 
     def derived(self, derivative: Derivative) -> "Snapshot":
