@@ -15,6 +15,28 @@ What a kernel may call. Any other function, and any other argument, is refused b
 [Plain NumPy](numpy.md#differences-from-numpy) lists the limits.
 `python -m tools.docs.function_table` writes this page from the compiler's own tables.
 """
+_ON_EACH_CELL = """These broadcast. The ufuncs take `out` and `dtype`, and NumPy picks their types.
+Of the elementary functions, only `exp`, `log` and `sqrt` take complex numbers.
+"""
+_CONFORMANCE = """## Conformance
+
+`tests/conformance` reads the same tables, and compares each function, method and operator with
+NumPy's. It draws dtypes, Python's numbers, arrays that are empty, strided, broadcast or without
+axes, and values such as NaN, infinity, -0.0 and the ends of each type's range. Results must agree
+in type, shape, value and shared memory, and a call that NumPy refuses must raise. Only elementary
+functions, complex arithmetic and sums get a tolerance.
+
+A test fails unless each parameter has been in a call that gave NumPy's result, so a new parameter
+needs a generator in `inputs.py`. A refusal covers nothing, and is itself a failure unless
+`limits.py` lists it. Most kernels run in the IR's interpreter, each on 8 sets of values.
+
+| Command | Kernels |
+|---|---|
+| `tools/bazelw test //tests/conformance/...` | Enough to cover each parameter, and 5 compiled |
+| The same, with `SURELOOP_TEST_FULL=1` | 12 more for each entry, and 40 compiled |
+| `python -m tests.conformance.run --calls 100 --seed 7` | 100 for each entry |
+| `python -m tests.conformance.run --compiled np.pad .sum` | 20 for each of those two, compiled |
+"""
 _UFUNC_METHODS = ("outer", "at", "reduce", "accumulate")
 
 
@@ -32,6 +54,7 @@ def _arguments(function: Callable[..., Any], skipped: int) -> str:
     return ", ".join(
         f"`{'*' * (p.kind is p.VAR_POSITIONAL)}{p.name}{'=' * (p.default is not p.empty)}`"
         for p in parameters
+        if p.name != "more"  # only a method takes the items of a tuple one by one
     )
 
 
@@ -50,7 +73,7 @@ def table() -> str:
     cells = library.ELEMENTWISE.keys() - whole.keys()
     plain = {*cells, *library_calls.GENERAL, *FOLDS}
 
-    lines = [_HEAD, "## On each cell\n", "These broadcast. The ufuncs take `out` and `dtype`.\n"]
+    lines = [_HEAD, "## On each cell\n", _ON_EACH_CELL]
     lines += [
         _listed(n for n in cells if n.startswith(home)) + "\n" for home in ("numpy.", "scipy.")
     ]
@@ -60,7 +83,7 @@ def table() -> str:
         lines.append(
             f"| `{method}` | {'Each with two operands' if 'hypot' in owners else owners} |"
         )
-    lines += ["\n## On arrays\n", "Each that returns an array also takes `out`.\n"]
+    lines += ["\n## On arrays\n", "Each also takes the keyword `out` if NumPy's does.\n"]
     lines += ["| Function | Arguments | Also a method |", "|---|---|---|"]
     for name in sorted(whole.keys() - {name for names in of_ufuncs.values() for name in names}):
         is_method = name.removeprefix("numpy.") in methods
@@ -73,7 +96,8 @@ def table() -> str:
     for home in ("builtins", "math", "cmath"):
         own_names = (n.partition(".")[2] for n in plain if n.startswith(f"{home}."))
         lines.append(f"| `{home}` | {_listed(own_names)} |")
-    return "\n".join([*lines, "\nThe `math` and `cmath` functions take scalars only.\n"])
+    lines.append("\nThe `math` and `cmath` functions take scalars only.\n")
+    return "\n".join([*lines, _CONFORMANCE])
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ from sureloop.frontend.array_arguments import (
     each,
     formula_of,
     one_axis,
+    require_rank,
     view_of,
 )
 from sureloop.frontend.conversions import make
@@ -146,6 +147,21 @@ def _take(site: Site, a: Value, indices: Value, axis: Value = NONE) -> Value:
     return formula_of(site, taken) if isinstance(taken, ir.View) else taken
 
 
+def _bincount(
+    site: Site, x: Value, /, weights: Value = NONE, minlength: Value = build.ZERO
+) -> Value:
+    values = view_of(site, x)
+    if weights != NONE:
+        require_rank(site, (1,), values, weights := view_of(site, weights))
+        elementwise.require_equal(
+            site.frame, values.shape[0], weights.shape[0], site.node, or_one=False
+        )
+        # With no values, NumPy gives integers even if there are weights.
+        if site.frame.decide(build.compare("le", values.shape[0], 0), site.node):
+            weights = NONE
+    return site.prelude("_bincount", values, weights, minlength)
+
+
 def _item(site: Site, a: Value, /) -> Value:
     source = formula_of(site, a)
     for length in source.shape:
@@ -172,6 +188,7 @@ _OWN: Table = {
     "amin": _SHARED["min"],
     "amax": _SHARED["max"],
     "around": _round,
+    "bincount": _bincount,
     "count_nonzero": _count_nonzero,
     "matmul": _matmul,
     "outer": _outer,

@@ -104,6 +104,13 @@ def _operator(name: str, calculus: Arithmetic, *args: Expr) -> Expr:
     return calculus.compare(name, *args)
 
 
+def _sign(calculus: Arithmetic, value: Expr) -> Expr:
+    if not value.type.format:
+        return calculus.unary("sign", value)
+    x = calculus.builder.hold(value)  # unlike NumPy's floats, those of ml_dtypes keep -0.0
+    return make("copysign", (calculus.unary("sign", x), x), x.type)
+
+
 def _power(calculus: Arithmetic, base: Expr, power: Expr) -> Expr:
     """Unlike `**` on scalars, NumPy's loop takes a square root, which is NaN at -inf."""
     if isinstance(power, ir.Const) and power.value == 0.5 and not base.type.is_narrow:
@@ -280,7 +287,6 @@ _UNARY = {
     "absolute": "abs",
     "positive": "pos",
     "negative": "neg",
-    "sign": "sign",
     "invert": "invert",
 }
 
@@ -302,6 +308,7 @@ ELEMENTWISE: dict[str, tuple[int, Callable[..., Expr]]] = {
     "numpy.angle": (1, _angle),
     "numpy.round": (1, _round),
     "numpy.reciprocal": (1, _reciprocal),
+    "numpy.sign": (1, _sign),
     "numpy.power": (2, _power),
     "numpy.float_power": (2, partial(_operator, "pow")),
     "numpy.fmod": (2, _remainder),

@@ -40,6 +40,14 @@ from sureloop.language.types import FLOAT, promote, type_named
 GENERAL = library.GENERAL | array_library.FUNCTIONS | questions.FUNCTIONS | atomics.FUNCTIONS
 GENERAL |= cooperative.FUNCTIONS | collectives.FUNCTIONS | extremes.FUNCTIONS
 _TAKE_ARRAYS = ("numpy.", "scipy.", "builtins.abs", "builtins.pow")
+_DRY_RUN = (
+    "numpy.",
+    "math.trunc",
+    "builtins.abs",
+    "builtins.pow",
+    "builtins.round",
+    "builtins.divmod",
+)
 METHODS = (*array_library.METHODS, *array_library.PRELUDE_METHODS)
 # These compute in a type that holds both their operands and `out`.
 _ACCUMULATE = {"sum", "prod", "mean", "cumsum", "cumprod", "reduce", "accumulate", "trace"}
@@ -72,9 +80,10 @@ def call(
         result = call_prelude(frame, prelude.FUNCTIONS[name], positional, keywords, node)
     else:
         result = _call_elementwise(frame, target, positional, keywords, node)
-    if callable(target) and name.startswith("numpy.") and not type_named(target):
-        result = _as_in_numpy(frame, result, target, given, named, node)
-    return _into(frame, out, result, name.rpartition(".")[2], node)
+    result = _into(frame, out, result, name.rpartition(".")[2], node)
+    if callable(target) and name.startswith(_DRY_RUN) and not type_named(target):
+        return _as_in_numpy(frame, result, target, given, named, node)
+    return result
 
 
 def call_method(
@@ -100,12 +109,10 @@ def call_method(
         result = call_prelude(frame, name, positional, keywords, node)
 
     def real_method(receiver: object, /, *rest: object, **others: object) -> object:
-        if not hasattr(receiver, name):
-            raise TypeError(f"{type(receiver).__name__} has no such method")
         return getattr(receiver, name)(*rest, **others)
 
-    result = _as_in_numpy(frame, result, real_method, given, named, node)
-    return _into(frame, out, result, name, node)
+    result = _into(frame, out, result, name, node)
+    return _as_in_numpy(frame, result, real_method, given, named, node)
 
 
 def _as_in_numpy(
@@ -121,14 +128,12 @@ def _as_in_numpy(
     The tables take some spellings and types that NumPy does not. And a result with no axes is a
     number from some functions, and from others an array, which can be changed in place.
     """
-    if frame.site:
+    if frame.site or any(each.snapshot.numba for each in frame.unit.frames):
         return result
     try:
         model = type_resolution.dry_run(function, positional, keywords)
     except TypeError as error:
         raise bad_call(frame, f"NumPy refuses them: {str(error).splitlines()[0]}", node) from None
-    if keywords.get("out", NONE) != NONE:
-        return result
     is_array = isinstance(model, np.ndarray)
     if isinstance(result, SCALARS) and is_array and not zero_rank.is_only_read(frame, node):
         return elementwise.formula(frame, result, node).keep("temporary")
@@ -204,6 +209,9 @@ def _call_elementwise(
     node: ast.Call,
 ) -> Value:
     name, scalar = library_name(target) or "", type_named(target)
+    match positional:
+        case [ir.View(cell, _, shape) as view] if shape and cell.type == scalar and not keywords:
+            return view  # as from `np.asarray`
     if scalar and scalar.is_float:
         positional = [_spelled_float(value) for value in positional]
     count, compute = (1, partial(library.cast, scalar)) if scalar else library.ELEMENTWISE[name]
@@ -226,8 +234,12 @@ def _call_library(
     node: ast.Call,
 ) -> Value:
     site = library.Site(frame, node, _receiver(frame, node))
+    signature = inspect.signature(function)
+    for name, parameter in signature.parameters.items():
+        if name in keywords and parameter.kind is parameter.POSITIONAL_ONLY:
+            raise bad_call(frame, f"{name} cannot be passed by keyword", node)
     try:
-        inspect.signature(function).bind(site, *positional, **keywords)
+        signature.bind(site, *positional, **keywords)
     except TypeError as error:
         raise bad_call(frame, str(error), node) from None
     return function(site, *positional, **keywords)

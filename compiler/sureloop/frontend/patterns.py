@@ -19,6 +19,7 @@ from sureloop.frontend.conversions import make, select
 from sureloop.frontend.elementwise import Shape
 from sureloop.frontend.library import Site, cast
 from sureloop.frontend.reshaping import flat_unless
+from sureloop.frontend.type_resolution import result_type
 from sureloop.frontend.values import NONE, SCALARS, Elementwise, Slice, Static, Value
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
@@ -37,7 +38,8 @@ def _arange(
     given = [frame.number(v, node) for v in (start, stop, build.ONE if step == NONE else step)]
     if any(number.type.kind not in "iu" for number in given):
         return _float_range(site, given, dtype_of(site, dtype) or F64)
-    type, bounds = dtype_of(site, dtype) or I64, [arrays.as_int(frame, v, node) for v in given]
+    type = dtype_of(site, dtype) or result_type([I64, *(number.type for number in given)])
+    bounds = [arrays.as_int(frame, number, node) for number in given]
     items = loops.from_zero(frame, loops.range_of(frame, bounds, node, False), node)
     count = frame.builder.facts.simplest(items.stop)
     if not frame.builder.facts.is_natural(count):

@@ -1,18 +1,19 @@
 """Functions that ask what kind of thing a value is, which is known before the kernel runs."""
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
 from sureloop.frontend import arrays, elementwise, reductions, tuples
 from sureloop.frontend.array_arguments import Table, bad_argument, dtype_of, formula_of
 from sureloop.frontend.library import Site
+from sureloop.frontend.type_resolution import result_type
 from sureloop.frontend.values import ARRAYS, NONE, SCALARS, Slice, Static, Value
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.language.groups import Listed
-from sureloop.language.types import BOOL, F64, Type, promote
+from sureloop.language.types import BOOL, F64, Type
 
 
 def _class_of(value: Value) -> type:
@@ -62,7 +63,7 @@ def _type_of(site: Site, value: Value) -> Type:
 
 
 def _result_type(site: Site, first: Value, /, *others: Value) -> Value:
-    return Static(reduce(promote, (_type_of(site, value) for value in (first, *others))).dtype)
+    return Static(result_type(_type_of(site, value) for value in (first, *others)).dtype)
 
 
 def _dtype(site: Site, dtype: Value) -> Value:

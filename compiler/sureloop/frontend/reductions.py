@@ -16,7 +16,7 @@ from sureloop.frontend.conversions import convert, make
 from sureloop.frontend.elementwise import Shape
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.values import NONE, Elementwise, Item, Value
-from sureloop.ir import build
+from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.language.types import BOOL, F32, F64, I64, INT, U64, Type, promote
@@ -62,9 +62,11 @@ def reduce_array(
 ) -> Value:
     source = elementwise.formula(frame, value, node)
     folded = sorted(axes_of(frame, axis, len(source.shape), node))
+    if name == "prod" and isinstance(value, ir.View):
+        folded.sort(key=partial(_place_in_memory, value))
     inner = tuple(source.shape[a] for a in folded)
     if name in _NEED_AN_ITEM:
-        if source.type.is_complex:
+        if (dtype or source.type).is_complex:
             raise frame.arithmetic(node).mistyped("orders complex numbers")
         where = frame.at(node)
         guard = ir.Guard(
@@ -97,6 +99,12 @@ def reduce_array(
 
     shape = tuple(build.ONE if a in folded else source.shape[a] for a in kept)
     return _result(frame, shape, type, item, node)
+
+
+def _place_in_memory(view: ir.View, axis: int) -> int:
+    """NumPy goes through a transposed view in the order of the array behind it."""
+    indices = enumerate(view.cell.indices)
+    return next((k for k, index in indices if view.axes[axis] in walk.variables(index)), 0)
 
 
 def _result(frame: Frame, shape: Shape, type: Type, item: Item, node: ast.AST) -> Value:

@@ -54,9 +54,11 @@ def dry_run(
         named = {name: _specimen(value) for name, value in keywords.items()}
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             return function(*given, **named)
+    except AttributeError as error:
+        raise TypeError(error) from None
     except TypeError:
         raise
-    except (ValueError, LookupError, ArithmeticError, AttributeError, MemoryError):
+    except (ValueError, LookupError, ArithmeticError, MemoryError):
         return None
 
 

@@ -62,8 +62,9 @@ def _accumulate(
     def step(before: ir.Load, at: Shape) -> ir.Expr:
         return calculus.convert(combine(before, cast(type, calculus, source.item(at))), type)
 
-    if along < len(source.shape) - 1:
-        # Row by row, so that the last axis can be a vector.
+    if along < len(source.shape) - 1 or (fold == "prod" and type.is_complex):
+        # Row by row, so that the last axis can be a vector. This also starts from the first item,
+        # as it must where a complex 1 times infinity would give NaN.
         with elementwise.loops(frame, source.shape, site.node) as at:
             cell, before = (
                 arrays.cell_at(view, (*at[:along], index, *at[along + 1 :]), None)

@@ -9,12 +9,12 @@ from dataclasses import replace
 from functools import cache
 from types import FunctionType
 
-from sureloop.frontend.prelude import algebra, joining, numbers, statistics
+from sureloop.frontend.prelude import algebra, joining, numbers, searching, statistics
 from sureloop.language.snapshot import Options, Snapshot, plain_snapshot
 
 _WRITTEN: dict[str, FunctionType] = {
     name: function
-    for module in (algebra, joining, numbers, statistics)
+    for module in (algebra, joining, numbers, searching, statistics)
     for name, function in inspect.getmembers(module, inspect.isfunction)
     if function.__module__ == module.__name__
 }

@@ -62,7 +62,7 @@ def cov(m: Any, *, rowvar: Any = True, bias: Any = False, ddof: Any = None) -> A
 
 
 def corrcoef(x: Any, *, rowvar: Any = True) -> Any:
-    assert np.ndim(x) == 2 and not np.iscomplexobj(x), "the array is real, with two axes"
+    assert not np.iscomplexobj(x), "the numbers are real"
     c = np.cov(x, rowvar=rowvar)
     if c.ndim == 0:
         return c / c

@@ -56,7 +56,9 @@ def _round_to(a: Any, decimals: Any) -> Any:
 
 def polyval(p: Any, x: Any) -> Any:
     p, x = np.asarray(p), np.asarray(x)
+    assert p.ndim == 1, "the coefficients have one axis"
     y = np.zeros(x.shape, np.result_type(p, x))
+    assert (y.dtype == x.dtype and x.ndim > 0) or len(p) > 0, "there is a coefficient"
     for coefficient in p:
         y[...] = y * x + coefficient
     return y if x.ndim else y[()]
@@ -126,64 +128,3 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     line = _last(y, axis)
     width = dx if x is None else np.diff(x if np.ndim(x) == 1 else _last(x, axis))
     return np.sum(width * (line[..., 1:] + line[..., :-1]) / 2.0, -1)
-
-
-def _is_before(a: Any, b: Any) -> Any:
-    """In the order that NumPy sorts in, where NaN comes last."""
-    return a < b or (b != b and a == a)
-
-
-def _place(a: Any, value: Any, side: Any) -> Any:
-    low, high = 0, len(a)
-    while low < high:
-        middle = (low + high) // 2
-        if _is_before(a[middle], value) if side == "left" else not _is_before(value, a[middle]):
-            low = middle + 1
-        else:
-            high = middle
-    return low
-
-
-def searchsorted(a: Any, v: Any, side: Any = "left") -> Any:
-    assert side in ("left", "right"), "the side is left or right"
-    a, v = np.asarray(a), np.asarray(v)
-    values = np.ravel(v)
-    places = np.empty(len(values), np.int64)
-    for i in range(len(values)):
-        places[i] = _place(a, values[i], side)
-    return places.reshape(v.shape) if v.ndim else places[0]
-
-
-def digitize(x: Any, bins: Any, right: Any = False) -> Any:
-    bins = np.asarray(bins)
-    assert np.all(bins[:-1] <= bins[1:]), "the bins do not decrease"
-    return np.searchsorted(bins, x, "left" if right else "right")
-
-
-def _between(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> Any:
-    if x != x and len(xp) > 1:
-        return x
-    if x < xp[0] or x > xp[-1]:
-        return np.float64(left if x < xp[0] else right)
-    j = max(_place(xp, x, "right") - 1, 0)
-    if j == len(xp) - 1 or xp[j] == x:
-        return fp[j]
-    slope = (fp[j + 1] - fp[j]) / (xp[j + 1] - xp[j])
-    y = slope * (x - xp[j]) + fp[j]
-    if y != y:
-        y = slope * (x - xp[j + 1]) + fp[j + 1]
-    return fp[j] if y != y and fp[j] == fp[j + 1] else y
-
-
-def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
-    x, xp, fp = np.asarray(x, np.float64), np.asarray(xp, np.float64), np.asarray(fp, np.float64)
-    assert len(xp) == len(fp) > 0, "xp and fp have one length, which is not 0"
-    points, below, above = (
-        np.ravel(x),
-        fp[0] if left is None else np.float64(left),
-        fp[-1] if right is None else np.float64(right),
-    )
-    found = np.empty(len(points))
-    for i in range(len(points)):
-        found[i] = _between(points[i], xp, fp, below, above)
-    return found.reshape(x.shape) if x.ndim else found[0]

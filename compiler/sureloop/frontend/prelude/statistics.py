@@ -88,8 +88,8 @@ def nanmin(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     return -np.nanmax(-a, axis, keepdims=keepdims)
 
 
-def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
-    x = np.asarray(x)
+def _bincount(x: Any, weights: Any, minlength: Any) -> Any:
+    assert x.ndim == 1 and x.dtype.kind in "biu", "the values are integers along one axis"
     assert minlength >= 0, "minlength is not negative"
     assert np.all(x >= 0), "no value is negative"
     length = max(int(x.max()) + 1, minlength) if len(x) else minlength
@@ -98,7 +98,6 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
         for i in range(len(x)):
             counts[int(x[i])] += 1
         return counts
-    assert len(weights) == len(x), "there is a weight for each value"
     totals = np.zeros(length)
     for i in range(len(x)):
         totals[int(x[i])] += weights[i]

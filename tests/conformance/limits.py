@@ -1,0 +1,47 @@
+"""Where a kernel may refuse or raise although NumPy gives a result. The docs state each of these.
+
+Any other refusal is a finding, so that refusing cannot pass for agreeing.
+"""
+
+import re
+
+from tests.conformance.inputs import matches
+
+# The entries, and a pattern of the message.
+_LIMITS = [
+    # NumPy warns or wraps here, and a kernel raises.
+    ("", r"does not overflow|overflows (i\d+|int)"),
+    ("", r"divides? by zero|shift count"),
+    ("", r"fits? in (int|[iu]\d+)"),
+    ("", r"is exact as a float|is beyond 2\*\*53"),
+    ("", r"would drop the imaginary part"),
+    ("", r"would store \S+ into an array of"),
+    ("", r"mixes a Python bool with a NumPy bool"),
+    ("", r"would show whether a reshape"),
+    # These arguments are not supported.
+    ("", r"is not supported on complex numbers|orders complex numbers"),
+    ("", r"names one beyond its 0|the array has no axes"),
+    ("concatenate", r"needs a tuple of arrays"),
+    ("arange", r"needs a float dtype"),
+    ("tri reshape", r"negative length"),
+    ("imag x.imag", r"imaginary part of a real array"),
+    ("digitize histogram", r"do not decrease"),
+    ("polyval", r"coefficient"),
+    ("searchsorted digitize nan_to_num corrcoef", r"the numbers are real"),
+    ("searchsorted interp", r"the table is sorted"),
+    ("round around", r"the numbers are integers or floats"),
+    ("x.*", r"of a number \(\S+\) is not supported"),
+    ("dot", r"out must be an array of"),
+    ("matmul dot outer *.outer", r"out has too many axes"),
+    ("scipy.special.*", r"real numbers of 32 or 64 bits"),
+    ("reshape ravel flatten ndarray", r"where a kernel takes 'C'"),
+]
+
+
+def is_documented(entry, message):
+    if entry.template and re.search(r"has a tuple|changes a list", message):
+        return True  # an operator takes a list only beside an array
+    return any(
+        (not names or matches(names, entry.short)) and re.search(pattern, message)
+        for names, pattern in _LIMITS
+    )
