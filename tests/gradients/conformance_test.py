@@ -149,3 +149,8 @@ def test_a_second_derivative(case):
 def test_a_compiled_derivative_of_plain_numpy(case):
     trial = Trial(case)
     trial.assert_first(sl.vjp(trial.inferred()))
+
+
+@pytest.mark.parametrize("case", sample(one_in=90, when_full=2))
+def test_the_checker_accepts_a_derivative_and_refutes_nothing(case):
+    assert sl.vjp(Trial(case).declared()).check().diagnostics() == []
