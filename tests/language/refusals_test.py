@@ -29,7 +29,7 @@ STATEMENTS = {
         total = x[i] & 1; total = ~x[i]; range(x[i]); total + None; x + None; x @ 2; int(x)
         np.zeros(2.5); np.zeros_like(None); p, q = 1, 2, 3; len(k); x.sum(k); (1, 2)[:k]; x.imag
         total[0] = 1; [0][0] = 1; max(a); min(); sum(k); a[i, 0] = x; np.zeros(x)
-        total = CONFIG + 1; assert x; 0 < x < 1; (x[i] > 0) + True; (x[i] > 0) - (x[i] > 1)
+        total = CONFIG + 1; assert x; 0 < x < 1; (x[i] > 0) - True; (x[i] > 0) - (x[i] > 1)
         max((j, j) for j in range(2)); float("one"); np.zeros(1, "str"); (total,) == (total,)
         a[i, 0] = 1j; a[:] = a * 1j; float(1j); math.sqrt(1j); 1j // 2; 1j < 2; max(1j, 2)
         np.sin(1j); (x * 1j).max(); math.fsum(a); math.fsum(x * 1j); np.sum(None); (1, 2) * k

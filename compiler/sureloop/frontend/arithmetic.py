@@ -1,5 +1,6 @@
 """Python's and NumPy's operators on scalars: their result types, and their guards."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -9,12 +10,24 @@ from sureloop.frontend.complex_numbers import Complex
 from sureloop.frontend.conversions import convert, make, select, within
 from sureloop.frontend.draft import Builder
 from sureloop.frontend.surrogates.scalars import DifferentiatedComplex
+from sureloop.ir import build, operations
 from sureloop.ir import nodes as ir
-from sureloop.ir import operations
 from sureloop.ir.build import constant_of
 from sureloop.ir.nodes import Expr
 from sureloop.language.snapshot import Options
-from sureloop.language.types import BOOL, F16, F32, F64, FLOAT, I64, INT, U64, Type, promote
+from sureloop.language.types import (
+    BIG_INT,
+    BOOL,
+    F16,
+    F32,
+    F64,
+    FLOAT,
+    I64,
+    INT,
+    U64,
+    Type,
+    promote,
+)
 
 _BITWISE = ("and", "or", "xor")
 _EXACT_IN_A_DOUBLE = 2**53
@@ -49,8 +62,7 @@ class Arithmetic:
         if type.is_complex:
             return self.complex.binary(name, self.convert(left, type), self.convert(right, type))
         if type.is_bool and name not in _BITWISE:
-            if left.type != right.type:
-                raise self.mistyped("mixes a Python bool with a NumPy bool")
+            left, right = self.convert(left, type), self.convert(right, type)
             if not type.weak and name in ("add", "mul"):
                 return make("or" if name == "add" else "and", (left, right), type)
             if not type.weak and name == "sub":
@@ -62,10 +74,14 @@ class Arithmetic:
             raise self.mistyped(
                 f"needs integers of a common type, not {left.type} and {right.type}"
             )
+        is_whole = not right.type.is_float
+        is_root = name == "pow" and right == ir.Const(0.5, FLOAT) and left.type.is_integer
+        if is_root and self.builder.facts.is_natural(left):
+            return make("sqrt", (self.convert(left, type),), type)
         left, right = self.convert(left, type), self.convert(right, type)
         if type.is_float:
             if name == "pow":
-                return self._float_power(left, right)
+                return self._float_power(left, right, is_whole)
             loose = self.options.fast and name in ("add", "sub", "mul")
             return make(name, (left, right), type, loose=loose)
         return self._integer(name, left, right)
@@ -108,7 +124,7 @@ class Arithmetic:
             return make("ratio", (self.convert(left, INT), self.convert(right, INT)), FLOAT)
         return make("div", (self.convert(left, F64), self.convert(right, F64)), F64)
 
-    def _float_power(self, base: Expr, power: Expr) -> Expr:
+    def _float_power(self, base: Expr, power: Expr, is_whole: bool) -> Expr:
         type = base.type
         known = power.value if isinstance(power, ir.Const) else None
         if known == 2:
@@ -116,12 +132,35 @@ class Arithmetic:
             return make("mul", (base, base), type, loose=self.options.fast)
         if known == -1:
             return make("div", (ir.Const(1.0, type), base), type)
-        return make("sqrt", (base,), type) if known == 0.5 else make("pow", (base, power), type)
+        if type.weak and not is_whole and (known is None or known % 1):
+            base, power = self.builder.hold(base), self.builder.hold(power)
+            self._require_a_real_power(base, power)
+        if known != 0.5:
+            return make("pow", (base, power), type)
+        # Unlike the root, the power is positive at -0.0 and at -inf.
+        base, endless = self.builder.hold(base), ir.Const(math.inf, type)
+        is_lowest = make("eq", (base, ir.Const(-math.inf, type)), BOOL)
+        root = make("add", (make("sqrt", (base,), type), ir.Const(0.0, type)), type)
+        return root if type.format == "float8_e4m3fn" else select(is_lowest, endless, root)
+
+    def _require_a_real_power(self, base: Expr, power: Expr) -> None:
+        """Python's own floats give a complex number where NumPy's give NaN."""
+        is_complex = [
+            make("lt", (base, ir.Const(0.0, FLOAT)), BOOL),
+            make("isfinite", (base,), BOOL),
+            make("lt", (make("floor", (power,), FLOAT), power), BOOL),
+        ]
+        text = self.at.text
+        guard = self._guard("operand", f"{text} is real", f"{text} is a complex number")
+        if build.FALSE not in is_complex:
+            self.builder.emit(ir.Check(build.negate(build.all_of(is_complex)), guard))
 
     def unary(self, name: str, operand: Expr) -> Expr:
         type = operand.type
         if type.is_complex:
             return self.complex.function(name, operand)
+        if type == BIG_INT and name in ("neg", "invert"):
+            return self.unary(name, self.convert(operand, INT))
         if isinstance(operand, ir.Const) and type == INT and name != "pos":
             return ir.Const(operations.unbounded(name, [operand.value]), INT)
         if type.is_bool and not type.weak:
@@ -149,7 +188,8 @@ class Arithmetic:
 
     def _exactly_a_float(self, value: Expr) -> Expr:
         """Python compares an int with a float exactly, which a conversion does only up to 2**53."""
-        if value.type != INT or (isinstance(value, ir.Const) and _is_a_double(value.value)):
+        is_int = value.type.weak and value.type.is_integer
+        if not is_int or (isinstance(value, ir.Const) and _is_a_double(value.value)):
             return value
         what = f"the int in {self.at.text}"
         guard = self._guard("conversion", f"{what} is exact as a float", f"{what} is beyond 2**53")
@@ -162,7 +202,7 @@ class Arithmetic:
         type = _holds_both(left, right)
         if type:
             return make(name, (self.convert(left, type), self.convert(right, type)), result)
-        if left.type == U64:
+        if left.type.strong == U64:
             name, left, right = _MIRRORED[name], right, left
         signed, unsigned = self.builder.hold(self.convert(left, I64)), self.builder.hold(right)
         negative = make("lt", (signed, ir.Const(0, I64)), result)
@@ -170,14 +210,8 @@ class Arithmetic:
         return select(negative, ir.Const(name in ("lt", "le", "ne"), result), otherwise)
 
     def extreme(self, name: str, left: Expr, right: Expr) -> Expr:
-        """Python's `min` or `max`, which gives one of its operands as it is."""
-        type = promote(left.type, right.type)
-        self.require_real(type)
-        wide = _holds_both(left, right) if type.is_integer else None
-        if wide and wide != type:
-            chosen = make(name, (self.convert(left, wide), self.convert(right, wide)), wide)
-            return convert(chosen, type, self.at, join=True)
-        args = tuple(convert(value, type, self.at, join=True) for value in (left, right))
+        """Python's `min` or `max`, of operands of one type."""
+        type, args = left.type, (left, right)
         if type.is_bool:
             return make("and" if name == "min" else "or", args, type)
         return make(name, args, type, loose=self.options.fast and type.is_float)

@@ -8,19 +8,35 @@ from typing import Any
 import numpy as np
 
 from sureloop.errors import Position
+from sureloop.frontend import unions
 from sureloop.frontend.conversions import convert, literal, make, part, select, within
 from sureloop.frontend.frame import Frame
-from sureloop.frontend.values import SCALARS, Static, Value, describe, views_in
+from sureloop.frontend.values import (
+    ARRAYS,
+    NUMBERS,
+    SCALARS,
+    Number,
+    Static,
+    Union,
+    Value,
+    describe,
+    views_in,
+)
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.language.annotations import Intent
 from sureloop.language.signature import RANK_LIMIT
+from sureloop.language.snapshot import Options
 from sureloop.language.types import BOOL, INT, Type, type_named
+
+_MIXED_ITEMS = 256
 
 
 def as_int(frame: Frame, value: Value, node: ast.AST) -> Expr:
-    value = value.cell if isinstance(value, ir.View) and not value.shape else value
+    value = frame.number(value, node) if isinstance(value, ARRAYS) and not value.shape else value
+    if isinstance(value, Union) and all(case.type.is_integer for case in value.cases):
+        return unions.converted(value, INT, frame.at(node))
     if not isinstance(value, SCALARS) or not value.type.is_integer:
         message = f"{frame.at(node).text} needs an integer, and has {describe(value)}"
         raise frame.refuse("wrong-type", message, node, "use // to divide, or convert with int()")
@@ -52,11 +68,11 @@ def checked_index(frame: Frame, index: Expr, length: Expr, at: Position) -> Expr
     return ir.Op("within", (index, build.ZERO, build.subtract(length, 1)), INT, guard)
 
 
-def store(frame: Frame, cell: ir.Load, value: Expr, node: ast.AST) -> None:
+def store(frame: Frame, cell: ir.Load, value: Number, node: ast.AST) -> None:
     frame.builder.emit(ir.Store(cell, as_stored(frame, cell, value, node)))
 
 
-def as_stored(frame: Frame, cell: ir.Load, value: Expr, node: ast.AST) -> Expr:
+def as_stored(frame: Frame, cell: ir.Load, value: Number, node: ast.AST) -> Expr:
     array, at = cell.array, frame.at(node)
     require_writable(frame, array, node)
     if array.bound is not None:
@@ -64,11 +80,12 @@ def as_stored(frame: Frame, cell: ir.Load, value: Expr, node: ast.AST) -> Expr:
         guard = ir.Guard(
             "range", f"{what} is a valid index", at, fault=f"{what} can be out of range"
         )
-        value = within(convert(value, INT, at), 0, build.subtract(array.bound, 1), guard)
-    return convert(value, array.type, at)
+        value = within(unions.converted(value, INT, at), 0, build.subtract(array.bound, 1), guard)
+    return unions.converted(value, array.type, at)
 
 
 def require_writable(frame: Frame, array: ir.Array, node: ast.AST) -> None:
+    frame.unit.written.append(frame.unit.storage.original(array))
     if array in frame.unit.storage.read_only:
         message = f"this writes to a view of {array.name} that NumPy makes read-only"
         raise frame.refuse("read-only", message, node, "write to a .copy() of it")
@@ -101,7 +118,9 @@ def is_row_major(frame: Frame, view: ir.View) -> bool:
         return False
     if array.intent:
         return bool(binding and array.name in binding.terms.contiguous)
-    return array in frame.unit.row_major or len(array.shape) == 1
+    return array in frame.unit.row_major or (
+        len(array.shape) == 1 and array not in frame.unit.strided
+    )
 
 
 def _require_no_doubt(frame: Frame, array: ir.Array, node: ast.AST) -> None:
@@ -146,7 +165,8 @@ def checked_length(frame: Frame, length: Expr, node: ast.AST) -> Expr:
 
 
 def count_of(frame: Frame, shape: tuple[Expr, ...], node: ast.AST) -> Expr:
-    return reduce(partial(frame.arithmetic(node).binary, "mul"), shape) if shape else build.ONE
+    strict = frame.arithmetic(node).with_options(Options())  # a count may never wrap
+    return reduce(partial(strict.binary, "mul"), shape) if shape else build.ONE
 
 
 def table(frame: Frame, values: np.ndarray[Any, Any], name: str) -> Value:
@@ -181,22 +201,29 @@ def choose(frame: Frame, items: tuple[Value, ...], index: Expr, node: ast.AST) -
     rows = [item for item in items if isinstance(item, tuple)]
     if rows and len(rows) == len(items) and len({len(row) for row in rows}) == 1:
         return tuple(choose(frame, column, index, node) for column in zip(*rows, strict=True))
-    if not all(isinstance(item, SCALARS) for item in items):
+    if not all(isinstance(item, NUMBERS) for item in items):
         frame.needs_constant(index)
-    numbers = [frame.number(item, node) for item in items] or [build.ZERO]
-    type = frame.arithmetic(node).common_type(numbers)
-    numbers = [convert(number, type, frame.at(node), join=True) for number in numbers]
-    constants = [n.value for n in numbers if isinstance(n, ir.Const)]
-    if len(constants) == len(numbers):
-        contents = np.array(constants, type.dtype).tobytes()
-        array = ir.Array(
-            "items", type, (build.integer(len(numbers)),), Intent.IN, contents=contents
-        )
-        return ir.Load(array, (index,))
-    chosen = numbers[-1]
-    for position in reversed(range(len(numbers) - 1)):
-        chosen = select(build.compare("eq", index, position), numbers[position], chosen)
-    return chosen
+    numbers = [frame.any_number(item, node) for item in items] or [build.ZERO]
+    places = [build.compare("eq", index, position) for position in range(len(numbers))]
+
+    def merge(type: Type) -> Expr:
+        values = [unions.converted(number, type, frame.at(node)) for number in numbers]
+        constants = [n.value for n in values if isinstance(n, ir.Const)]
+        if len(constants) < len(values):
+            return unions.first_of(list(zip(places, values, strict=True)))
+        contents, shape = np.array(constants, type.dtype).tobytes(), (build.integer(len(values)),)
+        return ir.Load(ir.Array("items", type, shape, Intent.IN, contents=contents), (index,))
+
+    options = [
+        (build.all_of([place, test]), own)
+        for place, number in zip(places, numbers, strict=True)
+        for test, own in unions.alternatives(number)
+    ]
+    if len({own.type for _, own in options}) > 1 and len(options) > _MIXED_ITEMS:
+        frame.needs_constant(index)
+        message = f"{frame.at(node).text} chooses among many numbers of several types"
+        raise frame.refuse("wrong-type", message, node, "write them all as floats, or as an array")
+    return unions.gathered(options, merge, frame.unify)
 
 
 def part_of(frame: Frame, value: Value, which: int, node: ast.AST) -> Value:

@@ -87,12 +87,20 @@ class Wishes:
                     self.inquiry.gaps.append(gap if value >= 0 else build.subtract(-1, gap))
 
     def equate(self, left: Expr, right: Expr) -> bool:
-        """Whether the call has them equal."""
+        """Whether the call has them equal, in a way that the next reading can take for granted.
+
+        That takes an input which can be put in terms of the others.
+        """
         gap = build.subtract(*(self._resolved(self.builder.facts.plain(e)) for e in (left, right)))
         if not self.inquiry or self.sampled(gap) != 0:
             return False
         self.inquiry.zeros.append(gap)
-        return True
+        terms = build.linear_terms(gap)
+        inside = walk.variables(*(term for term in terms if not isinstance(term, ir.Var)))
+        solvable = (
+            abs(terms.get(var, 0)) == 1 and var not in inside for var in walk.variables(gap)
+        )
+        return not terms or any(solvable)
 
     def _resolved(self, expr: Expr) -> Expr:
         def choose(part: Expr) -> Expr:

@@ -1,27 +1,35 @@
 """Call expressions: what is called, and the values of its arguments, in Python's order."""
 
 import ast
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from sureloop.frontend import (
+    big_integers,
+    discovery,
+    effects,
     generators,
     library_calls,
+    numba_types,
+    splitting,
     tuples,
 )
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.helpers import bad_call, call_function
 from sureloop.frontend.unsupported import unsupported
-from sureloop.frontend.values import (
-    NONE,
-    Static,
-    Value,
-    describe,
-)
+from sureloop.frontend.values import NONE, Static, Value, describe
 from sureloop.language.snapshot import Snapshot, dotted_name, library_name
+from sureloop.language.types import type_named
 from sureloop.language.watch import Hidden
 
 _TAKE_CELLS = ("array", "asarray", "stack", "sum", "mean", "min", "max", "argmin", "argmax")
+_TAKE_UNIONS = {
+    "sureloop.parallel",
+    *(f"builtins.{name}" for name in ("min", "max", "range", "len", "tuple", "list")),
+    *(f"builtins.{name}" for name in ("enumerate", "zip", "reversed")),
+}
 
 
 def read_call(frame: Frame, node: ast.Call) -> Value:
@@ -33,8 +41,8 @@ def read_call(frame: Frame, node: ast.Call) -> Value:
     target = function.value if isinstance(function, Static) else None
     name = library_name(target) or ""
     if isinstance(target, generators.Step):
-        target.take(frame.number(frame.value(node.args[0]), node))
-        return NONE
+        result = target.take(frame.value(node.args[0]))
+        return NONE if result is None else result
     if name == "math.fsum":
         if len(node.args) != 1 or node.keywords:
             raise bad_call(frame, "it takes one positional argument", node)
@@ -54,8 +62,39 @@ def read_call(frame: Frame, node: ast.Call) -> Value:
         )
     positional, keywords = _arguments(frame, [], node, name)
     if isinstance(target, Snapshot):
+        if effects.is_overlooked(frame.snapshot, node, target):
+            message = f"{ast.unparse(node.func)} may store, and has the name of an array's method"
+            raise frame.refuse("unsupported", message, node.func, "rename the field")
         return call_function(frame, target, positional, keywords, node)
-    return library_calls.call(frame, target, positional, keywords, node)
+
+    def call(positional: list[Value], keywords: dict[str, Value]) -> Value:
+        run = partial(library_calls.call, frame, target, keywords=keywords, node=node)
+        if frame.numba:
+            return numba_types.call(frame, target, run, positional, node)
+        if name not in _TAKE_UNIONS and not type_named(target):
+            positional = [big_integers.as_int(frame.arithmetic(node), v) for v in positional]
+        return run(positional)
+
+    if name in _TAKE_UNIONS:
+        return call(positional, keywords)
+    return _split(frame, call, positional, keywords, node)
+
+
+def _split(
+    frame: Frame,
+    call: Callable[[list[Value], dict[str, Value]], Value],
+    positional: list[Value],
+    keywords: dict[str, Value],
+    node: ast.Call,
+) -> Value:
+    def compute(values: list[Value]) -> Value:
+        count = len(positional)
+        return call(values[:count], dict(zip(keywords, values[count:], strict=True)))
+
+    values = [*positional, *keywords.values()]
+    return splitting.split(
+        frame, compute, [discovery.of_items(frame, v, node) for v in values], node
+    )
 
 
 def _arguments(
@@ -87,7 +126,14 @@ def _is_method(frame: Frame, node: ast.Attribute) -> bool:
 
 def _call_method(frame: Frame, method: ast.Attribute, node: ast.Call) -> Value:
     positional, keywords = _arguments(frame, [method.value], node)
-    return library_calls.call_method(frame, method, positional, keywords, node)
+
+    def call(positional: list[Value], keywords: dict[str, Value]) -> Value:
+        run = partial(library_calls.call_method, frame, method, keywords=keywords, node=node)
+        if frame.numba:
+            return numba_types.method(frame, method.attr, run, positional, node)
+        return run(positional)
+
+    return _split(frame, call, positional, keywords, node)
 
 
 def _is_fold(name: str, node: ast.Call) -> bool:

@@ -67,14 +67,12 @@ def truth(value: Expr) -> Expr:
     return make("ne", (value, ir.Const(0.0 if value.type.is_float else 0, value.type)), BOOL)
 
 
-def convert(
-    value: Expr, to: Type, at: Position, *, wraps: bool = False, join: bool = False
-) -> Expr:
+def convert(value: Expr, to: Type, at: Position, *, wraps: bool = False) -> Expr:
     """Convert as a store does, or with `wraps` as an explicit cast between NumPy integers does."""
     source = value.type
     if to.is_complex and source != to:
         parts = [part(value, 0), part(value, 1)] if source.is_complex else [value, _ZERO]
-        return pair(*(convert(side, to.stored, at, join=join) for side in parts))
+        return pair(*(convert(side, to.stored, at) for side in parts))
     if source.is_complex and not to.is_complex and not to.is_bool:
         message = f"{at.text} would drop the imaginary part of a complex number"
         raise refusal("wrong-type", message, at, "take .real, .imag or abs() first")
@@ -88,7 +86,7 @@ def convert(
         return value
     if to.is_bool:
         value = truth(value)
-    elif to.is_float and source == INT:
+    elif to.is_float and source.weak and source.is_integer:
         # NumPy takes a Python integer through a double.
         value = make("cast", (value,), FLOAT) if to.bits < 64 else value
     elif to.is_integer:
@@ -100,8 +98,6 @@ def convert(
         if narrows and (source.weak or to.weak or not wraps):
             low, high = max(source.lowest, to.lowest), min(source.highest, to.highest)
             value = within(value, low, high, guard)
-    if join:
-        return ir.Op("join", (value,), to, position=at)
     return value if value.type == to else make("cast", (value,), to)
 
 

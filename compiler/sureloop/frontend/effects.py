@@ -10,6 +10,7 @@ import numpy as np
 from sureloop.language.snapshot import Snapshot, library_name
 
 _STORES = re.compile(r"^sureloop\.atomic_|\.(at|copyto|fill_diagonal)$")
+_PURE_METHODS = set(dir(np.ndarray)) - {"fill", "partition", "put", "resize", "sort"}
 
 
 def may_store(function: Snapshot, nodes: Iterable[ast.AST]) -> bool:
@@ -21,14 +22,23 @@ def may_store(function: Snapshot, nodes: Iterable[ast.AST]) -> bool:
 def _call_may_store(function: Snapshot, call: ast.Call) -> bool:
     known = function.outside.get(ast.unparse(call.func))
     if isinstance(known, Snapshot):
-        return bool(known.signature) or _body_may_store(known)
+        return _function_may_store(known)
     if any(keyword.arg == "out" for keyword in call.keywords):
         return True
     if isinstance(known, np.ufunc):
         return len(call.args) > known.nin or any(isinstance(a, ast.Starred) for a in call.args)
     if known is None:
-        return not isinstance(call.func, ast.Attribute) or call.func.attr == "fill"
+        return not isinstance(call.func, ast.Attribute) or call.func.attr not in _PURE_METHODS
     return bool(_STORES.search(library_name(known) or ""))
+
+
+def is_overlooked(function: Snapshot, call: ast.Call, callee: Snapshot) -> bool:
+    """Whether a call of a named tuple's field may store, although it is spelt like a method."""
+    return _function_may_store(callee) and not _call_may_store(function, call)
+
+
+def _function_may_store(function: Snapshot) -> bool:
+    return bool(function.signature) or _body_may_store(function)
 
 
 @lru_cache(maxsize=256)

@@ -2,39 +2,46 @@
 
 import ast
 from collections.abc import Callable
-from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from sureloop.frontend import (
+    accumulators,
     arrays,
+    big_integers,
     elementwise,
-    joins,
+    numba_types,
     outside,
     patterns,
     ragged,
     reductions,
     slices,
+    splitting,
     tuples,
+    unions,
+    variables,
 )
-from sureloop.frontend.conversions import convert, literal, make, select, truth
-from sureloop.frontend.draft import is_empty
+from sureloop.frontend.conversions import convert, literal, make, truth
 from sureloop.frontend.frame import Frame, shown_name
-from sureloop.frontend.library import Site
+from sureloop.frontend.joins import either
+from sureloop.frontend.library import Site, operator_for
 from sureloop.frontend.unsupported import unsupported
 from sureloop.frontend.values import (
     ARRAYS,
+    NO_NUMBER,
     NONE,
     SCALARS,
     UNBOUND,
     AlreadyReported,
     Broken,
     Elementwise,
+    Number,
     Ragged,
     Slice,
     Static,
-    Unreached,
+    Union,
     Value,
     describe,
 )
@@ -43,7 +50,7 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.language.groups import Listed, Record, like
 from sureloop.language.snapshot import Unusable, dotted_name, library_name
-from sureloop.language.types import BOOL, COMPLEX, F64, FLOAT, INT, promote, type_named
+from sureloop.language.types import BOOL, COMPLEX, F64, FLOAT, INT, type_named
 
 BINARY: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Pow: "pow"},
@@ -82,10 +89,7 @@ def read_expression(frame: Frame, node: ast.expr) -> Value:
         case ast.UnaryOp(ast.Not(), operand):
             return make("not", (frame.condition(operand),), BOOL)
         case ast.UnaryOp(operator, operand):
-            compute = partial(frame.arithmetic(node).unary, _UNARY[type(operator)])
-            return elementwise.apply(
-                frame, compute, _require_numbers(frame, [frame.value(operand)], node), node
-            )
+            return _apply(frame, _UNARY[type(operator)], [frame.value(operand)], node)
         case ast.Compare():
             return _comparison(frame, frame.values([node.left, node.comparators[0]]), node, 0)
         case ast.BoolOp():
@@ -109,7 +113,26 @@ def read_condition(frame: Frame, node: ast.expr) -> Expr:
             return ir.Const(bool(frame.hold(value)), BOOL)
         case Static(None | str() as known):
             return ir.Const(bool(known), BOOL)
-    return truth(frame.number(value, node))
+    return _truth(frame, frame.any_number(value, node), node)
+
+
+def _truth(frame: Frame, value: Number, node: ast.AST) -> Expr:
+    if value == NO_NUMBER:
+        return ir.Load(ir.Array("unknown", BOOL))
+    return unions.truth(value, frame.at(node)) if isinstance(value, Union) else truth(value)
+
+
+def _apply(frame: Frame, name: str, operands: list[Value], node: ast.AST) -> Value:
+    """A comparison, or an operator with one operand."""
+    calculus, operands = frame.arithmetic(node), _require_numbers(frame, operands, node)
+    compute = (
+        operator_for(name, calculus, operands) if operands[1:] else partial(calculus.unary, name)
+    )
+    if frame.numba:
+        operands = numba_types.for_operator(frame, name, operands, node)
+    return splitting.split(
+        frame, lambda plain: elementwise.apply(frame, compute, plain, node), operands, node
+    )
 
 
 def _require_numbers(frame: Frame, operands: list[Value], node: ast.AST) -> list[Value]:
@@ -121,28 +144,47 @@ def _require_numbers(frame: Frame, operands: list[Value], node: ast.AST) -> list
 
 
 def binary(frame: Frame, name: str, operands: list[Value], node: ast.AST) -> Value:
-    if name == "matmul":
-        return reductions.matmul(frame, operands[0], operands[1], node)
-    left, right = operands
-    if (group := tuples.combined(frame, name, left, right, node)) is not None:
+    if (group := tuples.combined(frame, name, operands[0], operands[1], node)) is not None:
         return group
+    operands = accumulators.as_merged(frame, name, operands, node)
+    if name == "div":
+        operands = [accumulators.as_dividend(frame, *operands), operands[1]]
+    return splitting.split(frame, partial(_binary, frame, name, node), operands, node)
+
+
+def _binary(frame: Frame, name: str, node: ast.AST, operands: list[Value]) -> Value:
+    left, right = operands
+    if name == "matmul":
+        return reductions.matmul(frame, left, right, node)
     _require_numbers(frame, operands, node)
+    if frame.numba:
+        left, right = operands = numba_types.for_operator(frame, name, operands, node)
+    elif big := big_integers.binary(frame.arithmetic(node), name, left, right):
+        return big
     if isinstance(left, SCALARS) and isinstance(right, SCALARS):
         is_length = name in ("floordiv", "mod") and frame.unit.wishes.is_of_inputs(left)
         if is_length:
             frame.unit.wishes.prefer_constant(right)
+        if frame.numba:
+            return numba_types.on_numbers(frame, name, left, right, node)
     # An f64 is also a Python float, so a Python complex on its left does not give way to it.
     if isinstance(left, SCALARS) and left.type == COMPLEX and isinstance(right, SCALARS):
         operands = [left, convert(right, FLOAT, frame.at(node)) if right.type == F64 else right]
-    return elementwise.apply(frame, partial(frame.arithmetic(node).binary, name), operands, node)
+    if checked := accumulators.checked_step(frame, name, left, right, node):
+        return checked
+    compute = operator_for(name, frame.arithmetic(node), operands)
+    return elementwise.apply(frame, compute, operands, node)
 
 
 def _name(frame: Frame, node: ast.Name) -> Value:
     name = node.id
     if name not in frame.names and name not in frame.local_names:
         return _outside(frame, name, node)
+    if name not in frame.names and frame.carried and frame.guesses_unbound:
+        frame.has_guessed = True
+        return NO_NUMBER
     # With no value yet it reads an unwritten variable, which the checker refutes if it can happen.
-    value = frame.names[name] if name in frame.names else frame.variable(name, INT)
+    value = frame.names[name] if name in frame.names else frame.variable(name, {INT: ()})
     if isinstance(value, Broken):
         if value.reason is None:
             raise AlreadyReported
@@ -151,7 +193,9 @@ def _name(frame: Frame, node: ast.Name) -> Value:
                 f"{name} has a value", f"{name} can be read before it has a value", node
             )
         raise frame.refuse("varying-name", f"{shown_name(name)} {value.reason}", node, value.fix)
-    return ir.Load(value.array, (), frame.at(node)) if isinstance(value, ir.Load) else value
+    if isinstance(value, Union) and value.cases:
+        value = unions.pruned(value, frame.builder.facts)
+    return variables.read_at(value, frame.at(node))
 
 
 def _outside(frame: Frame, name: str, node: ast.expr) -> Value:
@@ -166,7 +210,12 @@ def _attribute(frame: Frame, node: ast.Attribute) -> Value:
     root = (name or "").partition(".")[0]
     if name and root not in frame.names and root not in frame.local_names:
         return _outside(frame, name, node)
-    base = frame.value(node.value)
+    if isinstance(base := frame.value(node.value), Union):
+        return splitting.split(frame, lambda v: _attribute_of(frame, v[0], node), [base], node)
+    return _attribute_of(frame, base, node)
+
+
+def _attribute_of(frame: Frame, base: Value, node: ast.Attribute) -> Value:
     if isinstance(base, Record) and node.attr in base.fields:
         return base[base.fields.index(node.attr)]  # type: ignore[no-any-return]
     if isinstance(base, Elementwise) and node.attr in ("dtype", "ndim"):
@@ -236,7 +285,7 @@ def _comparison(frame: Frame, operands: list[Value], node: ast.Compare, link: in
     """The rest of a chain such as `0 <= i < n`, from one link on."""
     operator, is_last = node.ops[link], link + 1 == len(node.ops)
     left, right = operands if is_last else map(frame.hold, operands)
-    holds: Expr
+    holds: Number
     if (known := _known_comparison(operator, left, right)) is not None:
         holds = ir.Const(known != isinstance(operator, ast.IsNot | ast.NotEq | ast.NotIn), BOOL)
     elif (
@@ -247,17 +296,17 @@ def _comparison(frame: Frame, operands: list[Value], node: ast.Compare, link: in
         holds = _same_items(frame, left, right, node)
         holds = holds if isinstance(operator, ast.Eq) else make("not", (holds,), BOOL)
     elif type(operator) in _COMPARE:
-        compare = partial(frame.arithmetic(node).compare, _COMPARE[type(operator)])
+        compared = _apply(frame, _COMPARE[type(operator)], [left, right], node)
         if is_last:
-            return elementwise.apply(
-                frame, compare, _require_numbers(frame, [left, right], node), node
-            )
-        holds = compare(frame.number(left, node), frame.number(right, node))
+            return compared
+        holds = frame.any_number(compared, node)
     elif isinstance(operator, ast.In | ast.NotIn) and isinstance(right, tuple):
-        wanted, *items = (frame.number(frame.hold(v), node) for v in (left, *right))
-        if not all(number.type.kind in "biu" for number in (wanted, *items)):
+        wanted, *items = (frame.any_number(frame.hold(v), node) for v in (left, *right))
+        owns = (own for number in (wanted, *items) for _, own in unions.alternatives(number))
+        if not all(own.type.kind in "biu" for own in owns):
             raise unsupported(frame, node)
-        tests = [frame.arithmetic(node).compare("eq", wanted, item) for item in items]
+        found = (frame.any_number(_apply(frame, "eq", [wanted, v], node), node) for v in items)
+        tests = [_truth(frame, test, node) for test in found]
         holds = (
             build.TRUE
             if build.TRUE in tests
@@ -272,14 +321,23 @@ def _comparison(frame: Frame, operands: list[Value], node: ast.Compare, link: in
     def rest() -> Value:
         return _comparison(frame, [right, frame.value(node.comparators[link + 1])], node, link + 1)
 
-    return either(frame, holds, rest, lambda: ir.Const(False, holds.type), node)
+    return either(frame, _truth(frame, holds, node), rest, lambda: _as_known(holds, False), node)
+
+
+def _as_known(value: Number, holds: bool) -> Number:
+    """A bool, on a path that has found its truth."""
+    if isinstance(value, Union):
+        return replace(value, merged=ir.Const(holds, value.merged.type))
+    return ir.Const(holds, value.type)
 
 
 def _known_comparison(operator: ast.cmpop, left: Value, right: Value) -> bool | None:
     """Of strings, dtypes, flags and None: the result of `==`, `is` or `in`."""
     if isinstance(operator, ast.Is | ast.IsNot):
         flags = [side for side in (left, right) if side in (build.TRUE, build.FALSE)]
-        is_known = not any(isinstance(side, ir.Var | ir.Load | ir.Op) for side in (left, right))
+        is_known = not any(
+            isinstance(side, ir.Var | ir.Load | ir.Op | Union) for side in (left, right)
+        )
         return left == right if NONE in (left, right) or (flags and is_known) else None
     is_among = isinstance(operator, ast.In | ast.NotIn)
     others = right if is_among and isinstance(right, tuple) else (right,)
@@ -314,55 +372,10 @@ def _short_circuit(
 ) -> Value:
     if len(parts) == 1:
         return read(parts[0])
-    first, is_and = frame.number(read(parts[0]), parts[0]), isinstance(node.op, ast.And)
-    first = first if first.type.is_bool else frame.builder.hold(first)
-    settled = ir.Const(not is_and, first.type) if first.type.is_bool else first
+    first, is_and = frame.any_number(read(parts[0]), parts[0]), isinstance(node.op, ast.And)
+    is_bool = all(own.type.is_bool for _, own in unions.alternatives(first))
+    first = first if is_bool else frame.any_number(frame.hold(first), node)
+    settled = _as_known(first, not is_and) if is_bool and first != NO_NUMBER else first
     rest, done = partial(_short_circuit, frame, node, parts[1:], read), lambda: settled
     chosen, other = (rest, done) if is_and else (done, rest)
-    return either(frame, truth(first), chosen, other, node)
-
-
-def either(
-    frame: Frame,
-    condition: Expr,
-    chosen: Callable[[], Value],
-    other: Callable[[], Value],
-    node: ast.AST,
-) -> Value:
-    """Evaluate one of two values, and only that one."""
-    if isinstance(condition, ir.Const):
-        return chosen() if condition.value else other()
-    name, before = f"choice@{id(node)}", frame.names
-    drafts, values, edges, plain = [], [], [], True
-    for branch, test in ((chosen, condition), (other, build.negate(condition))):
-        frame.names, frame.reachable = dict(before), True
-        with frame.nested() as draft, suppress(Unreached):
-            frame.builder.facts.learn(test)
-            values.append(branch())
-            plain &= is_empty(draft) and isinstance(values[-1], SCALARS)
-            frame.assign(name, values[-1])
-            edges += frame.edge(test)
-        drafts.append(draft)
-    if plain and values[1:]:
-        frame.names = before
-        return _select(frame, condition, [frame.number(value, node) for value in values], node)
-    frame.builder.nest(partial(ir.If, condition), *drafts)
-    joins.meet(frame, edges, node, {*before, name})
-    if not edges:
-        raise Unreached
-    value = frame.names.pop(name)
-    if isinstance(value, Broken):
-        raise frame.refuse("varying-name", f"this {value.reason}", node, value.fix)
-    return frame.hold(value)
-
-
-def _select(frame: Frame, condition: Expr, values: list[Expr], node: ast.AST) -> Expr:
-    type = promote(values[0].type, values[1].type)
-    if not type.is_bool:
-        return select(condition, *(convert(v, type, frame.at(node), join=True) for v in values))
-    chosen, other = (convert(value, type, frame.at(node)) for value in values)
-    if other == ir.Const(False, type):
-        return ir.Op("both", (condition, chosen), type)
-    if chosen == ir.Const(True, type):
-        return ir.Op("either", (condition, other), type)
-    return select(condition, chosen, other)
+    return either(frame, _truth(frame, first, node), chosen, other, node)

@@ -1,6 +1,7 @@
 """Linear facts about the integers in scope, which keep slices simple and spare temporaries.
 
-No access rests on them: where they simplify a bound, the checker must prove it again.
+Where they simplify a bound or spare a copy, the checker must prove that again. They also rule out
+cases of unions, and there they are trusted like the rest of the frontend.
 """
 
 from collections.abc import Iterable
@@ -46,7 +47,7 @@ class Facts:
             return
         if not walk.reads_memory(value):
             self.definitions[var] = self.plain(value)
-        while isinstance(value, ir.Op) and value.name == "cast":
+        while isinstance(value, ir.Op) and value.name == "cast" and _keeps_value(value):
             value = value.args[0]
         if isinstance(value, ir.Load) and value.array.bound is not None:
             last = build.subtract(value.array.bound, int(not value.array.offsets))
@@ -80,16 +81,21 @@ class Facts:
 
     def is_natural(self, expr: Expr) -> bool:
         """Whether it is never negative. This also sees through products and remainders."""
-        match expr := self.plain(expr):
-            case ir.Op("add" | "mul" | "floordiv" | "min", args) if not expr.guard:
-                if all(map(self.is_natural, args)):
-                    return True
+        if expr.type.kind in "bu":
+            return True
+        match expr := self.definitions.get(expr, expr):
+            case ir.Op(guard=ir.Guard(raises=False)):
+                pass
+            case ir.Op("add" | "mul" | "floordiv" | "min", args) if all(map(self.is_natural, args)):
+                return True
             case ir.Op("mod", (_, divisor)):
                 return self.is_natural(divisor)
             case ir.Op("max", args) if any(map(self.is_natural, args)):
                 return True
-            case ir.Op("cast" | "join", (operand,)) if operand.type.is_integer:
-                return operand.type.kind == "u" or self.is_natural(operand)
+            case ir.Op("within" | "nonzero", (operand, *_)) if self.is_natural(operand):
+                return True
+            case ir.Op("cast", (operand,)) if _keeps_value(expr):
+                return self.is_natural(operand)
         return self.at_most(0, expr)
 
     def truth(self, condition: Expr) -> bool | None:
@@ -131,6 +137,16 @@ class Facts:
     def rule_out(self, rows: Iterable[Row]) -> bool:
         """Whether the rows surely cannot all hold here."""
         return _contradict(list(rows), self.rows, frozenset(), _SPLIT_LIMIT)
+
+
+def _keeps_value(cast: ir.Op) -> bool:
+    """Whether it is between integers, and cannot wrap."""
+    (operand,), to = cast.args, cast.type
+    low, high = operand.type.lowest, operand.type.highest
+    match operand:
+        case ir.Op("within", (_, ir.Const(first), ir.Const(last))):
+            low, high = int(first), int(last)
+    return operand.type.kind in "biu" and to.is_integer and to.lowest <= low and high <= to.highest
 
 
 def _at_most(low: Expr, high: Expr) -> Row:

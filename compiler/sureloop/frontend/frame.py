@@ -4,42 +4,46 @@ import ast
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeAlias
 
 from sureloop.errors import Position, Refusal, refusal
-from sureloop.frontend import effects
+from sureloop.frontend import effects, unions, variables
 from sureloop.frontend.arithmetic import Arithmetic
 from sureloop.frontend.assumptions import Wishes
-from sureloop.frontend.conversions import convert
 from sureloop.frontend.draft import Builder, Draft, is_static
 from sureloop.frontend.limits import Fuel
 from sureloop.frontend.liveness import Liveness
 from sureloop.frontend.storage import Storage
 from sureloop.frontend.values import (
+    NUMBERS,
     SCALARS,
     Broken,
     Choice,
     Elementwise,
+    Number,
     Ragged,
     Sequence,
     Slice,
+    Union,
     Unreached,
     Value,
     describe,
 )
+from sureloop.frontend.variables import Form
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.language.binding import Binding
-from sureloop.language.groups import Record, like
+from sureloop.language.groups import like
+from sureloop.language.numba import NumbaHelper
 from sureloop.language.snapshot import Options, Snapshot, assigned_names
 from sureloop.language.types import Type, promote
 
 Names: TypeAlias = "dict[str, Value]"
-Form: TypeAlias = "Type | tuple[Form, ...] | Broken"  # what a variable needs, to hold a value
 
-VARIES = Broken("holds too many different arrays, functions or kinds of value on different paths")
+
 _ITERATOR = Broken("holds an iterator, which a loop uses up", "call it in the for statement itself")
 
 IMPLICIT = "@part"  # ends the name of a variable whose assignment is only part of a statement
@@ -63,6 +67,17 @@ class Target:
 
 
 @dataclass(frozen=True)
+class Attempt:
+    """One reading of a statement. See speculation.py."""
+
+    older: frozenset[object] = frozenset()  # what was in scope before it
+    stores: int = 0  # how many had been read before it
+    retry: ir.Label | None = None
+    guesses: Mapping[object, int] = field(default_factory=dict)
+    counts: dict[object, int] = field(default_factory=dict)  # of the guesses that each place has
+
+
+@dataclass(frozen=True)
 class Unit:
     """What a kernel's frame shares with those of the plain functions that it calls."""
 
@@ -80,10 +95,12 @@ class Unit:
     frames: list["Frame"] = field(default_factory=list)  # those being read
     looped_over: set[ir.Array] = field(default_factory=set)
     row_major: set[ir.Array] = field(default_factory=set)  # in NumPy too, see reshaping.py
+    strided: set[ir.Array] = field(default_factory=set)  # copies that stand for views with gaps
     reshaped: set[ir.Array] = field(default_factory=set)
     reshapes: dict[ir.View, ir.View] = field(default_factory=dict)  # each with its source
     selections: dict[object, Any] = field(default_factory=dict)  # this statement's; see masks.py
     read_only: set[ir.Array] = field(default_factory=set)  # copies that stand for inputs
+    written: list[ir.Array] = field(default_factory=list)  # by each store that has been read
     storage: Storage = field(default_factory=Storage)
 
 
@@ -103,7 +120,16 @@ class Frame(ABC):
         self.liveness.add(snapshot.source.definition.body, ())
         self.statement: ast.stmt = snapshot.source.definition  # the innermost that is being read
         self.site: Position | None = None  # where the user called it, if it is part of the prelude
+        self.numba: NumbaHelper | None = None  # if it computes with Numba's types
         self.loop_forms: dict[ast.AST, dict[str, Form]] = {}
+        self.varying: set[tuple[ast.AST, str]] = set()  # names whose constants a loop changes
+        self.carried: list[set[ir.Array]] = []  # by each open loop, with a value from its entry
+        self.stores: list[ir.Array] = []  # the variable of each that a union or a join has made
+        self.guesses_unbound = True  # that a loop will give a type to a name that has none yet
+        self.has_guessed = False
+        self.accumulators: set[str] = set()  # names that started as a Python int
+        self.accumulating: dict[ast.AST, bool] = {}  # steps, and whether they may not wrap
+        self.attempt = Attempt()
         self.desugared: dict[ast.AST, list[ast.stmt]] = {}
         self.variables: dict[tuple[str, Type], ir.Array] = {}
 
@@ -136,6 +162,11 @@ class Frame(ABC):
         return Arithmetic(self.builder, self.unit.options, self.at(node))
 
     @property
+    def unify(self) -> unions.Unify | None:
+        """How types meet, in code where a name has one type. The prelude and Numba's is such."""
+        return promote if self.site else _as_numba_unifies if self.numba else None
+
+    @property
     def wraps_indices(self) -> bool:
         """Whether a computed index that is negative counts from the end."""
         snapshot = self.snapshot
@@ -143,7 +174,7 @@ class Frame(ABC):
         is_hinted = snapshot.function.__annotations__ and not (
             self.unit.binding or snapshot.options
         )
-        return not (is_declared or is_hinted or self.site)
+        return bool(self.numba) or not (is_declared or is_hinted or self.site)
 
     def needs_constant(self, expr: Expr) -> None:
         """Asks that the loops it depends on be unrolled, and the arguments fixed."""
@@ -170,10 +201,16 @@ class Frame(ABC):
             return value.cell
         if isinstance(value, Elementwise) and not value.shape:
             return value.item(())
+        if isinstance(value, Union):
+            message = f"{self.at(node).text} needs one type, and has {describe(value)}"
+            raise self.refuse("wrong-type", message, node, "convert it, with float() or the like")
         if not isinstance(value, SCALARS):
             message = f"{self.at(node).text} needs a number, and has {describe(value)}"
             raise self.refuse("wrong-type", message, node, "take one element at a time")
         return value
+
+    def any_number(self, value: Value, node: ast.AST) -> Number:
+        return value if isinstance(value, Union) else self.number(value, node)
 
     def values(self, nodes: list[ast.expr]) -> list[Value]:
         """Evaluate from left to right, although a call's statements come out before the rest."""
@@ -191,7 +228,15 @@ class Frame(ABC):
             return like(value, map(self.hold, value))
         if isinstance(value, Elementwise):
             return value.keep("temporary")
+        if isinstance(value, Union):
+            return self._stored(value, lambda _, type: ir.Array("t", type, is_implicit=True), None)
         return self.builder.hold(value) if isinstance(value, SCALARS) else value
+
+    def _stored(self, value: Union, supply: variables.Supply, at: Position | None) -> Number:
+        place, stores = variables.stored(value, supply, at)
+        self.builder.draft += stores
+        self.stores += (store.target.array for store in stores)
+        return place
 
     def assign(self, name: str, value: Value, at: Position | None = None) -> None:
         held = self.hold(value) if isinstance(value, tuple) else value
@@ -205,21 +250,38 @@ class Frame(ABC):
             return value.keep(name)
         if isinstance(value, Sequence) and value.is_iterator:
             return _ITERATOR
+        if isinstance(value, Union):
+            return self._stored(value, partial(self._array, name), at)
         if not isinstance(value, SCALARS) or is_static(value):
             return value
-        cell = self.variable(name, value.type)
-        assert isinstance(cell, ir.Load)
-        self.builder.emit(ir.Store(ir.Load(cell.array, (), at), value))
-        return cell
+        array = self._array(name, "", value.type)
+        self.builder.emit(ir.Store(ir.Load(array, (), at), value))
+        return ir.Load(array)
 
     def variable(self, name: str, form: Form) -> Value:
-        """A name has one variable for each type that it takes."""
         if isinstance(form, tuple):
             return like(form, (self.variable(f"{name}.{n}", item) for n, item in enumerate(form)))
         if isinstance(form, Broken):
             return form
-        array = ir.Array(shown_name(name), form, is_implicit=name.endswith(IMPLICIT))
-        return ir.Load(self.variables.setdefault((name, form), array))
+        return variables.place_for(variables.unified(form, self.unify), partial(self._array, name))
+
+    def _array(self, name: str, ending: str, type: Type) -> ir.Array:
+        array = ir.Array(shown_name(name) + ending, type, is_implicit=name.endswith(IMPLICIT))
+        return self.variables.setdefault((name + ending, type), array)
+
+    @contextmanager
+    def trying(self) -> Iterator[Draft]:
+        """A draft that is only looked at, and then thrown away."""
+        unit = self.unit
+        names, selections, count = self.names, dict(unit.selections), len(unit.written)
+        try:
+            with self.builder.inner() as draft:
+                yield draft
+        finally:
+            self.names = names
+            unit.selections.clear()
+            unit.selections.update(selections)
+            del unit.written[count:]
 
     @contextmanager
     def nested(self, *declared: ir.Var) -> Iterator[Draft]:
@@ -257,15 +319,14 @@ class Frame(ABC):
             if isinstance(to, tuple) and isinstance(value, tuple):
                 for pair in zip(value, to, strict=True):
                     copy(slot, *pair)
-            elif isinstance(to, ir.Load) and isinstance(value, SCALARS) and value != to:
-                at = self.at(node)
-                about = Position(
-                    at.file, at.line, at.column, at.width, at.source_line, to.array.name
-                )
-                if isinstance(value, ir.Load):
-                    value = ir.Load(value.array, (), about)
-                slot.append(ir.Store(to, convert(value, to.type, about, join=True), join=True))
+            elif isinstance(to, NUMBERS) and isinstance(value, NUMBERS) and value != to:
+                about = replace(self.at(node), text=shown_name(name))
+                read = variables.read_at(value, about)
+                assert isinstance(read, NUMBERS)
+                slot += (stores := variables.copies(read, to, about, written))
+                self.stores += (store.target.array for store in stores)
 
+        written = set[ir.Array]().union(*self.carried)
         for edge in edges:
             if name in edge.names:
                 copy(edge.slot, edge.names[name], variable)
@@ -284,34 +345,15 @@ class Frame(ABC):
             array = self.unit.storage.original(value.cell.array)
             used = [v for v in walk.variables(value.cell, *value.shape) if v not in value.axes]
             return (array in scope or array.contents is not None) and all(v in scope for v in used)
-        if isinstance(value, SCALARS):
-            return all(var in scope for var in walk.variables(value))
+        if isinstance(value, NUMBERS):
+            return all(var in scope for var in walk.variables(*unions.parts(value)))
         return not isinstance(value, Sequence | Elementwise)
+
+
+def _as_numba_unifies(left: Type, right: Type) -> Type:
+    return left if left == right else promote(left.strong, right.strong)
 
 
 def shown_name(name: str) -> str:
     """Names that the frontend makes up end in `@` and a number, to keep them apart."""
     return name.partition("@")[0]
-
-
-def form_of(value: Value) -> Form:
-    if isinstance(value, tuple):
-        return VARIES if isinstance(value, Record) else like(value, map(form_of, value))
-    if isinstance(value, Broken):
-        return value
-    return value.type if isinstance(value, SCALARS) else VARIES
-
-
-def is_regular(form: Form) -> bool:
-    """Whether variables can hold it. So can they what has been refused, and is never read."""
-    if isinstance(form, tuple):
-        return all(map(is_regular, form))
-    return isinstance(form, Type) or form == Broken()
-
-
-def join_forms(left: Form, right: Form) -> Form:
-    if isinstance(left, Type) and isinstance(right, Type):
-        return promote(left, right)
-    if isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right):
-        return like(left, map(join_forms, left, right)) if type(left) is type(right) else VARIES
-    return Broken() if Broken() in (left, right) else VARIES

@@ -6,14 +6,15 @@ from dataclasses import replace
 from functools import partial
 
 from sureloop.errors import Position, Refusal
-from sureloop.frontend import joins, outside
+from sureloop.frontend import joins, numba_calls, numba_types, outside, unions, variables
 from sureloop.frontend.contracts import call_kernel
 from sureloop.frontend.draft import Draft
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.scalars import forgetting
 from sureloop.frontend.statements import RETURNED
-from sureloop.frontend.values import NONE, AlreadyReported, Broken, Unreached, Value
+from sureloop.frontend.values import NONE, AlreadyReported, Broken, Union, Unreached, Value
 from sureloop.ir import nodes as ir
+from sureloop.language.numba import NumbaHelper
 from sureloop.language.snapshot import Options, Snapshot
 
 
@@ -31,13 +32,45 @@ def call_function(
 ) -> Value:
     size_names = callee.signature.sizes if callee.signature else ()
     sizes = {name: keywords.pop(name) for name in size_names if name in keywords}
+    if callee.numba and callee.numba.outputs:
+        positional = [*positional, *_outputs(callee.numba, len(positional), keywords)]
     arguments, options = matched(frame, callee, positional, keywords, node), frame.unit.options
     if callee.signature:
+        for parameter in callee.signature.parameters:
+            if isinstance(value := arguments.get(parameter.name), Union):
+                type, at = parameter.type, frame.at(node)
+                is_taken = type.takes_kind(value.merged.type.kind) and not type.is_bool
+                arguments[parameter.name] = (
+                    unions.converted(value, type, at) if is_taken else value.merged
+                )
         results = call_kernel(frame, callee, arguments, sizes, node)
         return results if isinstance(results, tuple) or not callee.primal else (results,)
+    if callee.numba and (frame.numba or callee.numba.decorator != "overload"):
+        return call_numba(frame, callee, arguments, node)
     if callee.options:
         options = replace(callee.options, fast=callee.options.fast and options.fast)
     return read_in_place(frame, callee, arguments, node, options, frame.site)
+
+
+def _outputs(helper: NumbaHelper, count: int, keywords: dict[str, Value]) -> list[Value]:
+    """Those that a call of a generalised ufunc gives by keyword, or leaves out."""
+    out = keywords.pop("out", NONE)
+    if out == NONE:
+        return [NONE] * min(len(helper.axes) - count, helper.outputs)
+    return list(out) if isinstance(out, tuple) else [out]
+
+
+def call_numba(frame: Frame, callee: Snapshot, arguments: dict[str, Value], node: ast.AST) -> Value:
+    assert callee.numba
+    names = list(inspect.signature(callee.function, follow_wrapped=False).parameters)
+    options = frame.unit.options
+
+    def read(values: list[Value]) -> Value:
+        named = dict(zip(names, values, strict=True))
+        return read_in_place(frame, callee, named, node, options, frame.site, callee.numba)
+
+    given = [arguments[name] for name in names]
+    return numba_calls.call(frame, callee.numba, callee.name, read, given, node)
 
 
 def matched(
@@ -69,17 +102,20 @@ def read_in_place(
     caller: Frame,
     callee: Snapshot,
     arguments: dict[str, Value],
-    node: ast.expr,
+    node: ast.AST,
     options: Options,
     site: Position | None,
+    numba: NumbaHelper | None = None,
 ) -> Value:
     unit = replace(caller.unit, options=options)
     frame, builder = type(caller)(unit, callee), caller.builder
-    frame.site = site
+    frame.site, frame.numba = site, numba
+    if caller.numba and not numba and not site:
+        frame.numba = NumbaHelper()  # Numba compiles what its functions call, or fails
     start: Draft = []
     builder.emit(start)
     for name, value in arguments.items():
-        frame.assign(name, value)
+        frame.assign(name, numba_types.as_local(frame, name, value, callee.source.definition))
     depth = len(builder.scope)
     with builder.inner() as body:
         unit.frames.append(frame)
@@ -106,4 +142,4 @@ def read_in_place(
     if isinstance(result, Broken):
         message = f"what {callee.name} returns {result.reason}"
         raise caller.refuse("varying-name", message, node, result.fix)
-    return ir.Load(result.array, (), caller.at(node)) if isinstance(result, ir.Load) else result
+    return variables.read_at(result, caller.at(node))

@@ -4,12 +4,15 @@ import ast
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
+from sureloop.frontend import conditions, unions
 from sureloop.frontend.conversions import select
-from sureloop.frontend.frame import VARIES, Edge, Frame, Names, form_of, is_regular, join_forms
+from sureloop.frontend.draft import is_empty, is_static
+from sureloop.frontend.frame import Edge, Frame, Names
 from sureloop.frontend.rebinding import Unsettled, Worlds, cases, entered, first_of
-from sureloop.frontend.values import Broken, Choice, Unreached, Value
+from sureloop.frontend.values import NUMBERS, Broken, Choice, Union, Unreached, Value
+from sureloop.frontend.variables import VARIES, form_of, is_regular, join_forms
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
@@ -17,7 +20,7 @@ from sureloop.language.types import INT
 
 
 def meet(frame: Frame, edges: list[Edge], node: ast.AST, live: Collection[str]) -> None:
-    """Go on after the statement just emitted, with each number at the promotion of its types."""
+    """Go on after the statement just emitted, with the names that the paths leave."""
     frame.names, frame.reachable, varying = {}, bool(edges), []
     for name in dict.fromkeys(name for edge in edges for name in edge.names):
         values = [edge.names[name] for edge in edges if name in edge.names]
@@ -25,7 +28,7 @@ def meet(frame: Frame, edges: list[Edge], node: ast.AST, live: Collection[str]) 
         if agreed and frame.is_in_scope(values[0]):
             frame.names[name] = values[0]
         elif is_regular(form := reduce(join_forms, map(form_of, values))):
-            frame.names[name] = frame.variable(name, form)
+            frame.names[name] = _tested(frame, frame.variable(name, form), edges, name)
             frame.carry(edges, name, frame.names[name], node)
         else:
             frame.names[name] = VARIES
@@ -48,6 +51,59 @@ def meet(frame: Frame, edges: list[Edge], node: ast.AST, live: Collection[str]) 
         if any(isinstance(option, Choice) for option in found.values()):
             builder.let(selector, value)
         return
+
+
+def _tested(frame: Frame, place: Value, edges: list[Edge], name: str) -> Value:
+    """A union needs no flag for a case whose test can be repeated."""
+    paths = [(edge.test, edge.names.get(name)) for edge in edges]
+    numbers = [(test, value) for test, value in paths if isinstance(value, NUMBERS)]
+    if not isinstance(place, Union) or len(numbers) < len(paths):
+        return place
+    tests = []
+    for case in place.cases:
+        own = [unions.test_for(value, case) for _, value in numbers]
+        pairs = [[path, test] for (path, _), test in zip(numbers, own, strict=True) if path]
+        known = own[0] if len(set(own)) == 1 else case.test
+        if len(pairs) == len(own) and all(map(is_static, own)):
+            known = conditions.any_of(map(build.all_of, pairs)) if known is case.test else known
+        tests.append(known if is_static(known) and frame.is_in_scope(known) else case.test)
+    tested = unions.with_tests(place, tests)
+    return tested if isinstance(tested, Union) else place
+
+
+def either(
+    frame: Frame,
+    condition: Expr,
+    chosen: Callable[[], Value],
+    other: Callable[[], Value],
+    node: ast.AST,
+) -> Value:
+    """Evaluate one of two values, and only that one."""
+    if isinstance(condition, ir.Const):
+        return chosen() if condition.value else other()
+    name, before = f"choice@{id(node)}.{frame.depth}", frame.names
+    drafts, values, edges, plain = [], [], [], True
+    for branch, test in ((chosen, condition), (other, build.negate(condition))):
+        frame.names, frame.reachable = dict(before), True
+        with frame.nested() as draft, suppress(Unreached):
+            frame.builder.facts.learn(test)
+            values.append(branch())
+            plain &= is_empty(draft) and isinstance(values[-1], NUMBERS)
+            frame.assign(name, values[-1])
+            edges += frame.edge(test)
+        drafts.append(draft)
+    if plain and values[1:]:
+        frame.names = before
+        first, second = (frame.any_number(value, node) for value in values)
+        return unions.selected(condition, first, second, frame.at(node), frame.unify)
+    frame.builder.nest(partial(ir.If, condition), *drafts)
+    meet(frame, edges, node, {*before, name})
+    if not edges:
+        raise Unreached
+    value = frame.names.pop(name)
+    if isinstance(value, Broken):
+        raise frame.refuse("varying-name", f"this {value.reason}", node, value.fix)
+    return frame.hold(value)
 
 
 def _selector(worlds: Worlds, ends: list[tuple[Edge, int]]) -> Expr:

@@ -162,12 +162,19 @@ def unrolled_count(frame: Frame, sequence: Sequence, may_fix: bool = True) -> in
     return count if count is not None and count <= UNROLL_LIMIT else None
 
 
+def _forget_types(frame: Frame, node: ast.For) -> None:
+    """What inner loops found in one iteration need not hold in the next."""
+    for part in ast.walk(node):
+        frame.loop_forms.pop(part, None)
+
+
 def _unroll(frame: Frame, node: ast.For, items: Iterable[Value], bind: Bind) -> None:
     """Each iteration is read for itself, so its names may hold arrays of any shape."""
     builder, liveness, broken = frame.builder, frame.liveness, Target(ir.Label("done"))
     if not any(isinstance(part, ast.Break | ast.Continue) for part in ast.walk(node)):
         for item in items:
             if frame.reachable:
+                _forget_types(frame, node)
                 bind(node.target, item)
                 frame.run(node.body)
         frame.run(node.orelse)
@@ -178,6 +185,7 @@ def _unroll(frame: Frame, node: ast.For, items: Iterable[Value], bind: Bind) -> 
             try:
                 with frame.nested() as body:
                     frame.names = dict(frame.names)
+                    _forget_types(frame, node)
                     bind(node.target, item)
                     frame.run(node.body)
                     edges = continued.edges + frame.edge()

@@ -11,10 +11,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
-from sureloop.frontend import elementwise
+from sureloop.frontend import arrays, elementwise
 from sureloop.frontend.draft import Draft, Nested, is_static
-from sureloop.frontend.frame import VARIES, Edge, Frame, Names, shown_name
-from sureloop.frontend.values import SCALARS, UNBOUND, Broken, Choice, Value, views_in
+from sureloop.frontend.frame import Edge, Frame, Names, shown_name
+from sureloop.frontend.values import SCALARS, UNBOUND, Broken, Choice, Union, Value, views_in
+from sureloop.frontend.variables import VARIES, form_of
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
@@ -117,8 +118,8 @@ class Worlds:
         paths, ends = [path for edge in edges for path in self.paths(edge)], []
         for path in paths:
             for name in self.names:
-                arrays = (view.cell.array for view in views_in(path.names.get(name, UNBOUND)))
-                self.spare += [(name, array) for array in arrays if self.is_own(array)]
+                held = (view.cell.array for view in views_in(path.names.get(name, UNBOUND)))
+                self.spare += [(name, array) for array in held if self.is_own(array)]
         for path in paths:
             world = _Settling(self, path).world()
             if world not in self.found:
@@ -230,6 +231,10 @@ class _Settling:
             return like(value, (self.value(name, f"{part}.{k}", v) for k, v in enumerate(value)))
         if isinstance(value, SCALARS):
             return self.carried(part, value)
+        if isinstance(value, Union):
+            place = self.frame.variable(part, form_of(value))
+            self.frame.carry([Edge({part: value}, self.edge.slot)], part, place, self.worlds.node)
+            return place
         if isinstance(value, ir.View):
             return self.view(name, part, _standard(value))
         if value != UNBOUND and (isinstance(value, Broken) or not self.frame.is_in_scope(value)):
@@ -237,7 +242,7 @@ class _Settling:
         return value
 
     def carried(self, part: str, value: Expr) -> Expr:
-        variable = self.frame.variable(part, value.type)
+        variable = self.frame.variable(part, {value.type: ()})
         assert isinstance(variable, ir.Load)
         if value != variable:
             self.edge.slot.append(ir.Store(variable, value, join=True))
@@ -297,6 +302,8 @@ class _Settling:
         home = next(filter(fits, spare), None) or worlds.new_home(name, view, shape)
         self.held[home] += 1
         frame.unit.row_major.discard(home)
+        if len(shape) == 1 and not _is_dense(frame, view):
+            frame.unit.strided.add(home)
         with frame.builder.inner() as copy:
             target = build.whole(home)
             if not all(map(worlds.outer, view.shape)):
@@ -310,6 +317,15 @@ class _Settling:
             elementwise.copy_cells(frame, target, view, worlds.node)
         self.edge.slot.append(copy)
         return home
+
+
+def _is_dense(frame: Frame, vector: ir.View) -> bool:
+    whole = build.whole(array := vector.cell.array)
+    steps = [build.linear_terms(index).get(vector.axes[0]) for index in vector.cell.indices]
+    is_run = steps == [*[None] * (len(steps) - 1), 1] and array is frame.unit.storage.original(
+        array
+    )
+    return is_run and arrays.is_row_major(frame, whole)
 
 
 def _standard(view: ir.View) -> ir.View:

@@ -7,25 +7,18 @@ from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 
 from sureloop.errors import Diagnostic
-from sureloop.frontend import elementwise, joins
-from sureloop.frontend.conversions import select
-from sureloop.frontend.draft import Draft, Opens, Skipped, finish
-from sureloop.frontend.frame import (
-    VARIES,
-    Edge,
-    Frame,
-    Names,
-    Target,
-    form_of,
-    is_regular,
-    join_forms,
-)
+from sureloop.frontend import conditions, elementwise, joins, unions, variables
+from sureloop.frontend.conversions import make, select
+from sureloop.frontend.draft import Draft, Opens, Skipped, finish, is_static
+from sureloop.frontend.frame import Edge, Frame, Names, Target
 from sureloop.frontend.rebinding import Unsettled, World, Worlds, entered, first_of
-from sureloop.frontend.values import Broken, Unreached
+from sureloop.frontend.values import NUMBERS, Broken, Union, Unreached, Value
+from sureloop.frontend.variables import VARIES, Form, form_of, is_regular, join_forms, map_form
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr
 from sureloop.language.snapshot import assigned_names
+from sureloop.language.types import BOOL
 
 
 @dataclass(frozen=True)
@@ -58,10 +51,14 @@ def repeat(frame: Frame, loop: Loop) -> None:
     builder, before, (entry,) = frame.builder, frame.names, frame.edge()
     depth, returns = len(builder.scope), len(frame.returns.edges)
     broken: Names = {}
+    is_outermost = not frame.carried
     while True:
+        frame.has_guessed &= not is_outermost
         try:
             reading = _Reading(frame, loop, replace(entry, slot=[]), broken)
-            break
+            if not (is_outermost and frame.has_guessed):
+                break
+            frame.guesses_unbound = False  # no path gives that name a value
         except Unsettled as unsettled:
             broken |= unsettled.broken
             frame.unit.unrolled.update(loop.indices)
@@ -71,6 +68,7 @@ def repeat(frame: Frame, loop: Loop) -> None:
         frame.names = before
     # Its homes are declared before the statements that enter it.
     builder.draft.pop()
+    frame.guesses_unbound |= is_outermost
     reading.emit(may_leave=len(frame.returns.edges) > returns)
 
 
@@ -83,6 +81,7 @@ class _Reading:
         # Kept between an outer loop's passes, or nested loops would take exponential time.
         self.forms = frame.loop_forms.setdefault(node, {})
         self.widen([])
+        self.hope_for_constants()
         self.carried = {n: frame.variable(n, f) for n, f in self.forms.items() if is_regular(f)}
         others = [name for name in self.forms if name not in self.carried]
         refused = {name: value for name, value in entry.names.items() if value == Broken()}
@@ -92,7 +91,7 @@ class _Reading:
         self.finished, self.broken = Target(ir.Label("done")), Target(ir.Label("done"))
         self.next = ir.Label("next")
         self.bodies: list[_Body] = []
-        self.starts = self.worlds.add([entry])
+        self.starts, self.first_store = self.worlds.add([entry]), len(frame.stores)
         for number, world in enumerate(self.worlds.found):  # which grows meanwhile
             pairs = zip(varying, world, strict=True)
             seen = tuple(
@@ -112,13 +111,41 @@ class _Reading:
             stays = all(isinstance(v, ir.View) and v is before.get(name) for v in values)
             if name in old or not stays:
                 known = [old[name]] if name in old else []
-                self.forms[name] = reduce(join_forms, [*known, *map(form_of, values)])
-        return self.forms != old
+                form = reduce(join_forms, [*known, *map(form_of, values)])
+                self.forms[name] = map_form(self.settled, form)
+        changed = [name for name, form in self.forms.items() if form != old.get(name)]
+        for name in changed if back else ():
+            if name in old and _without_constants(old[name]) == _without_constants(
+                self.forms[name]
+            ):
+                self.frame.varying.add((self.loop.node, name))
+        return bool(changed)
+
+    def settled(self, types: unions.Types) -> unions.Types:
+        return variables.unified(types, self.frame.unify)
+
+    def hope_for_constants(self) -> None:
+        """That a case keeps the constant that it enters with, until an iteration disproves it."""
+
+        def hopeful(types: unions.Types, first: unions.Types) -> unions.Types:
+            return self.settled({type: first.get(type, own) for type, own in types.items()})
+
+        for name, form in self.forms.items():
+            first = form_of(self.entry.names.get(name, VARIES))
+            is_hopeful = (self.loop.node, name) not in self.frame.varying
+            if is_hopeful and is_regular(form) and is_regular(first) and first != Broken():
+                self.forms[name] = map_form(hopeful, form, first)
+
+    def written(self) -> set[ir.Array]:
+        """The variables that have a value at the top of every iteration, and may be read there."""
+        live = self.frame.liveness.top[self.loop.node].intersection(self.entry.names)
+        return variables.arrays_of(tuple(v for name, v in self.carried.items() if name in live))
 
     def read(self, seen: World) -> _Body:
         frame, loop, continued = self.frame, self.loop, Target(self.next)
         frame.names, frame.reachable = dict(self.top), True
         frame.loops.append((self.broken, continued))
+        frame.carried.append(self.written())
         try:
             with frame.nested(*loop.indices) as draft, suppress(Unreached):
                 for name, value in zip(self.worlds.names, seen, strict=True):
@@ -128,6 +155,7 @@ class _Reading:
                 continued.edges += frame.edge()
         finally:
             frame.loops.pop()
+            frame.carried.pop()
         if self.widen(continued.edges):
             raise _Widened
         body = _Body(seen, draft, continued.edges)
@@ -147,8 +175,12 @@ class _Reading:
     def emit(self, may_leave: bool) -> None:
         frame, builder, worlds, node = self.frame, self.frame.builder, self.worlds, self.loop.node
         back = [edge for body in self.bodies for edge in body.back]
+        changed = set(frame.stores[self.first_store :])
         for name, variable in self.carried.items():
-            frame.carry([self.entry, *back], name, variable, self.header)
+            frame.carry([self.entry], name, variable, self.header)
+            frame.carried.append(self.written())
+            frame.carry(back, name, variable, self.header)
+            frame.carried.pop()
         during, after, last = self.selectors(may_leave or bool(self.broken.edges))
         builder.draft += [*worlds.prologue, self.entry.slot]
         world = ir.Var("world")
@@ -168,6 +200,8 @@ class _Reading:
                 if walk.reads_memory(after):
                     builder.let(selector, after)
                 frame.names, frame.reachable = self.top | worlds.choices(selector, last), True
+                for name in self.carried.keys() & self.entry.names.keys():
+                    frame.names[name] = self.at_end(name, frame.names[name], back, changed)
             else:
                 joins.meet(frame, self.finished.edges, self.header, frame.liveness.top[node])
             refused = {n: v for edge in back for n, v in edge.names.items() if v == Broken()}
@@ -176,6 +210,30 @@ class _Reading:
             edges = self.broken.edges + frame.edge()
         builder.nest(partial(ir.Labelled, self.broken.label), whole)
         joins.meet(frame, edges, self.header, live)
+
+    def at_end(self, name: str, value: Value, back: list[Edge], changed: set[ir.Array]) -> Value:
+        """If every iteration sets a union's flag, the loop's bounds tell the same for free."""
+        ends = [edge.names.get(name) for edge in (self.entry, *back)]
+        numbers = [end for end in ends if isinstance(end, NUMBERS)]
+        if not isinstance(value, Union) or len(value.cases) != 2 or not self.loop.bounds:
+            return value
+        case, (start, stop) = value.cases[1], self.loop.bounds
+        first, *later = [unions.test_for(number, case) for number in numbers] or [case.test]
+        if len(numbers) < len(ends) or len(set(later)) != 1:
+            return value
+        step = conditions.given(later[0], case.test, False)
+        stays = conditions.simplified(conditions.given(later[0], case.test, True)) == build.TRUE
+        is_known = all(is_static(atom) or atom == case.test for atom in conditions.atoms(first))
+        if not (stays and is_known and is_static(step) and self.frame.is_in_scope(step)):
+            return value
+        (flag,), stores = variables.arrays_of(case.test), self.frame.stores
+        if flag in changed and step != build.TRUE:
+            return value
+        # To an outer loop, the test says all that became of the flag here.
+        stores[self.first_store :] = [a for a in stores[self.first_store :] if a is not flag]
+        runs = make("lt", (start, stop), BOOL)
+        test = conditions.any_of([first, build.all_of([runs, step])])
+        return unions.with_tests(value, [conditions.none_of([test]), test])
 
     def selectors(self, may_leave: bool) -> tuple[Expr, Expr, list[World]]:
         """The number of an iteration's world, and that of the last among the worlds returned."""
@@ -231,6 +289,10 @@ class _Reading:
                 elementwise.copy_cells(frame, later, first, self.header)
         self.entry.slot.append(start)
         del self.bodies[0]
+
+
+def _without_constants(form: Form) -> Form:
+    return map_form(lambda types: dict.fromkeys(types, ()), form)
 
 
 def _turn(count: Expr, lead: int, total: int) -> Expr:

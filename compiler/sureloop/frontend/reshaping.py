@@ -18,6 +18,7 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.language.signature import RANK_LIMIT
 from sureloop.language.snapshot import Options
+from sureloop.language.types import INT
 
 _REST, _C = build.integer(-1), Static("C")
 
@@ -118,12 +119,16 @@ def _hold_the_same(site: Site, old: Shape, new: Shape) -> bool:
     if _factors(site, old) == _factors(site, new):
         return True
     frame, (left, right) = site.frame, (reduce(build.product, shape) for shape in (old, new))
-    is_linear = all(_factors(site, shape)[1].total() < 2 for shape in (old, new))
+    factors = (_factors(site, shape) for shape in (old, new))
+    is_linear = all(number <= INT.highest and others.total() < 2 for number, others in factors)
     if is_linear and frame.builder.facts.equal(left, right):
         elementwise.require_equal(frame, left, right, site.node, or_one=False)
         return True
-    if is_linear and frame.unit.wishes.equate(left, right):
-        frame.unit.wishes.hope(build.compare("eq", left, right), frame.at(site.node))
+    wishes = frame.unit.wishes
+    if is_linear and (
+        wishes.equate(left, right) or wishes.sampled(build.subtract(left, right)) == 0
+    ):
+        wishes.hope(build.compare("eq", left, right), frame.at(site.node))
         return True
     return False
 

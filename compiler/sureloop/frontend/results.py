@@ -5,11 +5,22 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from sureloop.frontend import elementwise
+from sureloop.errors import Position
+from sureloop.frontend import elementwise, splitting, unions
 from sureloop.frontend.draft import Draft, parts_of
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.outside import formula
-from sureloop.frontend.values import ARRAYS, SCALARS, Elementwise, Static, Value, describe, views_in
+from sureloop.frontend.rebinding import first_of
+from sureloop.frontend.values import (
+    ARRAYS,
+    SCALARS,
+    Elementwise,
+    Static,
+    Union,
+    Value,
+    describe,
+    views_in,
+)
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.extents import extent_of
@@ -44,6 +55,9 @@ class Results:
         self.stand_ins: dict[ir.Array, ir.Array] = {}
 
     def give(self, value: Value, node: ast.AST) -> None:
+        if self.is_inferred and any(splitting.unions_in(value)):
+            self.give_unions(value, node)
+            return
         if self.is_inferred:
             recipe = _Exit(self, value, node).recipe(value)
         else:
@@ -59,8 +73,29 @@ class Results:
         self.exits.append((recipe, slot))
         self.frame.builder.emit(slot)
 
+    def give_unions(self, value: Value, node: ast.AST) -> None:
+        """Each combination of their types is a return of its own."""
+        frame, at = self.frame, self.frame.at(node)
+        equal = (union for union in splitting.unions_in(value) if _returns_merged(union, at))
+        value = splitting.substituted(value, {union: union.merged for union in equal})
+        if any(splitting.unions_in(value)):
+            value = frame.hold(value)
+        found = list(dict.fromkeys(splitting.unions_in(value)))
+        options = [
+            (test, dict(zip(found, map(unions.value_in, found, cases), strict=True)))
+            for test, cases in splitting.combinations(frame, found, node)
+        ]
+        sure = next((option for option in options if found and frame.decide(option[0], node)), None)
+        branches = []
+        for test, values in [sure] if sure else options:
+            with frame.builder.inner() as draft:
+                self.give(splitting.substituted(value, values), node)
+            branches.append((test, draft))
+        frame.builder.emit(first_of(branches))
+
     def fill(self, output: _Output, value: Value, node: ast.AST) -> None:
         frame, array = self.frame, output.array
+        value = splitting.converted(value, array.type, frame.at(node))
         with frame.builder.inner() as copy:
             elementwise.assign(frame, build.whole(array), value, node)
         frame.builder.emit(copy)
@@ -132,6 +167,17 @@ class Results:
             return block
         block = walk.replace_arrays(block, self.frame.unit.storage.aliases)
         return walk.replace_arrays(walk.rewrite_statements(block, undeclare), self.stand_ins)
+
+
+def _returns_merged(value: Union, at: Position) -> bool:
+    """An equal number will do for a Python constant, but not a narrow integer, which may wrap."""
+    type = value.merged.type
+    is_plain = all(
+        case.type.strong == type.strong
+        or (case.type.weak and case.own and unions.is_constant(case.own))
+        for case in value.cases
+    )
+    return is_plain and (not type.is_integer or type.bits == 64) and unions.is_exact(value, at)
 
 
 def is_whole(view: ir.View) -> bool:

@@ -4,7 +4,7 @@ import ast
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from sureloop.frontend import arrays, elementwise, masks, slices
+from sureloop.frontend import arrays, elementwise, masks, overlaps, slices
 from sureloop.frontend.elementwise import Shape
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.values import ARRAYS, Elementwise, Item, Value
@@ -53,7 +53,7 @@ def scatter(frame: Frame, place: Gathered, value: Value, node: ast.AST) -> None:
         item = elementwise.stretched(frame, source, cells.shape, node)
         if found := masks.where_true(frame, cells.shape, lambda at: store(item, at)):
             axes, lengths, body = found
-            if not elementwise.clobbers(frame, ir.View(stored[0], axes, lengths), axes, body):
+            if not overlaps.needs_copy(frame, ir.View(stored[0], axes, lengths), axes, body, node):
                 elementwise.nest(frame, axes, lengths, body, node)
                 return
     if source.shape:

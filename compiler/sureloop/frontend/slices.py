@@ -7,7 +7,7 @@ from functools import partial
 from sureloop.frontend import arrays, elementwise, masks
 from sureloop.frontend.conversions import make, select
 from sureloop.frontend.frame import Frame
-from sureloop.frontend.values import ARRAYS, NONE, Elementwise, Slice, Static, Value
+from sureloop.frontend.values import ARRAYS, NONE, Elementwise, Slice, Static, Union, Value
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
@@ -36,7 +36,19 @@ def read_index(frame: Frame, node: ast.Subscript) -> Value:
 
 
 def _as_indices(frame: Frame, items: tuple[Value, ...], node: ast.AST) -> ir.View:
-    return elementwise.from_items(frame, items, None if items else I64, node)
+    def plain(item: Value) -> Value:
+        if isinstance(item, tuple):
+            return tuple(map(plain, item))
+        is_bool = isinstance(item, Union) and item.merged.type.is_bool
+        return (
+            item
+            if not isinstance(item, Union)
+            else item.merged
+            if is_bool
+            else arrays.as_int(frame, item, node)
+        )
+
+    return elementwise.from_items(frame, plain(items), None if items else I64, node)
 
 
 def subscript(
@@ -54,7 +66,10 @@ def subscript(
         message = f"{at.text} has too many new axes, or more than one `...`"
         raise frame.refuse("wrong-rank", message, node, "remove some")
     gathers = any(isinstance(part, ARRAYS) and part.shape for part in given)
-    if len(given) == count == len(view.axes) and not gathers and Slice not in map(type, given):
+    is_cell = len(given) == count == len(view.axes) and Slice not in map(type, given)
+    # An index array with no axes copies too, where it leaves any.
+    gathers |= not is_cell and any(isinstance(part, ARRAYS) for part in given)
+    if is_cell and not gathers:
         checked = list(map(partial(_index, frame, node), given, view.shape))
         if not set(view.axes) <= set(walk.variables(view.cell)):
             # An index along a new axis is no part of the cell, and must still be checked.
@@ -144,7 +159,7 @@ def _gather(
     # NumPy checks a lone integer even if no cell is selected.
     indices = {
         axis: v
-        if isinstance(v, ARRAYS)
+        if isinstance(v, ARRAYS) and v.shape
         else frame.builder.pin(_index(frame, node, v, view.shape[axis]))
         for axis, v in indices.items()
     }

@@ -1,6 +1,7 @@
 """Python's statements."""
 
 import ast
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
@@ -8,16 +9,21 @@ import numpy as np
 
 from sureloop.errors import Refusal
 from sureloop.frontend import (
+    accumulators,
     arrays,
     cooperative,
     elementwise,
     joins,
     loops,
+    numba_types,
     ragged,
     scatters,
     slices,
+    speculation,
+    splitting,
+    unions,
+    variables,
 )
-from sureloop.frontend.conversions import convert
 from sureloop.frontend.draft import Skipped
 from sureloop.frontend.expressions import BINARY, binary
 from sureloop.frontend.frame import Frame
@@ -32,6 +38,7 @@ from sureloop.frontend.values import (
     Choice,
     Elementwise,
     Ragged,
+    Union,
     Unreached,
     Value,
     describe,
@@ -73,7 +80,8 @@ def _read_statement(frame: Frame, node: ast.stmt) -> None:
     frame.unit.selections.clear()
     with builder.inner() as draft:
         try:
-            _statement(frame, node)
+            speculation.read_statement(frame, partial(_statement, frame, node), node)
+            _flag_tests(frame, builder.scope[depth:], node)
         except Unreached:
             frame.reachable = False
         except (Refusal, AlreadyReported) as error:
@@ -94,7 +102,18 @@ def _read_statement(frame: Frame, node: ast.stmt) -> None:
         builder.emit(draft)
 
 
+def _flag_tests(frame: Frame, opened: Collection[object], node: ast.stmt) -> None:
+    """A union's test is seldom read, and so must not prolong what the statement declared."""
+    for name, value in frame.names.items() if opened and frame.reachable else ():
+        tests = [case.test for case in value.cases] if isinstance(value, Union) else []
+        if any(var in opened for var in walk.variables(*tests)):
+            place = frame.variable(name, variables.form_of(value))
+            frame.carry(frame.edge(), name, place, node)
+            frame.names[name] = place
+
+
 def _statement(frame: Frame, node: ast.stmt) -> None:
+    accumulators.note(frame, node)
     match node:
         case ast.Pass() | ast.Expr(ast.Constant()) | ast.AnnAssign(value=None):
             pass
@@ -202,7 +221,7 @@ def _assign(frame: Frame, targets: list[ast.expr], source: ast.expr, node: ast.s
 def bind(frame: Frame, target: ast.expr, value: Value) -> None:
     match target:
         case ast.Name(name):
-            frame.assign(name, value, frame.at(target))
+            frame.assign(name, numba_types.as_local(frame, name, value, target), frame.at(target))
         case ast.Tuple(parts) | ast.List(parts):
             star = next((k for k, part in enumerate(parts) if isinstance(part, ast.Starred)), None)
             if star is not None and isinstance(value, tuple) and len(value) >= len(parts) - 1:
@@ -214,6 +233,7 @@ def bind(frame: Frame, target: ast.expr, value: Value) -> None:
                 bind(frame, part, item)
         case ast.Subscript():
             _store(frame, _place(frame, target), value, target)
+            frame.unit.selections.clear()  # the store may have changed a mask
         case _:
             raise unsupported(frame, target)
 
@@ -246,13 +266,21 @@ def _place(frame: Frame, target: ast.Subscript) -> scatters.Place:
     return scatters.place_of(frame, base, index if index[1:] else index[0], target)
 
 
+def _cells(place: ir.View | scatters.Gathered) -> ir.View | Elementwise:
+    return place if isinstance(place, ir.View) else place.cells
+
+
 def _store(frame: Frame, place: scatters.Place, value: Value, node: ast.AST) -> None:
+    type = place.type if isinstance(place, ir.Load) else elementwise.type_of(_cells(place))
+    value = numba_types.as_stored(frame, value, type, node)
+    if isinstance(place, ir.Load):
+        arrays.store(frame, place, frame.any_number(value, node), node)
+        return
+    value = splitting.converted(value, type, frame.at(node))
     if isinstance(place, ir.View):
         elementwise.assign(frame, place, value, node)
-    elif isinstance(place, scatters.Gathered):
-        scatters.scatter(frame, place, value, node)
     else:
-        arrays.store(frame, place, frame.number(value, node), node)
+        scatters.scatter(frame, place, value, node)
 
 
 def _update(frame: Frame, node: ast.AugAssign) -> None:
@@ -288,8 +316,9 @@ def _update_array(
     if not isinstance(place, ir.View) and frame.may_store([node.value]):
         message = f"{frame.at(node).text} calls a function between reading cells and writing them"
         raise frame.refuse("unsupported", message, node, "name the function's result first")
-    old = place if isinstance(place, ir.View) else place.cells
+    old = _cells(place)
     new = binary(frame, BINARY[type(node.op)], [old, operand], node)
+    new = numba_types.as_stored(frame, new, elementwise.type_of(old), node)
     elementwise.require_same_kind(frame, old, new, node)
     if isinstance(new, ARRAYS) and len(new.shape) > len(old.shape):
         message = f"{frame.at(node).text} has more axes on its right than on its left"
@@ -336,7 +365,8 @@ def _give(frame: Frame, node: ast.Return, value: Value) -> None:
             frame.reachable = False
             return
     elif frame.result:
-        number = convert(frame.number(value, node), frame.result.type, frame.at(node.value or node))
+        at = frame.at(node.value or node)
+        number = unions.converted(frame.any_number(value, node), frame.result.type, at)
         frame.builder.emit(ir.Store(ir.Load(frame.result), number))
     elif value != NONE:
         message = f"{frame.snapshot.name} returns a value, but declares no result"

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -20,13 +21,15 @@ from sureloop.frontend.expressions import read_condition, read_expression
 from sureloop.frontend.fast_paths import dispatching
 from sureloop.frontend.foreign import require_plain_signature
 from sureloop.frontend.frame import Frame, Unit
+from sureloop.frontend.helpers import call_numba
+from sureloop.frontend.joins import for_each_option
 from sureloop.frontend.library_calls import call_prelude
 from sureloop.frontend.limits import OutOfFuel, check_limits, too_deep, too_long
 from sureloop.frontend.outside import formula
 from sureloop.frontend.results import Results
 from sureloop.frontend.scalars import declare_scalars
 from sureloop.frontend.statements import bind, read_block
-from sureloop.frontend.values import NONE, Choice, Ragged, Value
+from sureloop.frontend.values import NONE, AlreadyReported, Choice, Ragged, Unreached, Value
 from sureloop.ir import build, domains, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr
@@ -182,7 +185,8 @@ def _function(
     for length in (*sizes.values(), *(length for array in arrays for length in array.shape)):
         builder.facts.learn(build.compare("ge", length, 0))
 
-    opening = len(snapshot.source.opening)
+    frame.numba = None if binding else snapshot.numba
+    opening = 0 if binding and snapshot.numba else len(snapshot.source.opening)
     with builder.inner() as entry:
         if binding:
             check_terms(frame, binding)
@@ -190,7 +194,10 @@ def _function(
         known = builder.facts.rows
     builder.facts.rows = known
     with builder.inner() as body:
-        frame.run([] if options.foreign else definition.body[opening:])
+        if binding and snapshot.numba:
+            _read_as_called(frame, results)
+        else:
+            frame.run([] if options.foreign else definition.body[opening:])
         if binding and frame.reachable:
             results.give(NONE, definition)
     returns, outputs = results.settle(body)
@@ -250,6 +257,16 @@ def _function(
     if not inquiry and not order:
         check_wellformed(function)
     return function
+
+
+def _read_as_called(frame: Frame, results: Results) -> None:
+    """A kernel that is Numba's function means what a call of that from Python does."""
+    node = frame.snapshot.source.definition
+    callee = replace(frame.snapshot, signature=None, binding=None)
+    with suppress(Unreached, AlreadyReported):
+        value = call_numba(frame, callee, frame.names, node)
+        for_each_option(frame, value, lambda option: results.give(option, node), node, ())
+    frame.reachable = False
 
 
 def _arrays_involved(check: ir.Check, arrays: list[ir.Array]) -> list[str]:

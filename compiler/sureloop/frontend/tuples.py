@@ -4,13 +4,15 @@ import ast
 import copy
 from collections.abc import Callable
 
-from sureloop.frontend import arrays, elementwise, loops
+from sureloop.frontend import arrays, discovery, elementwise, loops, splitting
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.rebinding import outer
 from sureloop.frontend.values import SCALARS, Sequence, Value
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
+from sureloop.ir.nodes import Expr
 from sureloop.language.groups import Listed
+from sureloop.language.types import F64
 
 Comprehension = ast.ListComp | ast.GeneratorExp
 
@@ -115,12 +117,32 @@ def _unrolled(
     return found
 
 
+def _is_empty(frame: Frame, count: Expr, has_rows: bool, node: Comprehension) -> bool:
+    """NumPy makes a vector of floats of an empty list, whatever its items would have been."""
+    has_items, at = build.compare("gt", count, 0), frame.at(node)
+    known = frame.decide(has_items, node)
+    # A declared kernel can only store such a vector, and so cannot show its dtype.
+    if known is None and (has_rows or frame.unit.binding):
+        fault = f"{at.text} is empty, and so has no dtype or row length"
+        guard = ir.Guard("conversion", f"{at.text} has an item", at, fault=fault)
+        frame.builder.emit(ir.Check(has_items, guard))
+    return known is False
+
+
 def _filled(frame: Frame, node: Comprehension, items: Sequence, bind: Bind) -> ir.View:
     builder, count = frame.builder, (frame.builder.facts.greatest(items.stop, build.ZERO),)
     outside = list(builder.scope)
+
+    def element(row: Expr) -> Value:
+        bind(node.generators[0].target, items.item(row))
+        return _element(frame, node, bind, as_array=True)
+
+    type = discovery.of_rows(frame, count[0], element, node)
     with elementwise.body_over(frame, count) as (rows, body):
-        bind(node.generators[0].target, items.item(rows[0]))
-        row = elementwise.formula(frame, _element(frame, node, bind, as_array=True), node)
+        value = element(rows[0])
+        if type:
+            value = splitting.converted(value, type, frame.at(node))
+        row = elementwise.formula(frame, value, node)
         lengths = tuple(filter(None, (outer(frame, length, outside) for length in row.shape)))
         if len(lengths) < len(row.shape):
             message = f"the items of {frame.at(node).text} may differ in shape"
@@ -129,6 +151,8 @@ def _filled(frame: Frame, node: Comprehension, items: Sequence, bind: Bind) -> i
         view = build.whole(ir.Array("items", row.type, count + natural, position=frame.at(node)))
         with elementwise.loops(frame, row.shape, node) as at:
             arrays.store(frame, arrays.cell_at(view, rows + at, frame.at(node)), row.item(at), node)
+    if (row.shape or row.type != F64) and _is_empty(frame, count[0], bool(row.shape), node):
+        return elementwise.scratch(frame, (build.ZERO,), F64, node, "items")
     builder.declare(view.cell.array)
     elementwise.nest(frame, rows, count, body, node)
     return view

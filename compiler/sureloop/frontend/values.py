@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.language.snapshot import Snapshot, Unusable, library_name
@@ -11,11 +12,33 @@ from sureloop.language.types import Type
 
 Value: TypeAlias = (
     "Expr | ir.View | Ragged | Elementwise | Slice | tuple[Value, ...] | Sequence | Static"
-    "| Choice | Broken"
+    "| Choice | Union | Broken"
 )
 Item: TypeAlias = Callable[[tuple[Expr, ...]], Expr]
 
 SCALARS = (ir.Const, ir.Var, ir.Load, ir.Op)
+
+
+@dataclass(frozen=True)
+class Case:
+    """`own` is its value, if the merged one does not give that. It is safe only under `test`."""
+
+    type: Type
+    test: Expr
+    own: Expr | None
+
+
+@dataclass(frozen=True)
+class Union:
+    """A number whose type depends on the path. See unions.py."""
+
+    cases: tuple[Case, ...]
+    merged: Expr
+
+
+Number: TypeAlias = Expr | Union
+NUMBERS = (*SCALARS, Union)
+NO_NUMBER = Union((), build.FALSE)  # what a name holds before any type is known for it
 
 
 @dataclass(frozen=True)
@@ -140,4 +163,6 @@ def describe(value: Value) -> str:
             return library_name(thing) or repr(thing)
         case Broken() | Choice():
             return "unusable"
+        case Union(cases):
+            return f"a number ({' or '.join(str(case.type) for case in cases)})"
     return f"a number ({value.type})"

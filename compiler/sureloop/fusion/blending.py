@@ -1,10 +1,16 @@
-"""Turns a store through a mask into a store of every cell, since masked stores are slow."""
+"""Turns a store through a mask into a store of every cell, since masked stores are slow.
+
+    if m[i]: t[i] = v    becomes    t[i] = v if m[i] else t[i]
+
+Only in arrays that the kernel fills. Another thread may be writing an argument's other cells.
+"""
 
 from dataclasses import replace
 
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.nodes import Block, Expr, Stmt
+from sureloop.language.annotations import Intent
 from sureloop.polyhedral.affine import is_affine
 
 
@@ -39,7 +45,10 @@ def _is_harmless(branch: ir.If) -> bool:
     body, private = branch.then, walk.declared_arrays(branch.then)
     if not all(isinstance(part, ir.Store | ir.Local) for part in walk.statements(body)):
         return False
-    if not all(array.shape or array in private for array in walk.written_arrays(body)):
+    written = walk.written_arrays(body)
+    if any(array.intent is Intent.INOUT or array.shared or array.layout for array in written):
+        return False
+    if not all(array.shape or array in private for array in written):
         return False
     indices = [index for cell in walk.cells(body) for index in cell.indices]
     values = [

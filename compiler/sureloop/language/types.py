@@ -79,7 +79,7 @@ class Type:
     @property
     def constructor(self) -> Any:
         """The Python or NumPy class of this type's values."""
-        weak = {"b": bool, "i": int, "f": float, "c": complex}
+        weak = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
         return weak[self.kind] if self.weak else self.dtype.type
 
     def takes_kind(self, kind: str) -> bool:
@@ -97,6 +97,7 @@ class Type:
 BOOL, INT, FLOAT = Type("b", 8, weak=True), Type("i", 64, weak=True), Type("f", 64, weak=True)
 I32, I64, U64 = Type("i", 32), Type("i", 64), Type("u", 64)
 F16, F32, F64 = Type("f", 16), Type("f", 32), Type("f", 64)
+BIG_INT = Type("u", 64, weak=True)  # see frontend/big_integers.py
 COMPLEX = Type("c", 128, weak=True)
 FROM_ML_DTYPES = (
     Type("f", 16, format="bfloat16"),
@@ -124,7 +125,7 @@ def type_named(name: object) -> Type | None:
 @cache
 def promote(left: Type, right: Type) -> Type:
     if left.weak and right.weak:
-        return max(left, right, key=lambda type: "bifc".index(type.kind))
+        return max(left, right, key=lambda type: "biufc".index(type.kind))
     # ml_dtypes promotes more pairs in an operation than in `np.result_type`.
     joined = type_named(np.multiply(left.constructor(1), right.constructor(1)).dtype)
     assert joined

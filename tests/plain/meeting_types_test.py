@@ -1,0 +1,187 @@
+"""Where two types meet, a kernel has the value that Python has."""
+
+import os
+
+import numpy as np
+import pytest
+
+import sureloop as sl
+from sureloop.driver import pipeline
+from sureloop.driver.variants import contiguous_variant
+from sureloop.ir.printer import show_block
+from tests.plain import scalar_programs
+from tests.plain.comparing import leaves
+from tests.support import cases, kernel_from, statuses
+from tests.support.interpreting import interpreted
+
+ARRAYS = [
+    np.array([3, 150, 5], np.uint8),
+    np.array([-1, 0.1, 2.5], np.float32),
+    np.array([-1.0, -2.0], np.float32),
+    np.array([1700000000123456790, 1700000000123456789]),
+    np.array([], np.float32),
+]
+PROGRAMS = """
+    def chosen_terms(x):
+        s = 0
+        for i in range(len(x)):
+            s = s + (x[i] if x[i] > 160 else 200) // 2
+        return s
+
+    def offset(x):
+        return max(x[0], 10) - 20
+
+    def tiny_floor(x):
+        return float(max(x[0], 1e-60))
+
+    def earliest(x):
+        best = np.inf
+        for v in x:
+            if v < best:
+                best = v
+        return best
+
+    def clamped_by_statements(x):
+        out = np.empty(len(x))
+        for i, v in enumerate(x):
+            if v < 0.2:
+                v = 0.2
+            elif v > 100:
+                v = 300
+            out[i] = v / 3
+        return out
+
+    def mean_or_default(x):
+        acc = 0.1
+        for v in x:
+            if v > 2:
+                acc += v
+        return acc / 3
+
+    def from_a_tuple(x):
+        return (x[0], 0.1, 300)[len(x) % 3] * 3
+
+    def or_a_default(x):
+        return (x[0] - x[0] or 0.1) * 3
+
+    def previous_item(x):
+        for i in range(len(x)):
+            smooth = previous / 2 if i else x[i]
+            previous = smooth
+        return smooth
+
+    def dtype_of_a_filled_array(x):
+        return np.full(2, max(x[0], 0)) / 3
+
+    def dtype_of_a_comprehension(x):
+        return np.array([max(v, 0) for v in x])
+
+    def dtype_of_many_items(x):
+        a = x[0]
+        return np.array([max(a, 0), max(a, 1), min(a, 2), min(a, 3), max(a, 4), min(a, 6)])
+
+    def empty_comprehension(x):
+        return np.array([[i * j for i in range(2)] for j in range(len(x))])
+
+    def bools_of_both_kinds(x):
+        return (len(x) > 2 and x[0] > 0) + True
+
+    def compensated_sum(x):
+        return sum(1e16 * (1 - i) + i % 2 for i in range(len(x))), sum(max(0.1, v) for v in x)
+"""
+
+
+@pytest.mark.parametrize("source", cases(PROGRAMS))
+def test_pythons_value(source):
+    kernel = kernel_from(source)
+    run, compared = interpreted(kernel), 0
+    for x in ARRAYS:
+        expected, has_warned = scalar_programs.in_python(kernel.__wrapped__, [x])
+        if isinstance(expected, Exception):
+            with pytest.raises((sl.CompileError, sl.ContractError, sl.GuardError)):
+                run(x)
+        elif not has_warned:
+            pairs = zip(leaves(run(x)), leaves(expected[0]), strict=True)
+            assert all(scalar_programs.is_same(*pair) for pair in pairs), x
+            compared += 1
+    assert compared >= 3
+
+
+@pytest.mark.parametrize("step", ["total += v", "total = total * 3 + v", "total -= v"])
+def test_an_unsigned_accumulator_that_was_an_int_does_not_wrap(step):
+    source = "def f(x):\n    total = {}\n    for v in x: " + step + "\n    return total"
+    x = np.full(3, 200, np.uint8)
+    with pytest.raises(sl.GuardError, match="overflows u8"):
+        interpreted(kernel_from(source.format("0")))(x)
+    wrapping = [kernel_from(source.format("np.uint8(0)"))]
+    wrapping.append(kernel_from("@sl.kernel(overflow='wrap')\n" + source.format("0")))
+    for kernel in wrapping:
+        with np.errstate(all="ignore"):
+            assert interpreted(kernel)(x) == kernel.__wrapped__(x)
+
+
+def test_too_many_combinations_are_refused_with_a_way_out():
+    items = ", ".join(f"max(x[{k}], 0.1)" for k in range(8))
+    with pytest.raises(sl.CompileError, match="one type first"):
+        kernel_from(f"def f(x): return {items}")(np.ones(8, np.float32))
+
+
+def test_a_dtype_is_not_guessed_after_a_store():
+    source = """
+    def bump(x):
+        x[1] += 1
+        return 1
+    def f(x):
+        return bump(x) + np.full(2, max(x[0], 0))
+    """
+    with pytest.raises(sl.CompileError, match="has stored"):
+        kernel_from(source)(np.ones(2, np.float32))
+
+
+USUAL = """
+    @sl.kernel(numerics="fast")
+    def means(x: In[f32, m, n], y: Out[f32, m]):
+        for r in range(m):
+            acc = 0.0
+            for i in range(n):
+                acc += max(x[r, i], 0.1)
+            y[r] = acc / n
+
+    @sl.kernel(numerics="fast")
+    def least(x: In[f32, n]) -> f32:
+        best = np.inf
+        for i in range(n):
+            best = min(best, x[i])
+        return best
+
+    def clamp(x: In[f32, n], low: float, high: float, y: Out[f32, n]):
+        for i in range(n):
+            y[i] = min(max(x[i], low), high)
+
+    def leaky(x: In[f32, n], slope: float, y: Out[f32, n]):
+        for i in range(n):
+            y[i] = slope * (x[i] if x[i] > 0 else 0.0)
+
+    @sl.kernel(numerics="fast")
+    def spread(x: In[f32, n]) -> f64:
+        acc = 0.1
+        for i in range(n):
+            if x[i] > 0:
+                acc += x[i]
+        return acc * 3
+"""
+
+
+@pytest.mark.parametrize("source", cases(USUAL))
+def test_usual_idioms_are_vectorised_and_assume_nothing(source):
+    kernel = kernel_from(source)
+    snapshot = kernel._snapshot
+    scheduled = pipeline.scheduled(snapshot, contiguous_variant(snapshot), "avx2")
+    assert "vector" in "\n".join(show_block(scheduled.function.body))
+    assert statuses(kernel, "numerics") == ({"assumed"} if "fast" in source else set())
+
+
+def test_random_programs_do_what_python_does():
+    count = 600 if os.environ.get("SURELOOP_TEST_FULL") == "1" else 40
+    outcomes = scalar_programs.fuzz(count, 1)
+    assert outcomes["alike"] >= 2 * count and outcomes["both raise"]
