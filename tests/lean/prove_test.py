@@ -53,10 +53,8 @@ TWO_COPIES = """
 def total(x, halves):
     s = x[0]
     for i in sl.parallel(len(x)):
-        s += x[i]
+        {step}
         if halves:
-            for j in range(len(x)):
-                s += x[j]
             rest = x[i]
             while rest > 1:
                 rest /= 2
@@ -65,9 +63,10 @@ def total(x, halves):
 
 @sl.kernel
 def two(x: In[f64, n + 1], y: In[f64, n + 1], k: In[i64, n + 1], o: Out[f64, 2]):
-    o[0] = total({first})
+    o[0] = total(x, False)
     o[1] = total({second})
 """
+INNER_LOOP = "for j in range(len(x)): s += x[j]"
 
 
 @pytest.fixture
@@ -171,15 +170,15 @@ def test_a_sum_whose_term_may_fail_is_not_rejected(prove):
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "is_listed"),
+    ("step", "second", "is_listed"),
     [
-        pytest.param("x, False", "k, False", False, id="a sum that may overflow"),
-        *[pytest.param("x, False", "y, True", False, id="a while loop")] * FULL,
-        *[pytest.param("x, False", "y, False", True, id="both")] * FULL,
+        pytest.param("s += x[i]", "k, False", False, id="a sum that may overflow"),
+        *[pytest.param(INNER_LOOP, "y, True", False, id="a while loop")] * FULL,
+        *[pytest.param("s += x[i]", "y, False", True, id="both")] * FULL,
     ],
 )
-def test_a_race_fact_lists_lean_only_if_every_copy_is_covered(prove, first, second, is_listed):
-    status, kernel = prove(TWO_COPIES.format(first=first, second=second))
+def test_a_race_fact_lists_lean_only_if_every_copy_is_covered(prove, step, second, is_listed):
+    status, kernel = prove(TWO_COPIES.format(step=step, second=second))
     assert status == 0 and checked(kernel, "race") == {7: {is_listed}}
 
 
