@@ -23,7 +23,6 @@ void take_gil_back(PyThreadState* thread) {
 }
 
 nb::object pack(std::vector<nb::object>& values) {
-  if (values.size() == 1) return std::move(values[0]);
   nb::object tuple = checked(PyTuple_New(values.size()));
   for (size_t i = 0; i < values.size(); ++i) {
     PyTuple_SET_ITEM(tuple.ptr(), i, values[i].release().ptr());
@@ -35,7 +34,7 @@ nb::object pack(std::vector<nb::object>& values) {
 
 Invocation::Invocation(const Signature& signature, nb::handle library_of, PyObject* args,
                        PyObject* kwargs, std::span<PyObject* const> hidden)
-    : signature_(signature), call_(signature.kernel_name.c_str()) {
+    : signature_(signature), has_keywords_(kwargs), call_(signature.kernel_name.c_str()) {
   signature.match(args, kwargs, hidden, matched_);
   if (!library_of.is_none()) on_device_.emplace(call_, library_of);
   const int count = static_cast<int>(signature.parameters.size());
@@ -52,6 +51,7 @@ void Invocation::read_parameter(int position) {
     read_scalar(call_, parameter.name.c_str(), parameter.dtype, object, argument.data);
   } else if (!object) {
     arguments_.omitted.add(position);
+    ++omitted_count_;
     argument.dtype = parameter.dtype;
     argument.rank = parameter.rank;
   } else if (on_device_ || !numpy::is_array(object)) {
@@ -131,11 +131,19 @@ nb::object Invocation::allocate_output(int position) {
 
 nb::object Invocation::run(const Library& library) {
   const Kernel& kernel = library.kernel();
-  read_sizes(library);
+  if (has_keywords_) read_sizes(library);
   raise_unless_ok(call_, bind_sizes(call_, kernel, arguments_));
+  // A call that allocates one output, or none, needs no list of them.
+  nb::object only_output;
   std::vector<nb::object> returned;
-  for (int position = 0; position < static_cast<int>(kernel.parameters.size()); ++position) {
-    if (arguments_.omitted.has(position)) returned.push_back(allocate_output(position));
+  for (int position = 0, left = omitted_count_; left > 0; ++position) {
+    if (!arguments_.omitted.has(position)) continue;
+    --left;
+    if (omitted_count_ == 1 && !kernel.result.dtype) {
+      only_output = allocate_output(position);
+    } else {
+      returned.push_back(allocate_output(position));
+    }
   }
 
   PyThreadState* thread = PyEval_SaveThread();
@@ -150,6 +158,7 @@ nb::object Invocation::run(const Library& library) {
     if (returned.empty()) return result;
     returned.insert(returned.begin(), std::move(result));
   }
+  if (only_output) return only_output;
   return returned.empty() ? nb::none() : pack(returned);
 }
 

@@ -30,7 +30,7 @@ class Invocation {
     nb::handle torch_tensor;  // Null unless the call writes one.
   };
 
-  void read_parameter(int position);
+  [[gnu::always_inline]] inline void read_parameter(int position);
   void read_tensor(int position);
   void hold_if_lent(PyObject* array);
   void record_writes() const;
@@ -39,6 +39,8 @@ class Invocation {
   nb::object allocate_output(int position);
 
   const Signature& signature_;
+  const bool has_keywords_;
+  int omitted_count_ = 0;
   CallState call_;
   PyObject* matched_[kMaxParameters + kMaxSizes];
   ScalarStorage scalars_[kMaxParameters];

@@ -52,6 +52,10 @@ void load() {
   if (abi_version >> 24 != 2) throw nb::import_error("sureloop needs NumPy 2");
   array_type = static_cast<PyTypeObject*>(table[2]);
   scalar_type = static_cast<PyTypeObject*>(table[10]);
+  for (sl_dtype dtype = SL_BOOL; dtype <= runtime::kLastDtype; ++dtype) {
+    if (is_from_ml_dtypes(dtype)) continue;
+    usual_dtypes[dtype] = reinterpret_cast<NumpyDtype*>(dtype_object(dtype));
+  }
 }
 
 sl_dtype to_sl(const NumpyDtype& dtype) {

@@ -4,6 +4,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include "runtime_cc/src/dtype.h"
 #include "sureloop/descriptor.h"
 
 namespace sl::python {
@@ -37,6 +38,8 @@ namespace numpy {
 
 inline PyTypeObject* array_type;
 inline PyTypeObject* scalar_type;
+// By sl_dtype: the object that nearly all arrays of the type share. Null for those of ml_dtypes.
+inline const NumpyDtype* usual_dtypes[runtime::kLastDtype + 1];
 
 // Imports NumPy. It precedes everything else here.
 void load();

@@ -1,5 +1,7 @@
 #include "signature.h"
 
+#include <algorithm>
+
 #include "runtime_cc/src/dtype.h"
 
 namespace sl::python {
@@ -69,10 +71,15 @@ void Signature::match(PyObject* args, PyObject* kwargs, std::span<PyObject* cons
     raise_type_error("%s() takes %zu positional arguments but %zu were given", name, visible,
                      given);
   }
-  for (size_t i = 0; i < parameters.size() + sizes.size(); ++i) {
-    matched[i] = i < given ? PyTuple_GET_ITEM(args, i) : nullptr;
+  bool is_complete = given == visible && !kwargs;
+  for (size_t i = 0; i < given; ++i) {
+    matched[i] = PyTuple_GET_ITEM(args, i);
+    is_complete &= matched[i] != Py_None;
   }
   for (size_t i = 0; i < hidden.size(); ++i) matched[visible + i] = hidden[i];
+  if (is_complete) return;
+  if (given < visible) std::fill(matched + given, matched + visible, nullptr);
+  if (kwargs) std::fill_n(matched + parameters.size(), sizes.size(), nullptr);
   PyObject *keyword, *value;
   for (Py_ssize_t cursor = 0; kwargs && PyDict_Next(kwargs, &cursor, &keyword, &value);) {
     PyObject* position = PyDict_GetItem(positions.ptr(), keyword);

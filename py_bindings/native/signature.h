@@ -29,9 +29,9 @@ struct Signature {
   // From the pair that _native.pyi describes.
   Signature(const std::string& kernel_name, nb::handle description);
 
-  // Fills `matched` with borrowed references: the parameters, then the sizes. It is null for an
-  // output or a size that was left off. Throws TypeError where Python would. `hidden` are the
-  // last parameters' values, which the caller does not pass.
+  // Fills `matched` with borrowed references: the parameters, then the sizes if there are keywords.
+  // It is null for an output or a size that was left off. Throws TypeError where Python would.
+  // `hidden` are the last parameters' values, which the caller does not pass.
   void match(PyObject* args, PyObject* kwargs, std::span<PyObject* const> hidden,
              PyObject** matched) const;
 

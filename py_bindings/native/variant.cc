@@ -4,6 +4,8 @@ namespace sl::python {
 namespace {
 
 int unit_axis(const Argument& array) {
+  if (array.rank > 0 && array.strides[array.rank - 1] == 1) [[likely]]
+    return array.rank - 1;
   if (array.rank > 0 && runtime::fits_unit_stride(array, array.rank - 1)) return array.rank - 1;
   for (int axis = array.rank - 2; axis >= 0; --axis) {
     if (array.shape[axis] > 1 && array.strides[axis] == 1) return axis;
