@@ -27,6 +27,36 @@ SL_FUNCTION unsigned mask_bits(M mask) {
 }
 #endif
 
+// Whether byte_bits takes a mask of this size.
+template <class M>
+inline constexpr bool kHasByteBits =
+#if defined(__AVX512BW__)
+    sizeof(M) == 64 ||
+#endif
+#if defined(__AVX2__)
+    sizeof(M) == 32 ||
+#endif
+#if defined(__SSE2__)
+    sizeof(M) == 16 ||
+#endif
+    false;
+
+// One bit for each byte of a mask.
+template <class M>
+  requires kHasByteBits<M>
+SL_FUNCTION u64 byte_bits([[maybe_unused]] M mask) {
+#ifdef __AVX512BW__
+  if constexpr (sizeof(M) == 64) return __builtin_ia32_cvtb2mask512(Vec<char, 64>(mask));
+#endif
+#ifdef __AVX2__
+  if constexpr (sizeof(M) == 32) return u32(__builtin_ia32_pmovmskb256(Vec<char, 32>(mask)));
+#endif
+#ifdef __SSE2__
+  if constexpr (sizeof(M) == 16) return u32(__builtin_ia32_pmovmskb128(Vec<char, 16>(mask)));
+#endif
+  __builtin_unreachable();
+}
+
 }  // namespace detail
 
 template <IntegerVector M, Vector V>

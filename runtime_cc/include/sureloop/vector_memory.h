@@ -34,6 +34,16 @@ SL_FUNCTION void store_lanes(Lane<V>* p, Offset offset, V v, M mask) {
   }
 }
 
+// In rising order. It has one branch to mispredict, where a test of each lane has many.
+template <class V, class Visit>
+SL_FUNCTION void for_lanes_on(u64 byte_bits, Visit visit) {
+  constexpr int kBytes = sizeof(Lane<V>);
+  constexpr u64 kFirstBytes = ~u64{0} / ((u64{1} << kBytes) - 1);
+  for (u64 rest = byte_bits & kFirstBytes; rest; rest &= rest - 1) {
+    visit(__builtin_ctzll(rest) / kBytes);
+  }
+}
+
 // The cell need not exist.
 template <class T>
 SL_FUNCTION u64 address(const T* p, i64 index) {
@@ -94,6 +104,7 @@ SL_FUNCTION void finish_streams() {
 }
 
 // x86 masks moves in units of 32 bits, so one instruction serves every lane of that size or more.
+// Only AVX-512 can mask single bytes.
 template <Vector V, IntegerVector M>
 SL_FUNCTION V load(const Lane<V>* p, M mask) {
 #ifdef __AVX__
@@ -109,6 +120,17 @@ SL_FUNCTION V load(const Lane<V>* p, M mask) {
 #endif
   }
 #endif
+  if constexpr (kLaneBits<V> < 32 && detail::kHasByteBits<V>) {
+    const u64 on = detail::byte_bits(detail::mask_for<V>(mask));
+    if constexpr (detail::kMasksBytes) {
+      return detail::load_bytes<V>(p, on);
+    } else {
+      if (on == ~u64{0} >> (64 - sizeof(V))) return load<V>(p);
+      V v = {};
+      detail::for_lanes_on<V>(on, [&](int i) { v[i] = p[i]; });
+      return v;
+    }
+  }
   return detail::load_lanes<V>(p, [](int i) { return i; }, mask);
 }
 
@@ -127,6 +149,15 @@ SL_FUNCTION void store(Lane<V>* p, V v, M mask) {
 #endif
   }
 #endif
+  if constexpr (kLaneBits<V> < 32 && detail::kHasByteBits<V>) {
+    const u64 on = detail::byte_bits(detail::mask_for<V>(mask));
+    if constexpr (detail::kMasksBytes) {
+      return detail::store_bytes<V>(p, v, on);
+    } else {
+      if (on == ~u64{0} >> (64 - sizeof(V))) return store(p, v);
+      return detail::for_lanes_on<V>(on, [&](int i) { p[i] = v[i]; });
+    }
+  }
   detail::store_lanes(p, [](int i) { return i; }, v, mask);
 }
 

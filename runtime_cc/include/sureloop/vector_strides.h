@@ -73,6 +73,8 @@ SL_FUNCTION V load_windows(const Lane<V>* p, Indices<I...>) {
 // The cells between the lanes may be another thread's, so a store needs a mask. That pays only with
 // AVX-512's masks and many lanes.
 #if defined(__AVX512BW__) && defined(__AVX512VL__)
+inline constexpr bool kMasksBytes = true;
+
 template <class V>
 inline constexpr bool kStoresWindows = kLanes<V> >= 16 && sizeof(V) <= 64;
 
@@ -88,12 +90,29 @@ SL_FUNCTION void store_bytes(Lane<V>* p, V v, u64 mask) {
   if constexpr (sizeof(V) == 32) __builtin_ia32_storedquqi256_mask(to, Bytes(v), mask);
   if constexpr (sizeof(V) == 64) __builtin_ia32_storedquqi512_mask(to, Bytes(v), mask);
 }
+
+template <class V>
+SL_FUNCTION V load_bytes(const Lane<V>* p, u64 mask) {
+  using Bytes = Vec<char, sizeof(V)>;
+#ifdef __clang__
+  const auto from = reinterpret_cast<const Bytes*>(p);
 #else
+  const auto from = reinterpret_cast<const char*>(p);
+#endif
+  if constexpr (sizeof(V) == 16) return V(__builtin_ia32_loaddquqi128_mask(from, Bytes{}, mask));
+  if constexpr (sizeof(V) == 32) return V(__builtin_ia32_loaddquqi256_mask(from, Bytes{}, mask));
+  if constexpr (sizeof(V) == 64) return V(__builtin_ia32_loaddquqi512_mask(from, Bytes{}, mask));
+}
+#else
+inline constexpr bool kMasksBytes = false;
+
 template <class V>
 inline constexpr bool kStoresWindows = false;
 
 template <class V>
 void store_bytes(Lane<V>* p, V v, u64 mask) = delete;
+template <class V>
+V load_bytes(const Lane<V>* p, u64 mask) = delete;
 #endif
 
 template <int Stride, int Window = 0, class V, int... I>
