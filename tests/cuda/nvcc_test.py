@@ -55,6 +55,12 @@ def f(a: sl.f32, b: sl.f32, y: sl.InOut[sl.f32, n]) -> sl.f32:
     y[:] = y * a + b
     return a * a + b
 """
+REFUSED_FLAGS = [
+    ("--use_fast_math", ("fmad_false", "ftz_false", "prec_div_true", "prec_sqrt_true")),
+    ("", ("fmad_false",)),
+    ("-fmad=false -ftz=true", ("ftz_false",)),
+    ("-fmad=false -G -prec-div=false", ("prec_div_true",)),
+]
 
 
 @pytest.fixture
@@ -70,14 +76,11 @@ def build_library(nvcc, tmp_path):
 
 @pytest.mark.parametrize(
     ("flags", "needs"),
-    [
-        ([], {"fmad_false"}),
-        (["-fmad=false", "--use_fast_math"], {"ftz_false", "prec_div_true", "prec_sqrt_true"}),
-    ],
+    sampled(REFUSED_FLAGS, REFUSED_FLAGS[:1]),
 )
 def test_flags_that_would_change_the_bits_stop_the_build(build_library, flags, needs):
-    done = build_library("-cubin", *flags)
-    assert done.returncode and set(re.findall(r"kernels_need_(\w+)", done.stderr)) == needs
+    done = build_library("-cubin", *flags.split())
+    assert done.returncode and set(re.findall(r"kernels_need_(\w+)", done.stderr)) == set(needs)
 
 
 def test_the_hosts_code_is_not_contracted(build_library, tmp_path):

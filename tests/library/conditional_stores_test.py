@@ -7,6 +7,7 @@ import ctypes
 import mmap
 import multiprocessing
 import os
+from itertools import product
 
 import numpy as np
 import pytest
@@ -26,7 +27,7 @@ LOOPS = {
     "update": "if x[i] > 0:\n            y[i] += x[i]",
     "maximum": "if x[i] > y[i]:\n            y[i] = x[i]",
     "continue": "if x[i] <= 0:\n            continue\n        y[i] = x[i]",
-    "two branches": "if x[i] > 2:\n            y[i] = 1\n        elif x[i] > 0:\n            y[i] = 2",
+    "elif": "if x[i] > 2:\n            y[i] = 1\n        elif x[i] > 0:\n            y[i] = 2",
     "inner loop": "for j in range(3):\n            if x[i] > j:\n                y[i] += x[i]",
     "while": "while y[i] < x[i]:\n            y[i] += T(1)",
     "bound": f"if i < min(n // 4, {WRITABLE}):\n            y[i] = x[i]",
@@ -39,8 +40,8 @@ BODIES |= {
     "mask": "y[x > 0] = 7",
     "masked update": "y[x > 0] += T(1)",
 }
-USUAL = [("branch", "f32"), ("inner loop", "f64"), ("maximum", "u8")]
-CASES = [(name, type) for name in BODIES for type in ("u8", "i16", "f32", "f64")] if FULL else USUAL
+USUAL = [*(("update", "u8", each) for each in SETS), ("inner loop", "f64", HOST)]
+CASES = list(product(BODIES, ("u8", "i16", "f32", "f64"), SETS)) if FULL else USUAL
 
 
 def partly_writable(dtype):
@@ -64,8 +65,7 @@ def compiled(body, type, instruction_set):
     return kernel, kernel._retargeted(instruction_set)
 
 
-@pytest.mark.parametrize("instruction_set", SETS)
-@pytest.mark.parametrize(("name", "type"), CASES)
+@pytest.mark.parametrize(("name", "type", "instruction_set"), CASES)
 def test_only_the_sources_cells_are_written(name, type, instruction_set):
     kernel, native = compiled(BODIES[name], type, instruction_set)
     x = np.zeros(COUNT, getattr(sl, type))

@@ -37,7 +37,7 @@ def runtime(tmp_path_factory):
     sources = sorted(RUNTIME_SOURCE_FOLDER.glob("*.cc"))
     (whole := folder / "whole.cc").write_text("".join(f'#include "{file}"\n' for file in sources))
     build = Build(find_toolchain("sse2").command[0], folder / "runtime.so")
-    build.succeed("-shared", "-fPIC", "-pthread", whole, "-o", build.runtime)
+    build.succeed("-shared", "-fPIC", "-pthread", whole, "-ldl", "-o", build.runtime)
     return build.runtime
 
 

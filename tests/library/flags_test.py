@@ -56,15 +56,15 @@ HOSTILE_MODES = "std::fesetround(FE_UPWARD); _mm_setcsr((_mm_getcsr() | 0x8040) 
 
 KEPT = [
     "-O2",  # GCC and Clang both fuse by default.
-    "-O3 -flto -fno-math-errno",
-    *["-O0", "-O1", "-Os", "-O2 -fno-trapping-math -fno-rounding-math"] * FULL,
+    *["-O3 -flto -fno-math-errno", "-O0", "-O1", "-Os", "-O2 -fno-trapping-math -fno-rounding-math"]
+    * FULL,
 ]
 RISKY = [
     "-O2 -ffp-contract=fast",
-    "-O2 -funsafe-math-optimizations -fno-associative-math -fno-reciprocal-math -fsigned-zeros",
     *("-Ofast", "-O2 -freciprocal-math", "-O2 -mfpmath=387"),
 ]
 RISKY += FULL * [
+    "-O2 -funsafe-math-optimizations -fno-associative-math -fno-reciprocal-math -fsigned-zeros",
     *("-O0 -ffp-contract=fast", "-O2 -flto -ffp-contract=fast", "-Ofast -fno-fast-math"),
     *("-O2 -ffast-math -fno-finite-math-only", "-O2 -funsafe-math-optimizations -mrecip"),
     *("-O2 -fassociative-math -fno-signed-zeros -fno-trapping-math", "-O2 -fno-signed-zeros"),
@@ -139,7 +139,7 @@ def test_a_caller_with_fast_maths_cannot_inline_a_kernel(build, emit):
 
 def test_a_callers_modes_reach_no_thread_and_are_kept_for_it(build, emit, monkeypatch):
     monkeypatch.setenv("SURELOOP_THREADS", "2")
-    assert_keeps_its_bits(build, *emitted(emit, SETS[0]), "-O1", modes=HOSTILE_MODES, count=5003)
+    assert_keeps_its_bits(build, *emitted(emit, SETS[0]), modes=HOSTILE_MODES, count=5003)
 
 
 def test_a_fast_kernel_keeps_subnormals_too(build, emit):

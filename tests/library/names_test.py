@@ -27,7 +27,7 @@ def two_libraries(emit, *options, call="k::step(1).value"):
     return program("double arm(), base();", prints=["arm()", "base()"])
 
 
-@pytest.mark.parametrize("options", [["--instruction-set=x86-64"], []][: 1 + FULL])
+@pytest.mark.parametrize("options", [[], ["--instruction-set=x86-64"]][: 1 + FULL])
 def test_two_shared_objects_with_one_name_stay_apart(build, emit, options):
     main, linked = two_libraries(emit, *options), []
     for folder in ("arm", "base"):
