@@ -73,7 +73,7 @@ bool are_equal(PyObject* value, PyObject* expected) {
   return PyObject_TypeCheck(value, numpy::scalar_type) && have_same_bytes(value, expected);
 }
 
-bool has_form(PyObject* value, PyObject* model) {
+[[gnu::always_inline]] inline bool has_form(PyObject* value, PyObject* model) {
   if (Py_TYPE(value) != numpy::array_type) return false;
   const NumpyArray &a = numpy::fields(value), &b = numpy::fields(model);
   const bool has_dtype = a.dtype == b.dtype || (a.dtype->number == b.dtype->number &&
@@ -133,13 +133,17 @@ Watch::Watch(nb::handle steps, size_t hidden_count, nb::object on_overlap)
   }
 }
 
-// A name seldom moves within its dict, and a look at its last place is quicker than a search.
-PyObject* Watch::look_up(Step& step) {
+[[gnu::always_inline]] inline PyObject* Watch::look_up(Step& step) {
+  const uint64_t version = version_of(step.owner.ptr());
+  if (version != 0 && version == step.entry.version) return step.entry.value;
+  step.entry.version = version;
+  return search(step);
+}
+
+// A name seldom moves within its dict, and a look at its last place is quicker than hashing.
+PyObject* Watch::search(Step& step) {
   PyObject *dict = step.owner.ptr(), *key, *value;
   Entry& entry = step.entry;
-  const uint64_t version = version_of(dict);
-  if (version != 0 && version == entry.version) return entry.value;
-  entry.version = version;
   Py_ssize_t cursor = entry.position;
   if (entry.value && PyDict_Next(dict, &cursor, &key, &value) && key == step.key.ptr()) {
     return entry.value = value;
@@ -156,7 +160,8 @@ PyObject* Watch::look_up(Step& step) {
 }
 
 // Null if there is no such value. An earlier step has tested the holder's type.
-nb::object Watch::read(Step& step, const Values& values, PyObject* arguments) {
+[[gnu::always_inline]] inline nb::object Watch::read(Step& step, const Values& values,
+                                                     PyObject* arguments) {
   PyObject* holder = step.holder < 0 ? step.owner.ptr() : values.slots_[step.holder];
   switch (step.access) {
     case Access::kConstant:
@@ -184,7 +189,8 @@ nb::object Watch::read(Step& step, const Values& values, PyObject* arguments) {
   return {};
 }
 
-bool Watch::passes(const Step& step, PyObject* value, const Values& values) {
+[[gnu::always_inline]] inline bool Watch::passes(const Step& step, PyObject* value,
+                                                 const Values& values) {
   if (!value) return step.test == Test::kAbsent;
   PyObject *expected = step.expected.ptr(), *type = reinterpret_cast<PyObject*>(Py_TYPE(value));
   const auto part = [expected](int number) { return PyTuple_GET_ITEM(expected, number); };
@@ -264,7 +270,7 @@ Watch::Span Watch::span_of(PyObject* object) {
   return span_of(array.data, array.rank, array.shape, array.strides, 1, array.dtype->item_size);
 }
 
-bool Watch::spares_tables(const Values& values, Span written) const {
+[[gnu::always_inline]] inline bool Watch::spares_tables(const Values& values, Span written) const {
   bool spares = true;
   for (size_t number = 0; number < tables_.size(); ++number) {
     const Span table = span_of(values.slots_[tables_[number]]);

@@ -97,6 +97,7 @@ class Watch {
   };
 
   static PyObject* look_up(Step& step);
+  static PyObject* search(Step& step);
   static nb::object read(Step& step, const Values& values, PyObject* arguments);
   static bool passes(const Step& step, PyObject* value, const Values& values);
   template <class Integer>

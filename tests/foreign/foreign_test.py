@@ -137,6 +137,27 @@ def test_an_edit_to_the_bodys_helper_is_tried_again(tmp_path, monkeypatch):
         assert main(["check", "kernels.py"]) == status
 
 
+def test_a_change_to_what_the_body_uses_is_tried_again(tmp_path):
+    twice = with_cpp(tmp_path, DOUBLE, DOUBLE_BODY.replace("2 * x", "FACTOR * x"))
+    twice.__wrapped__.__globals__["FACTOR"] = 2
+    assert twice(np.int32([3])).tolist() == [6]
+    twice.__wrapped__.__globals__["FACTOR"] = 3
+    assert statuses(twice, "foreign") == {"refuted"}
+    with pytest.raises(sl.CompileError, match="twice is wrong"):
+        twice(np.int32([3]))
+
+
+@pytest.mark.skipif(not FULL, reason="set SURELOOP_TEST_FULL=1")
+def test_so_is_a_change_that_only_running_the_body_shows(tmp_path, monkeypatch):
+    (tmp_path / "twice.cc").write_text(DOUBLE)
+    body = DOUBLE_BODY.replace("2 * x", "int(open('factor').read()) * x")
+    (tmp_path / "kernels.py").write_text(f'{PRELUDE}@sl.foreign("twice", cpp="twice.cc")\n{body}')
+    monkeypatch.chdir(tmp_path)
+    for factor, status in (("2", 0), ("3", 1)):
+        (tmp_path / "factor").write_text(factor)
+        assert main(["check", "kernels.py"]) == status
+
+
 def test_with_no_compiler_its_facts_are_assumed(tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", "absent")
     assert statuses(with_cpp(tmp_path, DOUBLE, DOUBLE_BODY), "foreign") == {"assumed"}

@@ -152,6 +152,22 @@ def test_the_ledger_and_the_reference_follow():
     assert kernel.reference(np.arange(2.0)) == 0
 
 
+def test_the_reference_sees_what_a_call_stores_to_a_global():
+    kernel = kernel_from("G = np.ones(2)\ndef f(x):\n    x[0] = 5\n    return G[0]")
+    assert kernel.reference(kernel.__wrapped__.__globals__["G"]) == 5
+
+
+def test_graphs_whose_operators_differ_in_a_global_have_different_hashes():
+    kernel, run = made("def h(p): return p.a", "x * h(C)", "def f(x: f64) -> f64:")
+    run("C = Pair(1.0, 2.0)")
+    graph = sl.Graph()
+    region = graph.region("all", hz=1)
+    region.output("y", region.add(kernel, x=region.input("x", sl.Port(sl.f64))))
+    before = graph.hash()
+    run("C = collections.namedtuple('Pair', 'b a')(1.0, 2.0)")
+    assert graph.hash() != before
+
+
 @pytest.mark.parametrize(
     "before",
     [

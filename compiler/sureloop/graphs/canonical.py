@@ -11,6 +11,7 @@ import numpy as np
 from sureloop.errors import CompileError
 from sureloop.graphs.signals import Node, Signal
 from sureloop.graphs.wiring import Boundary
+from sureloop.language.groups import Listed, Record
 from sureloop.language.snapshot import Snapshot, spell
 
 SCHEMA = "sureloop.graph/1"
@@ -80,6 +81,8 @@ def _constant(value: object) -> str:
 
 def _meaning(value: object) -> object:
     """Of a function: not its name, place, comments or docstring."""
+    if isinstance(value, Listed | Record):
+        return type(value).__name__, getattr(value, "fields", ()), *map(_meaning, value)
     if isinstance(value, tuple):
         return [*map(_meaning, value)]
     if not isinstance(value, Snapshot):
@@ -92,7 +95,8 @@ def _meaning(value: object) -> object:
     )
     modes = options and (options.fast, options.wrap, options.equations)
     outside = [(name, _meaning(v)) for name, v in (*value.outside.items(), *value.defaults.items())]
-    return ast.unparse(definition), declared, modes, outside
+    rare = value.numba, options and options.derivatives, options and options.foreign
+    return ast.unparse(definition), declared, modes, outside, *filter(None, rare)
 
 
 def _hash(value: object) -> str:

@@ -119,7 +119,9 @@ def _with_sizes(
 
     function = snapshot.function
     code = function.__code__
-    names = {name: member(name) for name in snapshot.outside if "." not in name}
+    # An array stays itself, since it may be an argument too.
+    roots = (n for n, v in snapshot.outside.items() if not ("." in n or type(v) is np.ndarray))
+    names = {name: member(name) for name in roots}
     if snapshot.options and snapshot.options.foreign:  # only its sizes are replaced
         names = {n: v for n, v in names.items() if isinstance(snapshot.outside[n], Formula)}
     closure = zip(code.co_freevars, function.__closure__ or (), strict=True)

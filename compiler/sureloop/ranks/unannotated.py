@@ -16,6 +16,8 @@ from sureloop.ranks.agreement import together
 from sureloop.ranks.arrays import SplitArray
 from sureloop.ranks.calls import Caller, output
 
+_KEPT = 32
+
 
 def with_inferred_types(kernel: Kernel, caller: Caller) -> Callable[..., Any]:
     assert isinstance(kernel, Inferring)
@@ -47,7 +49,8 @@ class _Unannotated:
         if not all(map(_is_whole, version.binding.terms.returns.exits)):
             raise ContractError(f"{version.name} returns a view, which ranks cannot; return a copy")
         attempt = attempt_for(version.binding, partial(self._run, version), self._empty)
-        self.attempts.append((attempt_for(version.binding, None), attempt))
+        # Each change of a global adds one, so the oldest go.
+        self.attempts = [*self.attempts[-_KEPT:], (attempt_for(version.binding, None), attempt)]
         return attempt
 
     def _run(self, version: Snapshot, /, *positional: Any, **keywords: Any) -> Any:
