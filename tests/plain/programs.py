@@ -3,10 +3,11 @@
 python -m tests.plain.programs COUNT SEED
 
 A program grows by statements that NumPy accepts. Its numbers stay whole and small, so that the
-order of a sum cannot matter.
+order of a sum cannot matter. It runs in the IR's interpreter, and every fifth is also compiled.
 """
 
 import copy
+import itertools
 import random
 import re
 import sys
@@ -18,6 +19,7 @@ import numpy as np
 import sureloop as sl
 from tests.plain.comparing import assert_alike
 from tests.support import module_from
+from tests.support.interpreting import interpreted
 
 # In these, A is an array, a a named one, S a slice, X an axis, K a small integer and T a dtype.
 EXPRESSIONS = """
@@ -29,12 +31,15 @@ EXPRESSIONS = """
     A @ A; A @ A.T; np.dot(A, A); np.outer(A, A); np.add.outer(a[K], a[S])
     np.einsum("ij,kj->ik", A, A)
     np.einsum("...i,i", A, A); np.flip(A, X); np.roll(A, K, X); np.triu(A, K); np.tril(A)
-    A.reshape(-1); A.flatten(); A.reshape(-1, 2); A.reshape(len(a), -1); np.swapaxes(A, 0, X)
+    A.reshape(-1); A.flatten(); (A + 0).ravel(); A.reshape(-1, 2); A.reshape(len(a), -1); np.swapaxes(A, 0, X)
     np.concatenate((A, A), X); np.stack((A, A), X); np.hstack((A, A)); np.pad(A, 1); np.tile(A, 2)
     np.repeat(A, 2, X); a[a > K]; a[A > 0]; a[:, A > 0]; a[index]; a[index, K]; a[..., index[S]]
     np.zeros_like(A); np.ones(a.shape, T); np.full(len(a), K); np.arange(len(a))
     np.eye(len(a), dtype=T)
     np.arange(k); a[k:]; a[:k]; A * k; a[k]; twice(A); first(a); np.diag(A); np.nonzero(A)[0]
+    A * max(a.sum(), K); np.where(A > 0, A, min(a.sum(), 0.5)); A + (a.sum() if k > 1 else 2.0)
+    np.full(2, max(a.sum(), K)); np.array([max(v, K) for v in a]); sum(v * K for v in a)
+    A + bumped(a); bumped(a[S]) * a; a[a > bumped(a).sum()]; a[np.array(K)]
 """
 STATEMENTS = """
     N = E; N = E; N = E; N = E; a = E; a[S] = E; a[S] = E; a[S, S] = E; a[...] = E
@@ -43,10 +48,12 @@ STATEMENTS = """
     a[a > K] = K; a[A > 0] += 1; a[A > 0] = E; MASKED; a[index] = E; a[index] += E
     np.add.at(a, index, 1)
     np.add(A, A, out=a); np.negative(A, a[S]); a.fill(K); bump(a[S]); SWAP; REBIND; REBIND
+    a[S] = bumped(a); a[a > K] = bumped(a).sum(); a += clear(a, K); BOTH; a[a > K] -= a.sum()
+    HALVE; SHRINK; FILTER; GROW; a[np.array(K)][...] = K
 """
 BLOCKS = """
     for i in range(k):; for i in range(k):; for i in range(len(a)):; for i in (0, 1):; for row in a:
-    if k > 1:; if a.sum() > 0:; if len(a) % 2:; WHILE
+    for i in range(2):; if k > 1:; if a.sum() > 0:; if len(a) % 2:; WHILE
 """
 RESULTS = "a; a; a; a; E; E; A.mean(); A.std(X); A.var(); np.linalg.norm(A); np.sqrt(abs(A)); A / 3"
 HELPERS = """
@@ -56,6 +63,12 @@ def first(v):
     return v[:1]
 def bump(v):
     v += 1
+def bumped(v):
+    v += 1
+    return v
+def clear(v, limit):
+    v[v > limit] = 0
+    return v.sum()
 """
 DTYPES = (
     "np.float64",
@@ -65,6 +78,10 @@ DTYPES = (
     "np.int32",
     "np.uint8",
     "np.complex128",
+    "np.int8",
+    "np.int16",
+    "np.uint16",
+    "np.bool",
 )
 LARGEST = 2000
 WORD = re.compile(r"(?<![\w.])[aAESXKT]\b")
@@ -79,7 +96,7 @@ class Program:
         self.random = random.Random(seed)
         pick = self.random.choice
         self.shapes = {name: pick(["n", "n", "m", "nm", "nm", "nn", "mn", "nmn"]) for name in "xyz"}
-        self.dtypes = {name: pick(DTYPES[: pick([1, 7])]) for name in "xyz"}
+        self.dtypes = {name: pick(DTYPES[: pick([1, len(DTYPES), len(DTYPES)])]) for name in "xyz"}
         self.arguments, self.lines = self.drawn(), []
         self.names, self.inside = list("xyz"), []
         for _ in range(self.random.randint(2, 7)):
@@ -128,6 +145,11 @@ class Program:
         whole = {
             "SWAP": f"{one}, {other} = {other}, {one}",
             "REBIND": f"{one} = {one} + E",
+            "BOTH": f"{one}[{one} > 1] = {other}[{one} > 1] = 0",
+            "HALVE": f"{one} = {one}[::2] + {one}[1::2]",
+            "SHRINK": f"{one} = {one}[1:] - {one}[:-1]",
+            "FILTER": f"{one} = {one}[{one} != K]",
+            "GROW": f"{one} = np.concatenate(({one}, {other}[:1]))",
             "MASKED": f"{one}[{one} > 0] = {one}[{one} > 0] * 2 - {other}[{one} > 0]",
         }
         return self.spelt(whole.get(text, text)).replace("N =", f"t{len(self.names)} =", 1)
@@ -214,8 +236,11 @@ def compare(seed):
     """Yields what became of each call. The second is at other sizes, which may not suit it."""
     program = Program(seed)
     function = module_from(program.source()).program
-    kernel = sl.kernel(function)
-    for is_first, arguments in ((True, program.arguments), (False, program.drawn())):
+    kernels = [interpreted(sl.kernel(function), 20_000_000)] + [sl.kernel(function)] * (
+        seed % 5 == 0
+    )
+    calls = (True, program.arguments), (False, program.drawn())
+    for (is_first, arguments), kernel in itertools.product(calls, kernels):
         expected, own = in_numpy(function, arguments), twins(arguments)
         shown = f"seed {seed}, {[np.shape(a) for a in arguments]}, k = {arguments[-1]}\n"
         shown += f"{program.dtypes}\n{program.source().removeprefix(HELPERS)}"
