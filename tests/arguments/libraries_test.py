@@ -1,5 +1,7 @@
 """PyTorch's and JAX's own tensors. `.ci/full` runs these in a venv that has both."""
 
+from pathlib import Path
+
 import jax
 import numpy as np
 import pytest
@@ -147,8 +149,9 @@ def test_torch_compile_sees_none_of_sureloop():
     for call in calls:
         for convert in torch.clone, torch.Tensor.numpy:
             torch.compiler.reset()
-            frames = torch._dynamo.utils.counters["frames"]
-            frames.clear()
             compiled = torch.compile(lambda x: call(convert(x + 1)), backend="eager")  # noqa: B023
             np.testing.assert_array_equal(compiled(tensor()), call(tensor() + 1))
-            assert frames["total"] <= 4, call
+            offered = (code() for code in torch._dynamo.convert_frame.input_codes.seen)
+            files = {Path(code.co_filename) for code in offered if code}
+            assert Path(__file__) in files
+            assert not [file for file in files if file.is_relative_to(Path(sl.__file__).parent)]
