@@ -6,6 +6,7 @@ import numpy as np
 from tests.conformance.inputs import matches
 from tests.conformance.operands import EXTREME, MILD, SPECIAL
 from tests.plain.comparing import leaves, sharing, skeleton
+from tests.plain.scalar_programs import is_same
 
 _ELEMENTARY = "exp exp2 expm1 log log2 log10 log1p cbrt sin cos tan sinh cosh tanh hypot erf erfc"
 _ELEMENTARY += " asin acos atan atan2 asinh acosh atanh arcsin arccos arctan arctan2 arcsinh"
@@ -18,6 +19,7 @@ _PRODUCTS = (
 )
 # Of zeros that tie, either may win.
 _TIES = "minimum maximum fmin fmax min max amin amax nanmin nanmax clip ptp"
+_CHOICES = "min max min(items) max(items) sum(items) math.prod(items)"
 _ULPS, _ULPS_OF_A_SUM = 8, 64
 
 
@@ -41,6 +43,8 @@ def hardest_for(entry, has_complex):
 
 def difference(entry, found, expected):
     """Each is a result and then the arguments after the call. None if they agree."""
+    if matches(_CHOICES, entry.name) and _is_an_equal_number(found[0], expected[0]):
+        return None
     if skeleton(found) != skeleton(expected):
         return f"types or shapes: {skeleton(found[0])}, where NumPy has {skeleton(expected[0])}"
     ours, theirs = leaves(found), leaves(expected)
@@ -57,6 +61,11 @@ def difference(entry, found, expected):
     if sharing(ours) != sharing(theirs):
         return f"shared memory: {sharing(ours)}, where NumPy has {sharing(theirs)}"
     return None
+
+
+def _is_an_equal_number(found, expected):
+    """Where Python's own number meets another type, a kernel may return it in that type."""
+    return type(expected) in (bool, int, float) and is_same(found, expected)
 
 
 def _is_inexact(dtype):

@@ -94,10 +94,14 @@ def _judge(call, ours, theirs):
     if isinstance(expected, Exception):
         if _is_left_to_ieee(expected):
             return "IEEE 754", None
+        if isinstance(expected, IndexError) and any(np.size(a) == 0 for a in ours[1][:1]):
+            return "documented limit", None  # indices that select no cell are not checked
         return "finding", f"no error: {found!r}, where NumPy raises {expected!r}"
     if call.wraps and any(type(n) is int and not -(2**63) <= n < 2**63 for n in leaves(expected)):
         return "wrapped on request", None
     problem = difference(call.entry, ours, theirs)
+    if problem and problem.startswith("values") and _blas_skips_a_zero(call, found, expected):
+        return "IEEE 754", None
     return "finding" if problem else "agree", problem
 
 
@@ -106,6 +110,12 @@ def _is_left_to_ieee(error):
     pattern = r"math (domain|range) error|^(float|complex|division by zero)|out of range'"
     pattern += r"|to a negative|complex exponentiation|in fsum"
     return isinstance(error, ArithmeticError | ValueError) and bool(re.search(pattern, str(error)))
+
+
+def _blas_skips_a_zero(call, found, expected):
+    """Some builds of BLAS do not multiply by a lone zero, and so give 0 for 0 times infinity."""
+    is_blas = call.entry.short in ("dot", "inner", "tensordot")
+    return is_blas and not np.any(expected) and not np.any(np.nan_to_num(found))
 
 
 def cover(entry, report):

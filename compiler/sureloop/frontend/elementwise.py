@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
 
-from sureloop.frontend import arrays
+from sureloop.frontend import arrays, overlaps
 from sureloop.frontend.draft import Draft, finish
 from sureloop.frontend.frame import Frame, shown_name
 from sureloop.frontend.values import ARRAYS, Elementwise, Item, Value, describe
@@ -252,7 +252,8 @@ def assign(frame: Frame, target: ir.View, value: Value, node: ast.AST) -> None:
     item = stretched(frame, formula(frame, value, node), shape, node)
     with body_over(frame, shape) as (axes, body):
         number = item(axes)
-    if not clobbers(frame, target, axes, [*body, ir.Let(ir.Var("t", number.type), number, ())]):
+    work: Draft = [*body, ir.Let(ir.Var("t", number.type), number, ())]
+    if not overlaps.needs_copy(frame, target, axes, work, node):
         with builder.inner() as store:
             arrays.store(frame, arrays.cell_at(target, axes, at), number, node)
         nest(frame, axes, shape, body + store, node)
@@ -295,34 +296,6 @@ def apart_from(frame: Frame, value: ir.View | Elementwise, target: ir.View, node
     if isinstance(value, ir.View) and original(value.cell.array) is not original(target.cell.array):
         return value
     return formula(frame, value, node).keep("indices")
-
-
-def clobbers(frame: Frame, target: ir.View, axes: tuple[ir.Var, ...], body: Draft) -> bool:
-    """Whether the work for one of the target's cells may read another."""
-    work = finish(body, [])
-    cell, shape = arrays.cell_at(target, axes, None), target.shape
-    facts, original = frame.builder.facts, frame.unit.storage.original
-    others = {axis: ir.Var(axis.name) for axis in axes}
-    written = [walk.substitute(index, others) for index in cell.indices]
-    inner_loops = [s for s in walk.statements(work) if isinstance(s, ir.For)]
-    ranges = []
-    for axis, length in zip(axes, shape, strict=True):
-        ranges += [(index, build.ZERO, _as_stop(length)) for index in (axis, others[axis])]
-    inside = [row for bounds in ranges for row in facts.counting(*bounds)]
-    for read in walk.cells(work):
-        if read == cell or original(read.array) is not original(cell.array):
-            continue
-        if read.array is not cell.array:
-            return True
-        pairs = list(zip(read.indices, written, strict=True))
-        same = [facts.gap(*pair) for a, b in pairs for pair in ((a, b), (b, a))]
-        differ = [facts.gap(*pair, 1) for a, b in others.items() for pair in ((a, b), (b, a))]
-        # An inner loop may be empty, so its range says nothing of a read outside it.
-        for loop in (loop for loop in inner_loops if loop.index in walk.variables(read)):
-            same += facts.counting(loop.index, loop.start, loop.stop)
-        if not all(facts.rule_out([*same, *inside, row]) for row in differ):
-            return True
-    return False
 
 
 def from_items(

@@ -27,7 +27,7 @@ from sureloop.ir.nodes import Expr
 from sureloop.language.snapshot import Options
 from sureloop.language.types import F64, FLOAT, I64, INT, Type, promote
 
-_FIFTY, _XY = build.integer(50), Static("xy")
+_FIFTY, _XY, _INT = build.integer(50), Static("xy"), Static(int)
 
 
 def _arange(
@@ -114,8 +114,10 @@ def _linspace(
     cells = elementwise.lazy(frame, (count,), wanted, item, node, heavy=True)
     if not reductions.constant(frame, retstep, "retstep", node):
         return cells
-    nothing = calculus.convert(ir.Const(float("nan"), FLOAT), type)
-    return cells, select(build.compare("gt", gaps, 0), step, nothing)
+    has_step, nothing = build.compare("gt", gaps, 0), ir.Const(float("nan"), FLOAT)
+    if frame.decide(has_step, node) is False:
+        return cells, nothing
+    return cells, select(has_step, step, calculus.convert(nothing, type))
 
 
 def _spread(
@@ -140,13 +142,13 @@ def _meshgrid(site: Site, *xi: Value, indexing: Value = _XY, sparse: Value = bui
     )
 
 
-def _stacked(site: Site, grids: tuple[Value, ...]) -> Value:
-    return elementwise.from_items(site.frame, grids, None, site.node, site.name)
-
-
-def _indices(site: Site, dimensions: Value, dtype: Value = NONE) -> Value:
-    lines = [_arange(site, length, dtype=dtype) for length in lengths_of(site, dimensions)]
-    return _stacked(site, _spread(site, lines, [*range(len(lines))], is_sparse=False))
+def _indices(site: Site, dimensions: Value, dtype: Value = _INT) -> Value:
+    if not isinstance(dimensions, tuple):
+        raise bad_argument(site, "it takes a tuple of lengths")
+    type = dtype_of(site, dtype) or F64
+    lines = [_arange(site, n, dtype=Static(type.dtype)) for n in lengths_of(site, dimensions)]
+    grids = _spread(site, lines, [*range(len(lines))], is_sparse=False)
+    return elementwise.from_items(site.frame, grids, type, site.node, site.name)
 
 
 def grid(site: Site, is_sparse: bool, index: Value) -> Value:
@@ -159,7 +161,11 @@ def grid(site: Site, is_sparse: bool, index: Value) -> Value:
     if not isinstance(index, tuple):
         return lines[0]
     grids = _spread(site, lines, [*range(len(lines))], is_sparse)
-    return grids if is_sparse else _stacked(site, grids)
+    return (
+        grids
+        if is_sparse
+        else elementwise.from_items(site.frame, grids, None, site.node, site.name)
+    )
 
 
 def _banded(site: Site, relation: str, k: Value, source: Elementwise) -> Elementwise:

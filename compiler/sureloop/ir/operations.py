@@ -20,7 +20,7 @@ Number = bool | int | float
 COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 PREDICATES = (*COMPARISONS, "isnan", "isinf", "isfinite")
 LAZY = ("both", "either", "select")  # evaluate only the operands that they need
-CASTS = ("cast", "join")  # a join is a cast that Python does not make
+CASTS = ("cast",)
 REQUIREMENTS = ("within", "nonzero")  # give their first operand, if it passes
 
 # Within a documented number of ulps. The values are NumPy's names.

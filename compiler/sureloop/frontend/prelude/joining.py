@@ -109,8 +109,14 @@ def _source_of(index: Any, length: Any, mode: Any) -> Any:
     return min(index % period, period - index % period, length - 1)
 
 
-def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0) -> Any:
+def pad(
+    array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = "unset"
+) -> Any:
     assert mode in ("constant", "edge", "wrap", "reflect", "symmetric"), "the mode copies cells"
+    if isinstance(constant_values, str):
+        constant_values = 0
+    else:
+        assert mode == "constant", "only the mode constant has constant_values"
     array = np.asarray(array)
     widths, values = _pairs(pad_width, array.ndim), _pairs(constant_values, array.ndim)
     for before, after in [*widths][: array.ndim]:

@@ -73,7 +73,9 @@ def searchsorted(a: Any, v: Any, side: Any = "left") -> Any:
 def digitize(x: Any, bins: Any, right: Any = False) -> Any:
     bins = np.asarray(bins)
     assert np.all(bins[:-1] <= bins[1:]), "the bins do not decrease"
-    return np.searchsorted(bins, x, "left" if right else "right")
+    if right:
+        return np.searchsorted(bins, x, "left")
+    return np.searchsorted(bins, x, "right")
 
 
 def _piece(xp: Any, x: Any) -> Any:
