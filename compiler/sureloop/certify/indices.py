@@ -161,7 +161,7 @@ def _exactly(op: ir.Op, operands: list[Expr]) -> Expr:
     """Over unbounded integers. Signed arithmetic has a guard unless it cannot overflow."""
     first, last, is_signed = operands[0], build.constant_of(operands[-1]), op.type.kind == "i"
     match op.name:
-        case "cast" | "join" if op.guard or contains(range_of(op.type), range_of(op.args[0].type)):
+        case "cast" if op.guard or contains(range_of(op.type), range_of(op.args[0].type)):
             return first
         case name if name in _EXACT:
             return build.op(_EXACT[name], *operands)

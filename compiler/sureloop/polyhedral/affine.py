@@ -59,7 +59,7 @@ def points(condition: Expr, holds: bool = True) -> Points:
             return ALL if bool(value) == holds else NONE
         case ir.Op("not", (operand,)):
             return points(operand, not holds)
-        case ir.Op("cast" | "join", (operand,)):
+        case ir.Op("cast", (operand,)):
             return points(operand, holds)
         case ir.Op("both" | "and" | "either" | "or" as name, (left, right)):
             a, b = points(left, holds), points(right, holds)
@@ -130,7 +130,7 @@ def _term(expr: Expr) -> isl.PwAff:
     if expr.type.is_bool:
         return _choice(expr, build.ONE, build.ZERO)
     match name:
-        case "cast" | "join":
+        case "cast":
             return _value(args[0])
         case "select":
             return _choice(*args)
