@@ -40,7 +40,7 @@ BODIES |= {
     "mask": "y[x > 0] = 7",
     "masked update": "y[x > 0] += T(1)",
 }
-USUAL = [*(("update", "u8", each) for each in SETS), ("inner loop", "f64", HOST)]
+USUAL = [*(("update", "u8", each) for each in SETS), ("mask", "f64", HOST)]
 CASES = list(product(BODIES, ("u8", "i16", "f32", "f64"), SETS)) if FULL else USUAL
 
 

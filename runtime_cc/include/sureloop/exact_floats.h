@@ -24,6 +24,10 @@ static_assert(sizeof(0.1) == 8, "sureloop's kernels need -fno-single-precision-c
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-Wignored-pragmas"  // Where it is ignored, the probe decides.
 #pragma float_control(precise, on)
+#ifndef __OPTIMIZE__
+// A probe needs the optimiser. Without it speed is no object, and strict operations never fuse.
+#pragma clang fp exceptions(strict)
+#endif
 #pragma clang diagnostic pop
 #pragma clang fp contract(off) reassociate(off)
 #else
