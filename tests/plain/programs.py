@@ -31,11 +31,11 @@ EXPRESSIONS = """
     A @ A; A @ A.T; np.dot(A, A); np.outer(A, A); np.add.outer(a[K], a[S])
     np.einsum("ij,kj->ik", A, A)
     np.einsum("...i,i", A, A); np.flip(A, X); np.roll(A, K, X); np.triu(A, K); np.tril(A)
-    A.reshape(-1); A.flatten(); (A + 0).ravel(); A.reshape(-1, 2); A.reshape(len(a), -1); np.swapaxes(A, 0, X)
+    A.reshape(-1); A.flatten(); A.reshape(-1, 2); A.reshape(len(a), -1); np.swapaxes(A, 0, X)
     np.concatenate((A, A), X); np.stack((A, A), X); np.hstack((A, A)); np.pad(A, 1); np.tile(A, 2)
     np.repeat(A, 2, X); a[a > K]; a[A > 0]; a[:, A > 0]; a[index]; a[index, K]; a[..., index[S]]
     np.zeros_like(A); np.ones(a.shape, T); np.full(len(a), K); np.arange(len(a))
-    np.eye(len(a), dtype=T)
+    np.eye(len(a), dtype=T); (A + 0).ravel()
     np.arange(k); a[k:]; a[:k]; A * k; a[k]; twice(A); first(a); np.diag(A); np.nonzero(A)[0]
     A * max(a.sum(), K); np.where(A > 0, A, min(a.sum(), 0.5)); A + (a.sum() if k > 1 else 2.0)
     np.full(2, max(a.sum(), K)); np.array([max(v, K) for v in a]); sum(v * K for v in a)
@@ -255,9 +255,6 @@ def compare(seed):
             continue
         except Exception as error:
             raise AssertionError(shown) from error
-        if isinstance(expected, IndexError) and 0 in [np.size(a) for a in arguments]:
-            yield "indices that select no cell"
-            continue
         assert not isinstance(expected, Exception), f"NumPy raises {expected!r}: {shown}"
         if is_first or all(np.all(abs(np.asarray(a)) <= LARGEST) for a in expected[0]):
             assert_alike((found, own), expected, shown)

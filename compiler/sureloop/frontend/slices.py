@@ -182,6 +182,14 @@ def _gather(
     shape = (*kept[:first], *common, *kept[first:])
     with frame.builder.inner():
         item(tuple(ir.Var("i") for _ in shape))  # refuses indices that are not integers
+    facts = frame.builder.facts
+    has_cells = build.all_of(build.compare("gt", n, 0) for n in kept if not facts.at_most(1, n))
+    if common and has_cells != build.TRUE and not frame.decide(has_cells, node):
+        # NumPy checks the indices even where the other axes leave no cell to read.
+        with frame.builder.inner() as checks, elementwise.loops(frame, common, node) as at:
+            for axis, part in zip(indices, parts, strict=True):
+                frame.builder.pin(_index(frame, node, part(at), view.shape[axis]))
+        frame.builder.nest(partial(ir.If, build.negate(has_cells)), checks)
     return elementwise.lazy(frame, shape, view.cell.type, item, node)
 
 
