@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import ml_dtypes
 import numpy as np
@@ -96,6 +96,8 @@ def draw_call(entry, random, wanted=()):
         or d.chance(0.2 if p.name == "out" or entry.parameters[0].name == "x1" else 0.45)
     ]
     arguments = {n: generator_for(entry, n)(d) for n in given if n != "out"}
+    if "; r " in entry.template:  # it writes its left operand, and a broadcast array is read-only
+        arguments["x1"] = replace(arguments["x1"], layout=d.pick("dense", "strided", "fortran"))
     call = Call(entry, given, hardest=hardest_for(entry, d.has_complex), wraps=d.chance(0.3))
     positional, keywords = _spelt_arguments(call, arguments, d)
 

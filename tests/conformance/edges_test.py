@@ -62,6 +62,9 @@ def test_as_numpy(body, arguments):
         ("np.sum(x, 0, out=x)", np.ones((2, 2))),
         ("np.reshape(x, 1, 2)", np.ones(2)),
         ("np.searchsorted(x, x)", np.array([3.0, 1, 2])),
+        ("x - -1", BYTES[:0]),
+        ("np.mgrid[:2, len(x) : 1]", np.ones(3)),
+        ("np.float64(x, out=x)", np.ones(3)),
         ("x ** (1 / 3)", -8.0),
     ],
 )

@@ -10,7 +10,7 @@ from tests.conformance.inputs import matches
 # The entries, and a pattern of the message.
 _LIMITS = [
     # NumPy warns or wraps here, and a kernel raises.
-    ("", r"does not overflow|overflows (i\d+|int)"),
+    ("", r"does not overflow|overflows ([iu]\d+|int)"),
     ("", r"divides? by zero|shift count"),
     ("", r"fits? in (int|[iu]\d+)"),
     ("", r"is exact as a float|is beyond 2\*\*53"),
@@ -31,6 +31,9 @@ _LIMITS = [
     ("searchsorted interp", r"the table is sorted"),
     ("round around", r"the numbers are integers or floats"),
     ("x.*", r"of a number \(\S+\) is not supported"),
+    ("", r"the power in .* is negative|is a complex number"),
+    ("x @= y, x @ y", r"more axes on its right"),
+    ("range reversed enumerate zip", r"has an item|can be empty"),  # of the list that observes them
     ("linalg.norm", r"a matrix has its Frobenius norm"),
     ("dot mean", r"out must be an array of"),
     ("matmul dot outer *.outer", r"out has too many axes"),

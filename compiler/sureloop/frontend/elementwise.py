@@ -233,12 +233,24 @@ def apply(frame: Frame, compute: Callable[..., Expr], values: list[Value], node:
         samples = [ir.Load(ir.Array("t", p.type)) if p.shape else p.item(()) for p in parts]
         sample = compute(*samples)
     steps = [*walk.subexpressions(sample), *walk.all_expressions(finish(work, []))]
+    numbers = [sample for sample, part in zip(samples, parts, strict=True) if not part.shape]
+    _require_numbers_fit(frame, numbers, steps)
     heavy = any(isinstance(step, ir.Op) and step.name in _SLOW for step in steps)
     heavy |= any(part.heavy and part.shape == shape for part in parts)
     costly = any(part.costly and part.shape == shape for part in parts)
     return lazy(
         frame, shape, sample.type, lambda at: compute(*[f(at) for f in items]), node, costly, heavy
     )
+
+
+def _require_numbers_fit(frame: Frame, numbers: list[Expr], steps: list[Expr]) -> None:
+    """NumPy converts a Python int before its loop, and so raises even if there is no cell."""
+    for step in dict.fromkeys(steps):
+        match step:
+            case ir.Op("within", (value, low, high), guard=ir.Guard("conversion") as guard):
+                if value in numbers:
+                    holds = [build.compare("le", low, value), build.compare("le", value, high)]
+                    frame.builder.emit(ir.Check(build.all_of(holds), guard))
 
 
 def assign(frame: Frame, target: ir.View, value: Value, node: ast.AST) -> None:

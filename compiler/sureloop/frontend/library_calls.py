@@ -70,7 +70,8 @@ def call(
     if isinstance(target, np.ufunc) and len(positional) == target.nin + 1 and "out" not in keywords:
         *positional, keywords["out"] = positional
     given, named = positional, dict(keywords)
-    out = keywords.pop("out", NONE) if name.startswith(("numpy.", "scipy.")) else NONE
+    may_take_out = name.startswith(("numpy.", "scipy.")) and not type_named(target)
+    out = keywords.pop("out", NONE) if may_take_out else NONE
     positional = _widened_for(frame, out, name.rpartition(".")[2], positional, keywords, node)
     if name in GENERAL:
         result = _call_library(frame, GENERAL[name], positional, keywords, node)

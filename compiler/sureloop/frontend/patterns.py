@@ -160,6 +160,10 @@ def grid(site: Site, is_sparse: bool, index: Value) -> Value:
     lines = [_arange(site, s.start or build.ZERO, s.stop or NONE, s.step or NONE) for s in slices]
     if not isinstance(index, tuple):
         return lines[0]
+    for s in () if is_sparse else slices:  # only here does NumPy refuse a range that runs backwards
+        bounds = [s.start or build.ZERO, s.stop or build.ZERO, s.step or build.ONE]
+        items = loops.range_of(site.frame, bounds, site.node, False)
+        lengths_of(site, loops.from_zero(site.frame, items, site.node).stop)
     grids = _spread(site, lines, [*range(len(lines))], is_sparse)
     return (
         grids

@@ -219,6 +219,11 @@ def matmul(frame: Frame, left: Value, right: Value, node: ast.AST) -> Value:
     rows, columns = a.shape[-2:-1], b.shape[1:][-1:]
     depth = a.shape[-1]
     elementwise.require_equal(frame, depth, b.shape[-1 - len(columns)], node, or_one=False)
+    if isinstance(node, ast.AugAssign):  # `@=` does not broadcast its result
+        if not columns:
+            message = f"{frame.at(node).text} has a vector on its right"
+            raise frame.refuse("wrong-rank", message, node, "assign with =")
+        elementwise.require_equal(frame, depth, columns[0], node, or_one=False)
     batch = elementwise.common_shape(frame, [a.shape[:-2], b.shape[:-2]])
 
     def operand(value: Elementwise, reused: bool) -> Item:
