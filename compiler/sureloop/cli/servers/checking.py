@@ -80,6 +80,8 @@ def _identity(name: str, kernel: Kernel) -> tuple[str, tuple[Span, ...]]:
             value.signature,
             value.options,
             value.binding,
+            value.numba,
+            value.unread,
             names,
         )
 
