@@ -139,7 +139,7 @@ def test_a_gradient_is_not_taken_for_its_kernel():
 
 
 FORKING = """\
-import os, signal, sys, threading, traceback
+import os, signal, sys, threading
 import numpy as np, sureloop as sl
 
 def check(c):
@@ -149,7 +149,8 @@ def check(c):
     assert sl.kernel(f).check(np.ones(9)).ok
 
 def stall(frame, event, _):
-    if event == "return" and frame.f_code.co_name == "budget" and not stalled.is_set():
+    place = frame.f_globals.get("__name__"), frame.f_code.co_name, event
+    if place == ("sureloop.polyhedral.sets", *sys.argv[1:]) and not stalled.is_set():
         stalled.set()
         forked.wait(1)
 
@@ -166,7 +167,9 @@ sys.exit(os.waitpid(child, 0)[1])
 """
 
 
-def test_a_child_that_is_forked_while_another_thread_compiles(tmp_path):
+@pytest.mark.parametrize("place", [("<module>", "call"), ("budget", "return")])
+def test_a_child_that_is_forked_while_another_thread_holds_a_lock(tmp_path, place):
+    """That of a module which it is importing, or isl's."""
     environment = {"PYTHONPATH": os.pathsep.join(sys.path), "SURELOOP_CACHE": str(tmp_path)}
-    command = [sys.executable, write(tmp_path / "forking.py", FORKING)]
+    command = [sys.executable, write(tmp_path / "forking.py", FORKING), *place]
     subprocess.run(command, env=os.environ | environment, check=True)

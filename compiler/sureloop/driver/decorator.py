@@ -131,7 +131,7 @@ def _dispatcher(function: Any) -> Any:
     numba = numba_helper(function)
     if isinstance(numba, str):
         raise TypeError(f"sl.kernel cannot take {numba}")
-    if (kind := getattr(numba, "decorator", "jit")) != "jit":
+    if numba and (kind := numba.decorator) != "jit":
         raise TypeError(f"sl.kernel cannot take a {kind} function; call it from a kernel")
     return function if numba else None
 

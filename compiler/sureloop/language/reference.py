@@ -1,7 +1,7 @@
 """Runs a kernel's body as plain Python, with its sizes bound to integers."""
 
 from collections import namedtuple
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from traceback import walk_tb
 from types import CellType, FunctionType, SimpleNamespace
@@ -80,13 +80,6 @@ def _call(
     return results if isinstance(results, tuple) or not callee.primal else (results,)
 
 
-def _plain_sum(terms: Iterable[Any], /, start: Any = 0) -> Any:
-    """Python's own `sum` compensates floats from version 3.12 on."""
-    for term in terms:
-        start = start + term
-    return start
-
-
 def _with_sizes(
     snapshot: Snapshot, sizes: Mapping[str, int], stand_ins: Collection[StandIn]
 ) -> FunctionType:
@@ -106,7 +99,7 @@ def _with_sizes(
             return (list if isinstance(value, Listed) else tuple)(map(thaw, value))
         if isinstance(value, Formula):
             return evaluate(value, sizes)
-        return _plain_sum if value is sum else value
+        return value
 
     def member(name: str) -> object:
         value = snapshot.outside[name]
