@@ -33,6 +33,7 @@ def both(body, *arguments):
         ("return np.cumsum(x, out=y)[-1]", [np.full(300, 0.1, np.float32), np.zeros(300)]),
         ("return np.prod(x, 0, out=y)", [np.full((3, 2), 1e20, np.float32), np.zeros(2)]),
         ("return np.prod(x.T)", [np.tile([1e200, 1e-200], (2, 1))]),
+        ("return np.split([1, 2], x)", [[]]),
         ("return x.sum(0, out=y)", [np.full((2, 2), 60000, np.float16), np.zeros(2)]),
         (
             "return np.convolve(x, y), np.correlate(y, x, 'same')",
@@ -62,6 +63,7 @@ def test_as_numpy(body, arguments):
         ("np.sum(x, 0, out=x)", np.ones((2, 2))),
         ("np.reshape(x, 1, 2)", np.ones(2)),
         ("np.searchsorted(x, x)", np.array([3.0, 1, 2])),
+        ("len(range(()))", 0),
         ("x - -1", BYTES[:0]),
         ("np.mgrid[:2, len(x) : 1]", np.ones(3)),
         ("np.float64(x, out=x)", np.ones(3)),

@@ -188,6 +188,13 @@ def _updated(d):
     return each[0] if count == 1 else each
 
 
+def _updates(d):
+    shape = d.notes["place"] + d.shape[d.notes["count"] :]
+    # NumPy reads past the end of a vector that it should broadcast along a matrix of indices.
+    is_unsafe = d.rank == 1 and len(shape) > 1
+    return d.array(d.pick(shape, ())) if is_unsafe else d.beside(shape=shape)
+
+
 def _bins(d):
     edges = d.array((d.pick(1, 2, 3, 4),), _REAL, shaping=_sorted, hardest=MILD)
     return d.pick(d.integer(0, 5), edges)
@@ -259,7 +266,7 @@ _SPECIFIC = {
     "*.at": {
         "a": lambda d: d.target(d.lengths((1, 1, 2))),
         "indices": _updated,
-        "b": lambda d: d.beside(shape=d.notes["place"] + d.shape[d.notes["count"] :]),
+        "b": _updates,
     },
     "where": {"x": lambda d: d.beside(), "y": lambda d: d.beside()},
     "take": {"indices": lambda d: _indices(d, min(d.shape, default=1))},

@@ -26,7 +26,7 @@ _LIMITS = [
     ("tri reshape repeat", r"negative length"),
     ("imag x.imag", r"imaginary part of a real array"),
     ("digitize histogram", r"do not decrease"),
-    ("polyval", r"coefficient"),
+    ("polyval", r"coefficient|stores into a number"),
     ("searchsorted digitize nan_to_num corrcoef", r"the numbers are real"),
     ("searchsorted interp", r"the table is sorted"),
     ("round around", r"the numbers are integers or floats"),

@@ -14,7 +14,7 @@ from sureloop.frontend.conversions import convert, make, pair, part, select, tru
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.surrogates.scalars import with_surrogates
 from sureloop.frontend.type_resolution import result_type, ufunc_loop
-from sureloop.frontend.values import ARRAYS, NONE, Sequence, Value
+from sureloop.frontend.values import ARRAYS, NONE, Sequence, Static, Value
 from sureloop.ir import build, operations
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
@@ -29,6 +29,8 @@ from sureloop.language.types import (
     U64,
     Type,
 )
+
+OMITTED = Static(...)  # by identity, a default that differs from every argument, None too
 
 
 @dataclass(frozen=True)
@@ -348,8 +350,12 @@ def cast(type: Type, calculus: Arithmetic, value: Expr) -> Expr:
     return convert(value, type, calculus.at, wraps=True)
 
 
-def _range(claimed: bool, site: Site, first: Value, stop: Value = (), step: Value = (), /) -> Value:
-    given = [arrays.as_int(site.frame, v, site.node) for v in (first, stop, step) if v != ()]
+def _range(
+    claimed: bool, site: Site, first: Value, stop: Value = OMITTED, step: Value = OMITTED, /
+) -> Value:
+    given = [
+        arrays.as_int(site.frame, v, site.node) for v in (first, stop, step) if v is not OMITTED
+    ]
     return loops.range_of(site.frame, given, site.node, claimed)
 
 

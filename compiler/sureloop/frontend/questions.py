@@ -7,7 +7,7 @@ import numpy as np
 
 from sureloop.frontend import arrays, elementwise, reductions, tuples
 from sureloop.frontend.array_arguments import Table, bad_argument, dtype_of, formula_of
-from sureloop.frontend.library import Site
+from sureloop.frontend.library import OMITTED, Site
 from sureloop.frontend.type_resolution import result_type
 from sureloop.frontend.values import ARRAYS, NONE, SCALARS, Slice, Static, Value
 from sureloop.ir import build
@@ -94,8 +94,8 @@ def _grouped(kind: type, site: Site, iterable: Value = (), /) -> Value:
     return kind(map(site.frame.hold, tuples.items_of(site.frame, iterable, site.node)))  # type: ignore[no-any-return]
 
 
-def _slice(site: Site, first: Value, stop: Value = (), step: Value = NONE, /) -> Value:
-    frame, given = site.frame, (NONE, first, step) if stop == () else (first, stop, step)
+def _slice(site: Site, first: Value, stop: Value = OMITTED, step: Value = NONE, /) -> Value:
+    frame, given = site.frame, (NONE, first, step) if stop is OMITTED else (first, stop, step)
     pinned = (
         None if v == NONE else frame.builder.pin(arrays.as_int(frame, v, site.node)) for v in given
     )

@@ -50,6 +50,7 @@ def _cut(a: Any, axis: Any, start: Any, stop: Any) -> Any:
 
 
 def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
+    ary = np.asarray(ary)
     if isinstance(indices_or_sections, (tuple, list)):
         ends = [0, *indices_or_sections, None]
         return [_cut(ary, axis, ends[k], ends[k + 1]) for k in range(len(ends) - 1)]
