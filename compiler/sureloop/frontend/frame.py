@@ -98,6 +98,7 @@ class Unit:
     strided: set[ir.Array] = field(default_factory=set)  # copies that stand for views with gaps
     reshaped: set[ir.Array] = field(default_factory=set)
     reshapes: dict[ir.View, ir.View] = field(default_factory=dict)  # each with its source
+    ravels: set[ir.View] = field(default_factory=set)  # the reshapes that copy unless contiguous
     selections: dict[object, Any] = field(default_factory=dict)  # this statement's; see masks.py
     read_only: set[ir.Array] = field(default_factory=set)  # copies that stand for inputs
     written: list[ir.Array] = field(default_factory=list)  # by each store that has been read

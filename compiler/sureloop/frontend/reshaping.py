@@ -184,6 +184,8 @@ def _reshaped(
         frame.unit.reshaped.add(cell.array)
     view = ir.View(cell, axes, shape)
     frame.unit.reshapes[view] = source
+    if copies_strided:
+        frame.unit.ravels.add(view)
     return view
 
 

@@ -214,9 +214,8 @@ class _Exit:
         if not is_argument and self.uses[array] == 1:
             return self.copied(view)
         if source := self.frame.unit.reshapes.get(view):
-            return recipes.Reshaped(
-                self.view(source), self.results.put([*view.shape]), len(view.axes)
-            )
+            inner, first = self.view(source), self.results.put([*view.shape])
+            return recipes.Reshaped(inner, first, len(view.axes), view in self.frame.unit.ravels)
         if array not in self.bases:
             whole = build.whole(array)
             self.bases[array] = recipes.Whole(array.name) if is_argument else self.copied(whole)
