@@ -130,7 +130,7 @@ def _row_of(start: Expr, stop: Expr) -> tuple[Expr | None, Expr | None]:
 
     def plain(expr: Expr) -> Expr:
         match expr:
-            case ir.Op("cast" | "join", (operand,)) | ir.Op("max", (operand, build.ZERO)):
+            case ir.Op("cast", (operand,)) | ir.Op("max", (operand, build.ZERO)):
                 return plain(operand)
             case ir.Op("add" | "sub", (left, right)):
                 return build.op(expr.name, plain(left), plain(right))

@@ -129,6 +129,9 @@ def _apply(frame: Frame, name: str, operands: list[Value], node: ast.AST) -> Val
         operator_for(name, calculus, operands) if operands[1:] else partial(calculus.unary, name)
     )
     if frame.numba:
+        only = numba_types.typed(operands[0])
+        if not operands[1:] and isinstance(only, SCALARS) and only.type.is_integer:
+            return numba_types.unary(frame, name, only, node)
         operands = numba_types.for_operator(frame, name, operands, node)
     return splitting.split(
         frame, lambda plain: elementwise.apply(frame, compute, plain, node), operands, node

@@ -141,6 +141,13 @@ def for_operator(frame: Frame, name: str, operands: list[Value], node: ast.AST) 
     return [cast(frame, operand, type, node) for operand in operands]
 
 
+def unary(frame: Frame, name: str, operand: Expr, node: ast.AST) -> Value:
+    """An integer is widened only afterwards."""
+    result = frame.arithmetic(node).unary(name, operand)
+    is_narrow = result.type.is_integer and result.type.bits < 64
+    return cast(frame, result, _machine_integer(result.type), node) if is_narrow else result
+
+
 def on_numbers(frame: Frame, name: str, left: Expr, right: Expr, node: ast.AST) -> Expr:
     """Integers wrap, which hashes rely on. What looks like an index is checked instead."""
     calculus, at = frame.arithmetic(node), frame.at(node)
@@ -204,6 +211,8 @@ def call(
         return run([to(given[0], scalar), *given[1:]])
     if name in ("math.floor", "math.ceil", "math.trunc") and first.is_integer:
         return to(given[0], _machine_integer(first))
+    if name == "builtins.divmod" and reduce(promote, types).is_float:
+        return run([to(value, reduce(promote, types)) for value in given])
     if name in ("builtins.pow", "builtins.divmod"):
         return run(for_operator(frame, name.partition(".")[2], given, node))
     if name == "numpy.where" and len(types) == 3:

@@ -65,7 +65,7 @@ def combine(name: str, operands: list[Interval]) -> Interval | None:
             return max(a, c), max(b, d)
         case "select":
             return hull(*operands[1:])
-        case "cast" | "join" | "nonzero":
+        case "cast" | "nonzero":
             return a, b
         case "within":
             return max(a, operands[1][0]), min(b, d)

@@ -74,7 +74,7 @@ class Evaluator:
         match expr:
             case ir.Op("not", (operand,)):
                 return f.opposite(self.truth(operand, path))
-            case ir.Op("cast" | "join", (operand,)) if operand.type.is_bool:
+            case ir.Op("cast", (operand,)) if operand.type.is_bool:
                 return self.truth(operand, path)
             case ir.Op("both", (left, right)):
                 first = self.truth(left, path)
@@ -145,7 +145,7 @@ class Evaluator:
         return cells[place]
 
     def operate(self, op: ir.Op, args: list[Polynomial], path: Path) -> Polynomial:
-        is_cast, guard = op.name in ("cast", "join"), op.guard
+        is_cast, guard = op.name == "cast", op.guard
         is_test = op.name in ("within", "nonzero")
         exact = args[0] if is_cast or is_test else self.arithmetic.apply(op.name, *args)
         if exact is None:
