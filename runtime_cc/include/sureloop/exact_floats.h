@@ -89,6 +89,11 @@ extern "C" __device__ int __nvvm_reflect(const char* setting);
   SL_KEEP_APART(a / 3, a * (1.0 / 3), "-fno-fast-math");
   SL_KEEP_APART(b != b ? other : c, c, "-fno-fast-math");
   SL_KEEP_APART(a * c == __builtin_inf() ? other : c, c, "-fno-fast-math");
+  // Older versions apply the pragma to no negation, choice or call.
+  const double negated = -c;
+  SL_KEEP_APART(negated != negated ? other : a, a, "-fno-fast-math");
+  SL_KEEP_APART(negated == __builtin_inf() ? other : a, a, "-fno-fast-math");
+  SL_KEEP_APART(-(a - b), b - a, "-fno-fast-math");
   double least_normal = 0x1p-1022;
   SL_KEEP_APART(least_normal / 2, 0.0, "-fdenormal-fp-math=ieee");
 #if defined(__FMA__) || defined(__FMA4__) || defined(__aarch64__)
