@@ -19,7 +19,7 @@ const char* verb(Overlap found) { return found == Overlap::kYes ? "overlaps " : 
     if (found == Overlap::kUndecided) others.add(" (their strides are too irregular to tell)");
   }
   return call.refuse(kernel.parameters.begin()[written].name, " is written, but ", others,
-                     "; pass a copy");
+                     "; pass a copy of one, and copy it back if it is written");
 }
 
 }  // namespace

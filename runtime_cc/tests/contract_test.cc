@@ -97,7 +97,8 @@ TEST(bad_indices_are_named) {
 
 TEST(only_a_written_array_must_be_apart) {
   check_refused([](Product& p) { p.y.array.data = p.val.array.data = p.xs; },
-                "spmv: y is written, but overlaps val and overlaps x; pass a copy");
+                "spmv: y is written, but overlaps val and overlaps x; pass a copy of one, and copy "
+                "it back if it is written");
   static constexpr int64_t kZero = 0;
   check_refused(
       [](Product& p) { p.y.array.strides = &kZero; },

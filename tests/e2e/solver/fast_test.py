@@ -25,6 +25,19 @@ except fast.ContractError as error:
 else:
     raise AssertionError("a bad index was accepted")
 
+
+class Modular(np.ndarray):
+    def __add__(self, other):
+        return np.add(self, other) % 7
+
+
+try:
+    fast.smooth(x[:6].view(Modular))
+except fast.ContractError as error:
+    assert "whose own __add__" in str(error)
+else:
+    raise AssertionError("an array with its own arithmetic was accepted")
+
 assert fast.spmv.__doc__ == "A sparse matrix times a vector."
 assert pickle.loads(pickle.dumps(fast.spmv)) is fast.spmv
 assert "def energy(a: " in Path(fast.__file__).with_name("fast.pyi").read_text()
