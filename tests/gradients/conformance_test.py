@@ -54,7 +54,8 @@ class Trial:
         return self.taken(kernel_from(source, **catalogue.MODULES))
 
     def inferred(self):
-        last = f"return np.atleast_1d({self.value}).copy()"
+        """A result whose length depends on the data could take no seed."""
+        last = f"return np.zeros({self.seed.shape}) + ({self.value})"
         kernel = kernel_from(self.source(self.case.arrays, last), **catalogue.MODULES)
         return self.taken(kernel, *self.arrays)
 
