@@ -17,7 +17,7 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.language.types import BOOL, Type, promote
 
-_FEW = 3  # unions, which splitting.py can take in all their combinations
+_FEW = 3  # unions of integers are more likely a shape or an index, which has no dtype
 
 
 def of_items(frame: Frame, items: Value, node: ast.AST) -> Value:
@@ -33,7 +33,7 @@ def of_items(frame: Frame, items: Value, node: ast.AST) -> Value:
     # With `dtype=`, NumPy converts each item straight to that, so the way there must not round.
     widest = reduce(promote, _occurrences(items), BOOL.strong)
     exact = (unions.is_exact(Union(u.cases, ir.Var("t", widest)), at) for u in others)
-    if len(others) <= _FEW or not all(exact):
+    if len(others) <= (_FEW if widest.is_integer else 1) or not all(exact):
         return items
     items = frame.hold(items)
     return splitting.converted(items, _guess(frame, _occurrences(items), node), at)

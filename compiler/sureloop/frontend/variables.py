@@ -103,7 +103,7 @@ def read_at(value: Value, at: Position) -> Value:
 
 def stored(value: Union, supply: Supply, at: Position | None) -> tuple[Number, list[ir.Store]]:
     """The value in variables, and the stores that put it there."""
-    if all(map(is_static, unions.parts(value))):
+    if value == NO_NUMBER:
         return value, []
     place = place_for(unions.types_of(own for _, own in unions.alternatives(value)), supply)
     assert isinstance(place, Union)
