@@ -161,3 +161,14 @@ def test_an_adjoint_raises_where_its_kernel_does_in_work_that_it_does_not_need(s
     with pytest.raises(sl.GuardError):
         second.reference(x, w, np.array([0, 5]), x)
     assert "guarded" in {fact.status for fact in slope.check().facts}
+
+
+@pytest.mark.parametrize("floor", ["0.1", "1", "np.float64(0.1)"])
+def test_plain_numpy_may_return_a_number_whose_type_depends_on_the_data(floor):
+    kernel = kernel_from(f"def f(x):\n    return max(x[0] * x[1], {floor})")
+    slope, backward = sl.grad(kernel), sl.vjp(kernel)
+    for x, expected in (([2, 3], [3, 2]), ([2, -3], [0, 0])):
+        x = np.float32(x)
+        assert (slope if floor == "0.1" else slope.reference)(x)[0].tolist() == expected
+        assert (backward.reference(x, np.float32(2))[0] / 2).tolist() == expected
+    assert slope.check(x).ok

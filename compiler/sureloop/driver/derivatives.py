@@ -18,6 +18,7 @@ from sureloop.language.arguments import bind_arguments, match_arguments
 from sureloop.language.capture import Capture
 from sureloop.language.derivatives import Derivative
 from sureloop.language.snapshot import Snapshot
+from sureloop.language.types import F64
 from sureloop.language.watch import with_hidden
 
 if TYPE_CHECKING:
@@ -249,6 +250,11 @@ class InferredGradient(Kernel):
         binding = version.binding
         assert binding
         returns = binding.terms.returns
+        kinds = {
+            exit.type.kind if isinstance(exit, recipes.Number) else "" for exit in returns.exits
+        }
+        if "f" in kinds and kinds <= set("biuf"):  # a real number, whose type depends on the data
+            returns = recipes.Returns(scalar=F64)
         parts = [part for exit in returns.exits for part in getattr(exit, "items", [exit])]
         made = [part.name for part in parts if isinstance(part, recipes.Whole | recipes.Number)]
         is_plain = made == [output.name for output in returns.outputs] and len(made) == len(parts)
@@ -259,5 +265,6 @@ class InferredGradient(Kernel):
             raise source.refusal("not-differentiable", message, source.definition, fix)
         self._latest = self._primal._latest
         # An argument that only some sizes overwrite whole must have a gradient at all sizes.
-        terms = replace(binding.terms, intents=dict.fromkeys(binding.terms.intents, Intent.INOUT))
+        intents = dict.fromkeys(binding.terms.intents, Intent.INOUT)
+        terms = replace(binding.terms, intents=intents, returns=returns)
         return version.bound(replace(binding, terms=terms))

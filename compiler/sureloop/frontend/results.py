@@ -59,6 +59,10 @@ class Results:
             self.give_unions(value, node)
             return
         if self.is_inferred:
+            binding, is_final = self.frame.snapshot.binding, not self.frame.unit.wishes.inquiry
+            # A gradient asks for one type, where the returned number's depends on the data.
+            if is_final and binding and (type := binding.terms.returns.scalar):
+                value = self.frame.arithmetic(node).convert(self.frame.number(value, node), type)
             recipe = _Exit(self, value, node).recipe(value)
         else:
             recipe, items = recipes.Constant(None), value if isinstance(value, tuple) else (value,)
