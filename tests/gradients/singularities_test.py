@@ -132,6 +132,7 @@ def test_ties_share_equally(body, name):
         ("np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))", [0], [0.5]),
         ("np.maximum(x, x[::-1]) + np.minimum(x, x[::-1])", [1, 1], [2, 2]),
         ("max(x[0], x[1]) + 2 * min(x[0], x[1])", [1, NAN], [3, 0]),
+        ("max(0, 1 - x[0]) * 4 + min(0, x[1]) * 3", [1, 0], [-2, 1.5]),
         ("np.max(x)", [-INF, -INF], [0.5, 0.5]),
         ("np.max(np.log(x))", [1, 1, 0], [0.5, 0.5, 0]),
         ("np.logaddexp(x[0], x[1])", [-INF, -INF], [0.5, 0.5]),

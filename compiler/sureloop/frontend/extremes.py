@@ -51,7 +51,9 @@ def _of_two(frame: Frame, node: ast.AST, name: str, first: Number, second: Numbe
         return unions.selected(unions.truth(frame.any_number(wins, node), at), second, first, at)
     options = []
     for (one, a), (other, b) in pairs:
-        wins = calculus.compare(beyond, b, a)
+        # A constant that won a tie would hide the other's share of the derivative.
+        yields = frame.builder.derivative_order and unions.is_constant(a) and b.type.is_float
+        wins = calculus.compare(f"{beyond[0]}e" if yields else beyond, b, a)
         options.append((conditions.all_of([one, other, wins]), b))
         options.append((conditions.all_of([one, other, build.negate(wins)]), a))
     possible = unions.types_of(own for test, own in options if test != build.FALSE)
