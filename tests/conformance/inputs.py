@@ -204,6 +204,11 @@ def _numbers(*counts):
     return lambda d: tuple(d.array((), _REAL) for _ in range(d.pick(*counts)))
 
 
+def _true_scalars(d):
+    """Python's `min` would give an array with no axes back, where a kernel gives its number."""
+    return tuple(replace(number, shape=None) for number in _numbers(2, 3)(d))
+
+
 def _small(d):
     return d.pick(d.integer(-3, 6), d.array((), _WHOLE, hardest=SPECIAL))
 
@@ -399,7 +404,8 @@ _OF_PYTHON = {
     "tuple list": {"iterable": _numbers(0, 1, 2)},
     "divmod": {"left": _scalar(), "right": _scalar()},
     "complex": {"real": _scalar(ANY), "imag": _scalar(ANY)},
-    "min max": {"args": lambda d: tuple(replace(n, shape=None) for n in _numbers(2, 3)(d))},
+    "min max": {"args": _true_scalars},
+    "min(items) max(items)": {"items": _either(_array((1,)), _true_scalars)},
     "sum(items) math.prod(items)": {"start": _scalar(ANY)},
     "isinstance": {
         "classes": lambda d: Text(

@@ -33,9 +33,9 @@ _LIMITS = [
     ("x.*", r"of a number \(\S+\) is not supported"),
     ("", r"the power in .* is negative|is a complex number"),
     ("x @= y, x @ y", r"more axes on its right"),
-    ("range reversed enumerate zip", r"has an item|can be empty"),  # of the list that observes them
+    ("range reversed enumerate zip", r"has an item|is empty"),  # of the list that observes them
     ("linalg.norm", r"a matrix has its Frobenius norm"),
-    ("dot mean", r"out must be an array of"),
+    ("dot mean std", r"out must be an array of"),
     ("matmul dot outer *.outer", r"out has too many axes"),
     ("scipy.special.*", r"real numbers of 32 or 64 bits"),
     ("reshape ravel flatten ndarray", r"where a kernel takes 'C'"),

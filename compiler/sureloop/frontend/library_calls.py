@@ -180,8 +180,8 @@ def _into(frame: Frame, out: Value, result: Value, name: str, node: ast.Call) ->
     type, shape = elementwise.type_and_shape(frame, result, node)
     if len(shape) > len(out.shape):
         raise bad_call(frame, "out has too few axes", node)
-    # NumPy's `dot` takes no other type, and its `mean` would divide in that of `out`.
-    is_strict = name == "dot" or (name == "mean" and type.kind in "biu")
+    # NumPy's `dot` takes no other type. The others would divide, or take a root, in that of `out`.
+    is_strict = {"dot": True, "mean": type.kind in "biu", "std": out.cell.type.is_complex}.get(name)
     if is_strict and type.strong != out.cell.type:
         raise bad_call(frame, f"out must be an array of {type.strong}", node)
     # Only a function of single cells broadcasts its operands to the shape of `out`.

@@ -162,7 +162,10 @@ def _copyto(site: Site, dst: Value, src: Value) -> Value:
 
 
 def _fill(site: Site, a: Value, value: Value, /) -> Value:
-    elementwise.assign(site.frame, view_of(site, a), site.frame.number(value, site.node), site.node)
+    frame, view = site.frame, view_of(site, a)
+    # NumPy converts it once, and so raises even if there is no cell.
+    number = frame.arithmetic(site.node).convert(frame.number(value, site.node), view.cell.type)
+    elementwise.assign(frame, view, number, site.node)
     return NONE
 
 
