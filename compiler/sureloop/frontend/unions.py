@@ -99,6 +99,8 @@ def gathered(
     """`merge` gives the value of whichever option holds, converted to a type."""
     options = [(test, value) for test, value in options if test != build.FALSE]
     types = types_of(value for _, value in options)
+    if not types:
+        return NO_NUMBER
     if unify or len(types) == 1:
         return merge(reduce(unify or promote, types))
     merged, cases = merge(carrier(types)), []
