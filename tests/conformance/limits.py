@@ -16,7 +16,6 @@ _LIMITS = [
     ("", r"is exact as a float|is beyond 2\*\*53"),
     ("", r"would drop the imaginary part"),
     ("", r"would store \S+ into an array of"),
-    ("", r"mixes a Python bool with a NumPy bool"),
     ("", r"would show whether a reshape"),
     # These arguments are not supported.
     ("", r"is not supported on complex numbers|orders complex numbers"),
@@ -33,7 +32,6 @@ _LIMITS = [
     ("x.*", r"of a number \(\S+\) is not supported"),
     ("", r"the power in .* is negative|is a complex number"),
     ("x @= y, x @ y", r"more axes on its right"),
-    ("range reversed enumerate zip", r"has an item|is empty"),  # of the list that observes them
     ("linalg.norm", r"a matrix has its Frobenius norm"),
     ("dot mean std", r"out must be an array of"),
     ("matmul dot outer *.outer", r"out has too many axes"),

@@ -94,8 +94,6 @@ def _judge(call, ours, theirs):
     if isinstance(expected, Exception):
         if _is_left_to_ieee(expected):
             return "IEEE 754", None
-        if isinstance(expected, IndexError) and any(np.size(a) == 0 for a in ours[1][:1]):
-            return "documented limit", None  # indices that select no cell are not checked
         return "finding", f"no error: {found!r}, where NumPy raises {expected!r}"
     if call.wraps and any(type(n) is int and not -(2**63) <= n < 2**63 for n in leaves(expected)):
         return "wrapped on request", None

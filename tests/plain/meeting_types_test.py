@@ -83,6 +83,10 @@ PROGRAMS = """
     def empty_comprehension(x):
         return np.array([[i * j for i in range(2)] for j in range(len(x))])
 
+    def comprehensions_that_the_data_leave_empty(x):
+        count = int(x[0] > 0)
+        return np.sum([x[i] for i in range(count)]), np.array([i for i in range(count)], np.int8)
+
     def bools_of_both_kinds(x):
         return (len(x) > 2 and x[0] > 0) + True
 

@@ -15,13 +15,17 @@ from sureloop.frontend import (
     numba_types,
     splitting,
     tuples,
+    unions,
 )
+from sureloop.frontend.conversions import convert
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.helpers import bad_call, call_function
 from sureloop.frontend.unsupported import unsupported
-from sureloop.frontend.values import NONE, Static, Value, describe
+from sureloop.frontend.values import NONE, SCALARS, Static, Value, describe
+from sureloop.ir import build
+from sureloop.ir import nodes as ir
 from sureloop.language.snapshot import Snapshot, dotted_name, library_name
-from sureloop.language.types import type_named
+from sureloop.language.types import F64, type_named
 from sureloop.language.watch import Hidden
 
 _TAKE_CELLS = ("array", "asarray", "stack", "sum", "mean", "min", "max", "argmin", "argmax")
@@ -77,7 +81,9 @@ def read_call(frame: Frame, node: ast.Call) -> Value:
 
     if name in _TAKE_UNIONS:
         return call(positional, keywords)
-    return _split(frame, call, positional, keywords, node)
+    result = _split(frame, call, positional, keywords, node)
+    is_total = name in ("numpy.sum", "numpy.mean") and node.args
+    return _of_a_list(frame, positional[0], result, node) if is_total else result
 
 
 def _split(
@@ -107,7 +113,7 @@ def _arguments(
         if as_array and isinstance(given[0], ast.GeneratorExp):
             raise unsupported(frame, given[0])
         values = [
-            tuples.listed(frame, given[0], frame.bind, as_array),
+            tuples.listed(frame, given[0], frame.bind, as_array, _shows_dtype(name, node)),
             *tuples.spread(frame, given[1:] + named),
         ]
     else:
@@ -115,6 +121,24 @@ def _arguments(
     count = len(values) - len(named)
     keywords = zip((str(keyword.arg) for keyword in node.keywords), values[count:], strict=True)
     return values[:count], dict(keywords)
+
+
+def _shows_dtype(name: str, node: ast.Call) -> bool:
+    """Whether the result has the dtype that NumPy finds for a list."""
+    is_given = any(keyword.arg == "dtype" for keyword in node.keywords)
+    return name in ("numpy.array", "numpy.asarray") and not is_given and not node.args[1:]
+
+
+def _of_a_list(frame: Frame, items: Value, total: Value, node: ast.Call) -> Value:
+    """The sum or mean of an empty list is an f64, whatever its items would have been."""
+    is_plain = isinstance(node.args[0], ast.ListComp) and not node.args[1:] and not node.keywords
+    if not (is_plain and frame.unit.binding and isinstance(items, ir.View)):
+        return total
+    has_items, at = build.compare("gt", items.shape[0], 0), frame.at(node)
+    if not isinstance(total, SCALARS) or total.type.is_complex or frame.decide(has_items, node):
+        return total
+    total = frame.builder.hold(total)
+    return unions.selected(has_items, total, convert(total, F64, at), at, frame.unify)
 
 
 def _is_method(frame: Frame, node: ast.Attribute) -> bool:

@@ -70,7 +70,9 @@ def _private(node: Comprehension) -> Comprehension:
 Bind = Callable[[ast.expr, Value], None]
 
 
-def listed(frame: Frame, node: Comprehension, bind: Bind, as_array: bool) -> Value:
+def listed(
+    frame: Frame, node: Comprehension, bind: Bind, as_array: bool, shows_dtype: bool = True
+) -> Value:
     """A list of a constant length. Where only its cells matter, an array of any length will do."""
     own, before = _private(node), frame.names
     first = frame.value(own.generators[0].iter)
@@ -83,7 +85,7 @@ def listed(frame: Frame, node: Comprehension, bind: Bind, as_array: bool) -> Val
         ):
             items = loops.from_zero(frame, loops.as_sequence(frame, first, node), node)
             if loops.unrolled_count(frame, items, may_fix=False) is None:
-                return _filled(frame, own, items, bind)
+                return _filled(frame, own, items, bind, shows_dtype)
             first = items
         return Listed(_unrolled(frame, own, first, 0, bind, as_array))
     finally:
@@ -117,19 +119,20 @@ def _unrolled(
     return found
 
 
-def _is_empty(frame: Frame, count: Expr, has_rows: bool, node: Comprehension) -> bool:
+def _is_empty(frame: Frame, count: Expr, would_show: bool, node: Comprehension) -> bool:
     """NumPy makes a vector of floats of an empty list, whatever its items would have been."""
     has_items, at = build.compare("gt", count, 0), frame.at(node)
     known = frame.decide(has_items, node)
-    # A declared kernel can only store such a vector, and so cannot show its dtype.
-    if known is None and (has_rows or frame.unit.binding):
+    if known is None and would_show:
         fault = f"{at.text} is empty, and so has no dtype or row length"
         guard = ir.Guard("conversion", f"{at.text} has an item", at, fault=fault)
         frame.builder.emit(ir.Check(has_items, guard))
     return known is False
 
 
-def _filled(frame: Frame, node: Comprehension, items: Sequence, bind: Bind) -> ir.View:
+def _filled(
+    frame: Frame, node: Comprehension, items: Sequence, bind: Bind, shows_dtype: bool
+) -> ir.View:
     builder, count = frame.builder, (frame.builder.facts.greatest(items.stop, build.ZERO),)
     outside = list(builder.scope)
 
@@ -151,7 +154,9 @@ def _filled(frame: Frame, node: Comprehension, items: Sequence, bind: Bind) -> i
         view = build.whole(ir.Array("items", row.type, count + natural, position=frame.at(node)))
         with elementwise.loops(frame, row.shape, node) as at:
             arrays.store(frame, arrays.cell_at(view, rows + at, frame.at(node)), row.item(at), node)
-    if (row.shape or row.type != F64) and _is_empty(frame, count[0], bool(row.shape), node):
+    # A declared kernel can only store an empty vector, and so cannot show its dtype.
+    would_show = bool(row.shape or (shows_dtype and frame.unit.binding))
+    if (row.shape or row.type != F64) and _is_empty(frame, count[0], would_show, node):
         return elementwise.scratch(frame, (build.ZERO,), F64, node, "items")
     builder.declare(view.cell.array)
     elementwise.nest(frame, rows, count, body, node)
