@@ -324,7 +324,7 @@ def sum_from_zero(x: In[f32, n]) -> f32:
 
 def sum_from_a_tenth(x: In[f32, 0]) -> f32:
     total = 0.1
-    for v in x:  # assumed: numerics
+    for v in x:
         total += v
     return total
 
@@ -334,13 +334,13 @@ def clamp_then_store(x: In[f32, n], y: Out[f32, n]):
 
 def clamp_then_compute(x: In[u8, n], y: Out[i64, n]):
     for i in range(n):
-        y[i] = (x[i] if x[i] > 9 else 1) + 1  # assumed: numerics
+        y[i] = (x[i] if x[i] > 9 else 1) + 1
 
 def mean_in_doubles(x: In[f64, n + 1]) -> f64:
     return sum(x) / (n + 1)
 
 def python_float_meets_f32(a: float, x: In[f64, 1], z: In[f32, 1]) -> bool:
-    return (a if a > 0 else x[0]) * z[0] > 9  # assumed: numerics
+    return (a if a > 0 else x[0]) * z[0] > 9
 """
 
 RACES = """

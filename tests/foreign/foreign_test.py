@@ -210,7 +210,7 @@ def test_libraries_hold_the_code(tmp_path, total_file, monkeypatch, capsys):
     (tmp_path / "g.py").write_text(PRELUDE + SUM_MARK.format(total_file) + SUM_BODY)
     assert main(["emit", "g.py", "--out", "made", "--runtime", "--target", "cuda"]) == 0
     if nvcc := os.environ.get("CUDACXX"):
-        subprocess.run([nvcc, "-arch=sm_80", *flags, "made/g.cu"], check=True)
+        subprocess.run([nvcc, "-arch=sm_80", "-fmad=false", *flags, "made/g.cu"], check=True)
 
 
 @pytest.mark.parametrize(

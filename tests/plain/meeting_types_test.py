@@ -124,6 +124,12 @@ def test_an_unsigned_accumulator_that_was_an_int_does_not_wrap(step):
             assert interpreted(kernel)(x) == kernel.__wrapped__(x)
 
 
+@pytest.mark.parametrize("body", ["a += v", "a, b = b, a", "t = (a, v); a = t[0]", "a = max(a, v)"])
+def test_a_name_that_a_loop_never_starts_is_refused(body):
+    kernel = kernel_from(f"def f(x: In[f32, n]):\n    for v in x: {body}")
+    assert {fact.kind for fact in kernel.check().facts if fact.status == "refuted"} == {"init"}
+
+
 def test_too_many_combinations_are_refused_with_a_way_out():
     items = ", ".join(f"max(x[{k}], 0.1)" for k in range(8))
     with pytest.raises(sl.CompileError, match="one type first"):

@@ -12,7 +12,7 @@ from sureloop.frontend.conversions import make, select
 from sureloop.frontend.draft import Draft, Opens, Skipped, finish, is_static
 from sureloop.frontend.frame import Edge, Frame, Names, Target
 from sureloop.frontend.rebinding import Unsettled, World, Worlds, entered, first_of
-from sureloop.frontend.values import NUMBERS, Broken, Union, Unreached, Value
+from sureloop.frontend.values import NO_NUMBER, NUMBERS, Broken, Union, Unreached, Value
 from sureloop.frontend.variables import VARIES, Form, form_of, is_regular, join_forms, map_form
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
@@ -107,7 +107,9 @@ class _Reading:
         for name in self.assigned:
             # The next pass must meet a refusal again, since only the last pass is kept.
             held = (edge.names.get(name, Broken()) for edge in (self.entry, *back))
-            values = [value for value in held if value != Broken()]
+            # A name that only an unbound one has given a value is itself still unbound.
+            ignored = (Broken(), NO_NUMBER) if name not in before else (Broken(),)
+            values = [value for value in held if value not in ignored]
             stays = all(isinstance(v, ir.View) and v is before.get(name) for v in values)
             if name in old or not stays:
                 known = [old[name]] if name in old else []
