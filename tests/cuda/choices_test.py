@@ -26,7 +26,7 @@ EXPECTED = {
 
 def loops_of(kernel):
     result = pipeline.scheduled(kernel._snapshot, contiguous_variant(kernel._snapshot), "sm_90")
-    assert result.setbacks == ()
+    assert result.remarks == []
     return "\n".join(show_block(result.function.body))
 
 

@@ -21,16 +21,18 @@ from sureloop.driver.kernel import Kernel
 from sureloop.driver.variants import contiguous_variant
 from sureloop.errors import Refusal
 from sureloop.ir.interpreter import Fault
+from sureloop.language.arguments import bind_arguments
 from tests.fuzz.kernels import samples
 from tests.fuzz.sanitized import Sanitized, outcome
 from tests.fuzz.schedules import random_schedule, small_tiles
 from tests.support import assert_same, draw, kernel_from, run_interpreter
+from tests.support.interpreting import changing_pass, naming_the_pass
 
 INSTRUCTION_SETS = ["sse2", "avx2", "avx512"]
 REFUSALS = {"bounds": {"out-of-bounds"}, "race": {"race"}}
 
 
-def check_sound(kernel, native, ledger, random, counts):
+def check_sound(kernel, scheduled, native, ledger, random, counts):
     may_fail = {fact.kind for fact in ledger.facts if fact.status == "guarded"}
     lengths = [(random.randrange(3), random.randrange(3)), (3, 4)]
     lengths += [(random.randint(9, 20), random.randint(9, 37))]
@@ -39,21 +41,28 @@ def check_sound(kernel, native, ledger, random, counts):
         arguments = draw(kernel, random.randrange(1000), n=n, m=m)
         arguments[0] = random.randrange(6)
         arguments[6][arguments[6] == 0] = random.choice([7, 7, 7, 0])
+        with naming_the_pass(partial(changing_pass, scheduled, arguments)):
+            counts["guards that failed"] += not check_call(kernel, native, arguments, may_fail)
+
+
+def check_call(kernel, native, arguments, may_fail):
+    """Whether every guard held."""
+    sizes = bind_arguments(kernel._snapshot, arguments, {}).sizes
+    try:
+        found = native(arguments)
+    except sl.GuardError:
+        found = None
+    if sizes["n"] <= 3 or found is None:
         try:
-            found = native(arguments)
-        except sl.GuardError:
-            found = None
-        if n <= 3 or found is None:
-            try:
-                interpreted = outcome(partial(run_interpreter, kernel), arguments)
-            except Fault as fault:
-                assert fault.kind in may_fail, f"a proved fact failed: {fault}"
-                assert found is None, f"native code missed {fault}"
-                counts["guards that failed"] += 1
-                continue
-            assert found is not None, "native code failed a guard that holds"
-            assert_same(found, interpreted, f"against the interpreter, at n={n}, m={m}")
-        assert_same(found, outcome(kernel.reference, arguments), f"against Python, at n={n}, m={m}")
+            interpreted = outcome(partial(run_interpreter, kernel), arguments)
+        except Fault as fault:
+            assert fault.kind in may_fail, f"a proved fact failed: {fault}"
+            assert found is None, f"native code missed {fault}"
+            return False
+        assert found is not None, "native code failed a guard that holds"
+        assert_same(found, interpreted, f"against the interpreter, at {sizes}")
+    assert_same(found, outcome(kernel.reference, arguments), f"against Python, at {sizes}")
+    return True
 
 
 def check(sample, random, sanitized, counts):
@@ -87,9 +96,8 @@ def check(sample, random, sanitized, counts):
         counts["illegal steps refused"] += refused
         counts["legal steps"] += len(native._steps)
     note(f"{native!r} for {kernel._instruction_set} {level}")
-    check_sound(
-        kernel, partial(sanitized.outcome, native, sample.source, level), ledger, random, counts
-    )
+    run = partial(sanitized.outcome, native, sample.source, level)
+    check_sound(kernel, native, run, ledger, random, counts)
     counts[how] += 1
 
 

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import pytest
+from sureloop.lower.rebuilt import rebuilt_statements
 
 import sureloop as sl
 from sureloop.certify.certificate import certificate_of
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.lower import by_hand
-from sureloop.lower.rebuilt import rebuilt_statements
 from tests.lean.certificates import assert_certified, objections, outcomes, traced_schedule
 from tests.support import kernel_from
 
@@ -52,7 +52,8 @@ def by_steps(source):
 
 def assert_rejected(kernel, why, tamper=lambda loops: loops):
     scheduled = traced_schedule(kernel)
-    certificates, reasons = outcomes(replace(scheduled, loops=tamper(scheduled.loops)))
+    scheduled.before["if_convert"] = replace(scheduled.function, body=tamper(scheduled.loops))
+    certificates, reasons = outcomes(scheduled)
     assert not reasons
     (message,) = objections(certificates)
     assert message.startswith("not refuted") and why in message

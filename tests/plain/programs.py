@@ -13,13 +13,14 @@ import re
 import sys
 import warnings
 from collections import Counter
+from functools import partial
 
 import numpy as np
 
 import sureloop as sl
 from tests.plain.comparing import assert_alike
 from tests.support import module_from
-from tests.support.interpreting import interpreted
+from tests.support.interpreting import in_every_pass, interpreted, naming_the_pass
 
 # In these, A is an array, a a named one, S a slice, X an axis, K a small integer and T a dtype.
 EXPRESSIONS = """
@@ -255,10 +256,11 @@ def compare(seed):
             continue
         except Exception as error:
             raise AssertionError(shown) from error
-        assert not isinstance(expected, Exception), f"NumPy raises {expected!r}: {shown}"
-        if is_first or all(np.all(abs(np.asarray(a)) <= LARGEST) for a in expected[0]):
-            assert_alike((found, own), expected, shown)
-            yield "alike"
+        with naming_the_pass(partial(in_every_pass, function, twins(arguments))):
+            assert not isinstance(expected, Exception), f"NumPy raises {expected!r}: {shown}"
+            if is_first or all(np.all(abs(np.asarray(a)) <= LARGEST) for a in expected[0]):
+                assert_alike((found, own), expected, shown)
+                yield "alike"
 
 
 def fuzz(count, seed):

@@ -11,6 +11,8 @@ import re
 import sys
 import warnings
 from collections import Counter
+from functools import partial
+from itertools import starmap
 
 import numpy as np
 
@@ -18,7 +20,7 @@ import sureloop as sl
 from tests.plain.comparing import leaves
 from tests.plain.programs import choices, twins
 from tests.support import module_from
-from tests.support.interpreting import interpreted
+from tests.support.interpreting import in_every_pass, interpreted, naming_the_pass
 
 # In these, E is any expression, V a simple one, C a condition, N a name and I an index.
 SIMPLE = """
@@ -217,9 +219,10 @@ def compare(seed):
             if isinstance(expected, ZeroDivisionError):
                 yield "a float is divided by zero"
                 continue
-            assert not isinstance(expected, Exception), f"Python raises {expected!r}: {shown}"
-            pairs = zip(leaves(found), leaves(expected), strict=True)
-            assert all(is_same(*pair) for pair in pairs), f"{found}\nis not\n{expected}\n{shown}"
+            with naming_the_pass(partial(in_every_pass, function, twins(arguments))):
+                assert not isinstance(expected, Exception), f"Python raises {expected!r}: {shown}"
+                pairs = zip(leaves(found), leaves(expected), strict=True)
+                assert all(starmap(is_same, pairs)), f"{found}\nis not\n{expected}\n{shown}"
             yield "alike"
 
 

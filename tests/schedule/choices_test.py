@@ -37,7 +37,7 @@ EXPECTED = {
 @pytest.mark.parametrize("kernel", EXPECTED, ids=lambda kernel: kernel.__name__)
 def test_the_first_choice_is_valid_and_of_the_right_kind(kernel):
     result = scheduled(kernel)
-    assert result.setbacks == ()
+    assert result.remarks == []
     text = "\n".join(show_block(result.function.body))
     for pattern in EXPECTED[kernel]:
         assert re.search(pattern, text), f"no {pattern} in\n{text}"

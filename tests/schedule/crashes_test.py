@@ -17,7 +17,7 @@ DOUBLE = "def double(x: InOut[f64, n]):\n for i in range(n):\n  x[i] *= 2"
 
 def setbacks():
     snapshot = kernel_from(DOUBLE)._snapshot
-    return pipeline.scheduled(snapshot, contiguous_variant(snapshot), "avx2").setbacks
+    return pipeline.scheduled(snapshot, contiguous_variant(snapshot), "avx2").remarks
 
 
 def crash(*_):

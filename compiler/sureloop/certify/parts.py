@@ -6,12 +6,12 @@ from itertools import groupby
 
 from sureloop.certify.certificate import Certificate, certificate_of
 from sureloop.certify.program import Outside
+from sureloop.certify.rebuilt import Rebuilt, rebuilt_statements
 from sureloop.ir import build, origins, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
-from sureloop.lower.passes import Scheduled
-from sureloop.lower.rebuilt import Rebuilt, rebuilt_statements
 from sureloop.lower.terms import name_term
+from sureloop.pipeline import Unit
 from sureloop.polyhedral.sets import OutOfBudget, budget
 
 _OPERATIONS_PER_PART = 20_000_000
@@ -28,7 +28,7 @@ class Part:
     totals: tuple[ir.Array, ...] = ()
 
 
-def parts_of(scheduled: Scheduled) -> list[Part]:
+def parts_of(scheduled: Unit) -> list[Part]:
     """The schedule must be a traced one."""
     split = {~number for number in origins.numbers_in(scheduled.loops) if number < 0}
 

@@ -9,6 +9,7 @@ Until then each is a table whose contents are unknown, so no proof rests on its 
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sureloop import pipeline as passes
 from sureloop.driver import pipeline
 from sureloop.driver.depth import within_depth
 from sureloop.driver.programs import dense_variant
@@ -22,7 +23,6 @@ from sureloop.ir.nodes import Expr
 from sureloop.language.snapshot import Snapshot
 from sureloop.language.steps import Steps
 from sureloop.language.watch import Hidden, with_hidden
-from sureloop.lower import passes
 from sureloop.schedule.setting import MACHINES
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sureloop import pipeline as passes
 from sureloop.driver import pipeline
 from sureloop.driver.depth import deeper, within_depth
 from sureloop.driver.kernel import Kernel
@@ -14,7 +15,6 @@ from sureloop.emit.exports import Export, exports_of
 from sureloop.emit.extensions import Described, extension_files
 from sureloop.emit.libraries import Library, library_files
 from sureloop.emit.spelling import identifier
-from sureloop.lower import passes
 
 Named = Sequence[tuple[str, Kernel]]
 

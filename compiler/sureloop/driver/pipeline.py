@@ -6,7 +6,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from sureloop.check.checker import Checked, check_function
+from sureloop import pipeline as passes
+from sureloop.check.checker import Checked
 from sureloop.check.ledger import Entry, Fact, Ledger, numbered
 from sureloop.driver.agreement import agreement_fact
 from sureloop.driver.depth import within_depth
@@ -20,7 +21,6 @@ from sureloop.ir.foreign import foreign_in
 from sureloop.language.snapshot import Snapshot
 from sureloop.language.steps import Steps
 from sureloop.language.types import Type
-from sureloop.lower import passes
 from sureloop.schedule.setting import MACHINES
 
 _runs_trials = ContextVar("runs_trials", default=True)
@@ -100,12 +100,12 @@ def _judged(same: _Same, widths: tuple[Type, ...], runs_trials: bool) -> Checked
         return first
     with within_depth(same.kernel):
         met: dict[ir.Function, Snapshot] = {}
-        function, trials = translate(same.kernel, widths, met=met), {}
+        function, trials = passes.read(same.kernel, widths, met), {}
         if runs_trials and any(each.foreign for each in met):
             from sureloop.driver.foreign_trials import trial_of
 
             trials = {each: trial_of(kernel) for each, kernel in met.items() if each.foreign}
-        result = check_function(function, trials)
+        result = passes.check(function, trials)
         taken = (
             k for f, k in met.items() if k.fast_paths and k.options and f.fast == k.options.fast
         )
@@ -142,7 +142,7 @@ def scheduled(
     instruction_set: str,
     steps: Steps = None,
     traced: bool = False,
-) -> passes.Scheduled:
+) -> passes.Unit:
     unit_axes = tuple(axis for _, axis in variant)
     function = checked(kernel, variant).function
     with within_depth(kernel):

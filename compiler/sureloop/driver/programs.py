@@ -143,7 +143,7 @@ def dense_variant(hidden: Sequence[Hidden]) -> Variant:
 
 def overlap_error(kernel: Snapshot, table: Read) -> ContractError:
     problem = f"it writes to an argument that overlaps the global {table.name}"
-    return ContractError(f"{kernel.name}: {problem}; pass a copy")
+    return ContractError(f"{kernel.name}: {problem}; pass a copy, and copy it back afterwards")
 
 
 def restless_error(name: str) -> ContractError:

@@ -15,7 +15,7 @@ from sureloop.ir import walk
 from sureloop.ir.printer import show_block, show_role
 from sureloop.language.snapshot import Snapshot
 from sureloop.language.steps import Steps
-from sureloop.lower.passes import Scheduled, lower
+from sureloop.pipeline import Unit, lower
 from sureloop.schedule.explanation import LoopNote, explain_loops
 
 
@@ -30,7 +30,7 @@ class Explanation:
     launches: list[LaunchNote]
 
 
-def _scheduled(kernel: Snapshot, instruction_set: str, steps: Steps) -> Scheduled:
+def _scheduled(kernel: Snapshot, instruction_set: str, steps: Steps) -> Unit:
     return pipeline.scheduled(kernel, contiguous_variant(kernel), instruction_set, steps)
 
 
@@ -49,7 +49,7 @@ def explain(kernel: Snapshot, instruction_set: str, steps: Steps) -> Explanation
     loops = sorted(notes.values(), key=lambda note: note.line or 0)
     launches = launch_notes(lowered, capability) if capability else []
     schedule = show_block(result.function.body)
-    return Explanation(schedule, loops, result.setbacks, result.setting.consulted, launches)
+    return Explanation(schedule, loops, tuple(result.remarks), result.setting.consulted, launches)
 
 
 def _unscheduled(function: ir.Function, on_gpu: bool) -> Iterator[tuple[object, LoopNote]]:

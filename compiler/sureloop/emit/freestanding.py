@@ -13,7 +13,7 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.foreign import foreign_in
 from sureloop.ir.nodes import Block, Expr
 from sureloop.lower.gpu.extents import Extents
-from sureloop.lower.passes import Lowered
+from sureloop.pipeline import Lowered
 
 _FROM_LIBC = {name: name for name in ("sinh", "cosh", "asinh", "acosh", "atanh", "cbrt", "erfc")}
 _FROM_LIBC |= {"fmod": "fmod", "mod": "% on floats", "floordiv": "// on floats"}

@@ -11,7 +11,7 @@ from sureloop.language.annotations import Intent
 from sureloop.language.signature import Parameter, Signature
 from sureloop.language.sizes import Combination, Extent, Size
 from sureloop.language.types import Type
-from sureloop.lower.passes import Lowered
+from sureloop.pipeline import Lowered
 
 _ROLES = {None: "kScalar", Intent.IN: "kIn", Intent.OUT: "kOut", Intent.INOUT: "kInOut"}
 
@@ -75,8 +75,8 @@ def _argument(thing: ir.Var | ir.Array, variant: Lowered) -> str:
         if function.signature.result and thing is function.arrays[-1]:
             return "result" if thing.interleaved else "&result"
         return f"frame.data<{type_name(thing.type)}>({positions[thing.name]})"
-    if thing in variant.strides:
-        name, axis = variant.strides[thing]
+    if function.strides and thing in function.strides:
+        name, axis = function.strides[thing]
         return f"frame.stride({positions[name]}, {axis})"
     if thing in function.sizes:
         return f"frame.size({function.sizes.index(thing)})"

@@ -11,7 +11,7 @@ from sureloop.emit.freestanding import scratch_function, scratch_name
 from sureloop.emit.headers import c_header, cpp_header
 from sureloop.emit.kernels import kernel_source
 from sureloop.emit.statements import braces, indent, listed
-from sureloop.lower.passes import Lowered
+from sureloop.pipeline import Lowered
 
 _FLAGS_NOTE = "// Compile it with -std=c++20 -O2 -fno-math-errno."
 _CUDA_FLAGS_NOTE = "// Compile it with nvcc -std=c++20 -fmad=false."

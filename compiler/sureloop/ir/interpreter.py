@@ -47,22 +47,7 @@ def interpret(
 
     The observer gets each operation with its operands and its value, and gives the value to use.
     """
-    machine = _Machine(steps, observer)
-    values = [sizes[size.name] for size in function.sizes]
-    signature = function.signature
-    for scalar in (parameter for parameter in signature.parameters if not parameter.intent):
-        values += (
-            as_stored(np.array(arguments.get(scalar.name, 1), scalar.type.dtype)).ravel().tolist()
-        )
-    memory = [arguments[array.name] for array in signature.arrays]
-    if signature.result:
-        memory.append(np.zeros((), signature.result.dtype))
-    stores = [
-        _Storage(cells, np.full(cells.shape, array.intent is not Intent.OUT))
-        for array, cells in zip(function.arrays, map(as_stored, memory), strict=True)
-    ]
-    machine.run_function(function, values, stores)
-    return memory[-1][()] if function.signature.result else None
+    return Machine(steps, observer).enter(function, sizes, arguments)
 
 
 def as_stored(cells: Cells) -> Cells:
@@ -73,7 +58,7 @@ def as_stored(cells: Cells) -> Cells:
 
 
 @dataclass(eq=False)
-class _Storage:
+class Storage:
     """With a domain, `places` says where each of its cells is. A call's copies fill their box."""
 
     cells: Cells
@@ -81,7 +66,7 @@ class _Storage:
     places: dict[Place, Place] | None = None
 
 
-def _each_cell(store: _Storage) -> list[Place]:
+def _each_cell(store: Storage) -> list[Place]:
     firsts = [()] if store.places is None else store.places.values()
     return [
         first + rest for first in firsts for rest in np.ndindex(store.cells.shape[len(first) :])
@@ -89,10 +74,10 @@ def _each_cell(store: _Storage) -> list[Place]:
 
 
 @dataclass
-class _Claim:
+class Claim:
     """The cells that the iterations of one `sl.parallel` loop have touched so far."""
 
-    exempt: set[_Storage]
+    exempt: set[Storage]
     iteration: int = 0
     readers: dict[object, int] = field(default_factory=dict)
     writers: dict[object, int] = field(default_factory=dict)
@@ -104,15 +89,34 @@ class _Jump(Exception):
         self.label = label
 
 
-class _Machine:
+class Machine:
+    independent: tuple[ir.Mode, ...] = (ir.Mode.CLAIMED,)
+
     def __init__(self, steps: float, observer: Observer | None = None) -> None:
         self.steps, self.observer = steps, observer
         self.values: dict[ir.Var, Any] = {}
-        self.storage: dict[ir.Array, _Storage] = {}
-        self.claims: list[_Claim] = []
+        self.storage: dict[ir.Array, Storage] = {}
+        self.claims: list[Claim] = []
+
+    def enter(
+        self, function: ir.Function, sizes: Mapping[str, int], arguments: Mapping[str, Any]
+    ) -> Any:
+        signature, values = function.signature, [sizes[size.name] for size in function.sizes]
+        for scalar in (parameter for parameter in signature.parameters if not parameter.intent):
+            value = np.array(arguments.get(scalar.name, 1), scalar.type.dtype)
+            values += as_stored(value).ravel().tolist()
+        memory = [arguments[array.name] for array in signature.arrays]
+        if signature.result:
+            memory.append(np.zeros((), signature.result.dtype))
+        pairs = zip(function.arrays, map(as_stored, memory), strict=True)
+        self.run_function(function, values, [self.given(*pair) for pair in pairs])
+        return memory[-1][()] if signature.result else None
+
+    def given(self, array: ir.Array, cells: Cells) -> Storage:
+        return Storage(cells, np.full(cells.shape, array.intent is not Intent.OUT))
 
     def run_function(
-        self, function: ir.Function, values: Sequence[Any], stores: Sequence[_Storage]
+        self, function: ir.Function, values: Sequence[Any], stores: Sequence[Storage]
     ) -> None:
         self.values.update(zip(function.sizes + function.scalars, values, strict=True))
         self.storage.update(zip(function.arrays, stores, strict=True))
@@ -190,15 +194,15 @@ class _Machine:
             case ir.Call():
                 self.call(statement)
 
-    def allocate(self, array: ir.Array, lengths: Sequence[Expr]) -> _Storage:
+    def allocate(self, array: ir.Array, lengths: Sequence[Expr]) -> Storage:
         shape = [self.evaluate(length) for length in lengths]
         self.spend(int(np.prod(shape, dtype=object)) // 64)
-        return _Storage(np.zeros(shape, array.type.dtype), np.zeros(shape, bool))
+        return Storage(np.zeros(shape, array.type.dtype), np.zeros(shape, bool))
 
     def loop(self, loop: ir.For) -> None:
         indices = range(self.evaluate(loop.start), self.evaluate(loop.stop), loop.step)
-        claim, depth = _Claim(set()), len(self.claims)
-        if loop.tag.mode is ir.Mode.CLAIMED:
+        claim, depth = Claim(set()), len(self.claims)
+        if loop.tag.mode in self.independent:
             claim.exempt = {self.storage[a] for a in reduced_scalars(loop) if a in self.storage}
             self.claims.append(claim)
         try:
@@ -242,7 +246,7 @@ class _Machine:
         store, at = self.touch(cell, writes=True, atomically=True)
         if not store.written[at]:
             raise Fault("init", cell.position)
-        self.values[old] = store.cells[at].item()
+        self.values[old] = store.cells.item(at)
         store.cells[at] = self.evaluate(updated(atomic, old, tuple(operands)))
         if atomic.old:
             self.store(atomic.old, self.values[old])
@@ -254,13 +258,16 @@ class _Machine:
             raise Fault("range", target.position)
         store.cells[at], store.written[at] = value, True
 
-    def locate(self, cell: ir.Load) -> tuple[_Storage, tuple[int, ...]]:
-        array = cell.array
+    def storage_of(self, array: ir.Array) -> Storage:
         if array.contents is not None and array not in self.storage:
             shape = [self.evaluate(length) for length in array.shape]
             table = np.frombuffer(array.contents, array.type.dtype).reshape(shape)
-            self.storage[array] = _Storage(table, np.ones(shape, bool))
-        store, at = self.storage[array], tuple(self.evaluate(index) for index in cell.indices)
+            self.storage[array] = Storage(table, np.ones(shape, bool))
+        return self.storage[array]
+
+    def locate(self, cell: ir.Load) -> tuple[Storage, tuple[int, ...]]:
+        array = cell.array
+        store, at = self.storage_of(array), tuple(self.evaluate(index) for index in cell.indices)
         if array.domain and store.places is not None:
             rank = len(array.domain.axes)
             if at[:rank] not in store.places:
@@ -270,10 +277,14 @@ class _Machine:
             raise Fault("bounds", cell.position)
         return store, at
 
-    def touch(
-        self, cell: ir.Load, writes: bool, atomically: bool = False
-    ) -> tuple[_Storage, Place]:
+    def touch(self, cell: ir.Load, writes: bool, atomically: bool = False) -> tuple[Storage, Place]:
         place = self.locate(cell)
+        self.note(place, cell, writes, atomically)
+        return place
+
+    def note(
+        self, place: tuple[Storage, Place], cell: ir.Load, writes: bool, atomically: bool = False
+    ) -> None:
         for claim in self.claims:
             if place[0] in claim.exempt:
                 continue
@@ -287,7 +298,6 @@ class _Machine:
                 raise Fault("race", cell.position)
             own = claim.updaters if atomically else claim.writers if writes else claim.readers
             own.setdefault(place, now)
-        return place
 
     def evaluate(self, expr: Expr) -> Any:
         match expr:
@@ -299,14 +309,17 @@ class _Machine:
                 store, at = self.touch(expr, writes=False)
                 if not store.written[at]:
                     raise Fault("init", expr.position)
-                return store.cells[at].item()
+                return store.cells.item(at)
             case ir.Op("select", (condition, chosen, other)):
                 return self.evaluate(chosen if self.evaluate(condition) else other)
             case ir.Op("both", (left, right)):
                 return self.evaluate(left) and self.evaluate(right)
             case ir.Op("either", (left, right)):
                 return self.evaluate(left) or self.evaluate(right)
-        values, guard = [self.evaluate(arg) for arg in expr.args], expr.guard
+        return self.operate(expr, [self.evaluate(arg) for arg in expr.args])
+
+    def operate(self, expr: ir.Op, values: list[Any]) -> Any:
+        guard = expr.guard
         raises = bool(guard and guard.raises)
         try:
             value = operations.apply(expr.name, values, expr.args[0].type, expr.type, raises)

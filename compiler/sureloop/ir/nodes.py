@@ -10,6 +10,7 @@ Vars, arrays and labels are told apart by identity; their names are only for peo
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from enum import Enum
 from functools import cached_property
@@ -397,6 +398,8 @@ class Function:
     fast: bool = False  # its numerics
     is_lenient: bool = False  # a guard that only some other call would fail is no refusal
     foreign: Foreign | None = None  # what runs in the place of its body
+    # Once every cell has one index: the vars that a call supplies, with their arrays and axes.
+    strides: Mapping[Var, tuple[str, int]] | None = None
 
 
 Layout: TypeAlias = Shared | Registers | Fragments

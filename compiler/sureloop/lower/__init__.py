@@ -1,1 +1,1 @@
-"""From checked IR to IR that a printer can take as it is. `passes.py` lists the steps."""
+"""From checked IR to IR that a printer can take as it is. `pipeline.py` has the order."""

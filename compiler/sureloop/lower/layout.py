@@ -1,7 +1,7 @@
 """Gives every cell one index, its offset in memory, and stores bools as bytes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
 
 from sureloop.ir import build, domains, walk
@@ -13,15 +13,7 @@ from sureloop.lower.packing import Packing
 _BYTE = Type("u", 8)
 
 
-@dataclass(frozen=True)
-class Flat:
-    """`strides` has the vars that a call must supply: for which array, and which axis of it."""
-
-    function: ir.Function
-    strides: Mapping[ir.Var, tuple[str, int]]
-
-
-def flatten_layout(function: ir.Function, unit_axes: Mapping[ir.Array, int | None]) -> Flat:
+def flatten_layout(function: ir.Function, unit_axes: Mapping[ir.Array, int | None]) -> ir.Function:
     layout, supplied, body = _Layout(), {}, function.body
     for array in function.arrays:
         if domains.is_flat(array):
@@ -35,7 +27,7 @@ def flatten_layout(function: ir.Function, unit_axes: Mapping[ir.Array, int | Non
                 supplied[stride] = array.name, axis
             strides[axis] = build.scale(strides[axis], 1 + array.interleaved)
     arrays = tuple(map(layout.stored, function.arrays))
-    return Flat(replace(function, arrays=arrays, body=layout.block(body)), supplied)
+    return replace(function, arrays=arrays, body=layout.block(body), strides=supplied)
 
 
 class _Layout:

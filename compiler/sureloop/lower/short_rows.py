@@ -8,13 +8,13 @@ from dataclasses import replace
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Stmt
-from sureloop.lower.layout import Flat
 from sureloop.schedule.setting import Setting
 
 _NODE_LIMIT = 1500
 
 
-def assume_dense_rows(flat: Flat, setting: Setting) -> Flat:
+def assume_dense_rows(flat: ir.Function, setting: Setting) -> Block:
+    assert flat.strides is not None
     arrays = {array.name: array for array in setting.unit_axes}
     dense = {
         stride: build.integer(length)
@@ -41,5 +41,4 @@ def assume_dense_rows(flat: Flat, setting: Setting) -> Flat:
         other = loop if loop.reductions else replace(loop, tag=ir.Tag(), body=steps)
         return (ir.If(is_dense, walk.substitute_block(walk.clone((loop,)), used), (other,)),)
 
-    body = walk.rewrite_statements(flat.function.body, versions) if dense else flat.function.body
-    return replace(flat, function=replace(flat.function, body=body))
+    return walk.rewrite_statements(flat.body, versions) if dense else flat.body

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from sureloop import pipeline as passes
 from sureloop._native import Dispatcher, host_instruction_set
 from sureloop.driver import cache
 from sureloop.driver.toolchain import find_toolchain
@@ -9,7 +10,6 @@ from sureloop.driver.variants import Variant
 from sureloop.emit.files import loadable_source
 from sureloop.ir import nodes as ir
 from sureloop.language.annotations import Intent
-from sureloop.lower import passes
 from sureloop.schedule.setting import MACHINES
 
 _ROLES = {None: "scalar", Intent.IN: "in", Intent.INOUT: "inout"}

@@ -44,6 +44,7 @@ def main() -> int:
     # A child Python finds the same packages, and also its script's folder, as outside Bazel.
     os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
     os.environ.pop("PYTHONSAFEPATH", None)
+    os.environ["SURELOOP_PASSES"] = "verify"
     # As in pyproject.toml, for the tests that compile in a child.
     os.environ["PYTHONWARNINGS"] = "error:a fault in sureloop"
     compiler = os.environ["NVCC_CCBIN"] = os.path.abspath(os.environ["SURELOOP_TEST_CXX"])

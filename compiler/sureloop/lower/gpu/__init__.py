@@ -1,1 +1,1 @@
-"""From loops that are bound to a GPU to launches. `passes.py` has the order."""
+"""From loops that are bound to a GPU to launches. `pipeline.py` has the order."""

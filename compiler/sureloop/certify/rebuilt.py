@@ -7,9 +7,15 @@ from sureloop.ir import nodes as ir
 from sureloop.ir import origins, walk
 from sureloop.ir.nodes import Block
 from sureloop.lower.gpu.contractions_plain import PlainKernel, plain_kernels
-from sureloop.lower.gpu.passes import TILES, reshape_for_gpu
 from sureloop.lower.gpu.tags import is_loop
-from sureloop.lower.passes import Scheduled
+from sureloop.pipeline import GPU_RESHAPING, Unit, run
+
+_RESHAPES = {
+    "tile_contractions": "makes this contraction a tiled kernel of its own",
+    "fold_columns": "gives this sum down columns two launches",
+    "parallelise_scans": "makes this loop a parallel scan",
+    "share_bins": "gathers these atomics in shared memory",
+}
 
 
 @dataclass
@@ -21,13 +27,14 @@ class Rebuilt:
     tiles: dict[ir.Var, list[PlainKernel]] = field(default_factory=dict)
 
 
-def rebuilt_statements(scheduled: Scheduled) -> Rebuilt:
-    function, setting = scheduled.function, scheduled.setting
-    skims = "lowering lets this search skip some iterations"
-    found, body = Rebuilt(dict.fromkeys(scheduled.skimmed, skims)), function.body
-    for how, after in reshape_for_gpu(function, setting) if setting.machine.capability else ():
+def rebuilt_statements(scheduled: Unit) -> Rebuilt:
+    function, setting, body = scheduled.function, scheduled.setting, scheduled.body
+    searches = origins.changed(scheduled.before["vectorise_searches"].body, body)
+    found = Rebuilt(dict.fromkeys(searches, "lowering lets this search skip some iterations"))
+    for name, unit in run(GPU_RESHAPING, scheduled) if scheduled.on_gpu else ():
+        how, after = _RESHAPES.get(name), unit.body
         changed = origins.changed(body, after) if how else set()
-        if how == TILES:
+        if name == "tile_contractions":
             found.body = body
             for grid in _outermost_grids(body):
                 if kernels := plain_kernels(grid, setting, function.fast):

@@ -1,0 +1,291 @@
+"""The one list of passes, from a kernel's source to the IR that a printer takes as it is.
+
+    translate -> check -> SCHEDULING -> CPU_LOWERING or GPU_LOWERING
+
+`ir/instrumentation.py` can print, time and verify the IR after each.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import attrgetter
+from typing import TypeAlias
+
+from sureloop.check.checker import Checked, check_function
+from sureloop.check.foreign import Trial
+from sureloop.errors import IllegalSchedule
+from sureloop.frontend.translate import translate
+from sureloop.fusion.blocks import fuse
+from sureloop.fusion.simplify import simplify
+from sureloop.ir import build, cooperative, domains, origins
+from sureloop.ir import nodes as ir
+from sureloop.ir.foreign import has_foreign_call
+from sureloop.ir.instrumentation import running
+from sureloop.ir.nodes import Block
+from sureloop.language.sizes import SIZE_LIMIT
+from sureloop.language.snapshot import Snapshot
+from sureloop.language.steps import Step
+from sureloop.language.types import Type
+from sureloop.lower.accuracy import compensate_sums
+from sureloop.lower.by_hand import schedule_by_hand
+from sureloop.lower.foreign import between_foreign_calls, require_sources
+from sureloop.lower.gpu.boxes import box_nests
+from sureloop.lower.gpu.columns import fold_columns_on_grids
+from sureloop.lower.gpu.contractions import lower_contractions
+from sureloop.lower.gpu.contractions_scalars import with_factors_inside
+from sureloop.lower.gpu.cooperative import launch_regions
+from sureloop.lower.gpu.empty_loops import drop_needless_conditions
+from sureloop.lower.gpu.host import split_host_from_device
+from sureloop.lower.gpu.own_atomics import make_own_atomics_plain
+from sureloop.lower.gpu.packs import widen_accesses
+from sureloop.lower.gpu.partial_results import give_partial_results
+from sureloop.lower.gpu.scans import parallelise_scans
+from sureloop.lower.gpu.scatters import scatter_with_atomics
+from sureloop.lower.gpu.shared_bins import share_small_targets
+from sureloop.lower.gpu.tags import bound_to_cpu, bound_to_gpu
+from sureloop.lower.gpu.temporaries import hoist_temporaries
+from sureloop.lower.guards import flatten_guards
+from sureloop.lower.interiors import split_interiors
+from sureloop.lower.layout import flatten_layout
+from sureloop.lower.lockstep import lower_lockstep
+from sureloop.lower.multiply_add import fuse_multiply_add
+from sureloop.lower.prefetch import add_prefetches
+from sureloop.lower.privacy import privatise
+from sureloop.lower.regions import Regions
+from sureloop.lower.selects import branches_to_selects
+from sureloop.lower.short_rows import assume_dense_rows
+from sureloop.lower.skimming import skim_searches
+from sureloop.lower.sliding import slide_along_rows
+from sureloop.lower.streaming import stream_results
+from sureloop.lower.threads import lower_threads, merge_all
+from sureloop.lower.transposes import transpose_strided
+from sureloop.lower.work import add_work_estimates
+from sureloop.polyhedral.region import Surroundings
+from sureloop.schedule.automatic import propose
+from sureloop.schedule.explanation import Decision
+from sureloop.schedule.gpu.automatic import propose_for_gpu
+from sureloop.schedule.setting import Machine, Setting
+
+
+@dataclass
+class Unit:
+    """A function on its way through the passes, with what they are told and what they find."""
+
+    function: ir.Function
+    setting: Setting
+    steps: Sequence[Step] = ()
+    is_automatic: bool = True
+    is_traced: bool = False
+    # Why any loop nest has a plainer schedule than the first that was tried.
+    remarks: list[str] = field(default_factory=list)
+    decisions: list[Decision] = field(default_factory=list)
+    # The float sums whose order a hand-written schedule changes.
+    reordered: Sequence[ir.Array] = ()
+    # The function as each pass was given it, whether or not that pass applied.
+    before: dict[str, ir.Function] = field(default_factory=dict)
+
+    @property
+    def body(self) -> Block:
+        return self.function.body
+
+    @property
+    def source(self) -> Block:
+        """The loops from which a certificate starts."""
+        return self.before["privatise"].body
+
+    @property
+    def loops(self) -> Block:
+        """Those at which it ends."""
+        return self.before["if_convert"].body
+
+    @property
+    def on_gpu(self) -> bool:
+        return bool(self.setting.machine.capability)
+
+    @property
+    def known(self) -> Surroundings:
+        sizes = self.function.sizes
+        known = Surroundings().ranging(dict.fromkeys(sizes, (0, SIZE_LIMIT - 1)))
+        for size in sizes:
+            known = known.given(build.compare("ge", size, 0))
+        return known
+
+    @property
+    def regions(self) -> Regions:
+        scheduler = partial(propose_for_gpu if self.on_gpu else propose, self.setting)
+        return Regions(scheduler, self.on_gpu, self.remarks, self.decisions)
+
+    def apply(self, change: Callable[..., Block], *more: object) -> Block:
+        """Nothing may move across a foreign call."""
+        return between_foreign_calls(self.body, lambda block: change(block, *more))
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """One variant of a kernel, ready to print."""
+
+    function: ir.Function
+    unit_axes: tuple[int | None, ...]
+    on_gpu: bool
+
+
+Test: TypeAlias = Callable[[Unit], object]
+
+
+@dataclass(frozen=True)
+class Pass:
+    """`run` gives a new body, or a whole function. It is skipped unless each of `when` holds."""
+
+    name: str
+    run: Callable[[Unit], Block | ir.Function]
+    when: tuple[Test, ...] = ()
+
+
+def _knob(name: str) -> Test:
+    return lambda unit: unit.setting.knob(name, 1)
+
+
+def _by_hand(unit: Unit) -> Block:
+    if has_foreign_call(unit.body):
+        raise IllegalSchedule(f"{unit.function.name} runs foreign code, and takes no steps by hand")
+    others = unit.regions if any(step.name == "automatic" for step in unit.steps) else None
+    body, unit.reordered = schedule_by_hand(unit.body, unit.known, unit.steps, unit.setting, others)
+    return body
+
+
+def _lockstep(unit: Unit) -> Block:
+    aligns = not unit.on_gpu and bool(unit.setting.knob("align", 1))
+    return lower_lockstep(unit.body, unit.setting.machine.vector_bytes, aligns)
+
+
+def _on_cpu(unit: Unit) -> bool:
+    return not unit.on_gpu
+
+
+CPU, GPU, AUTOMATIC = _on_cpu, attrgetter("on_gpu"), attrgetter("is_automatic")
+
+SCHEDULING = (
+    Pass("serialise_regions", lambda u: cooperative.as_plain_loops(u.body), (CPU,)),
+    Pass("simplify", lambda u: simplify(u.body)),
+    Pass("fuse", lambda u: u.apply(fuse), (AUTOMATIC, CPU)),
+    Pass("sink_factors", lambda u: u.apply(with_factors_inside), (AUTOMATIC, GPU)),
+    Pass("trace_origins", lambda u: origins.traced(u.body), (lambda u: u.is_traced,)),
+    Pass("privatise", lambda u: u.apply(privatise), (AUTOMATIC,)),
+    # On a GPU the ends of a loop would cost launches of their own.
+    Pass("peel_loops", lambda u: u.apply(split_interiors, u.function.sizes), (AUTOMATIC, CPU)),
+    Pass("scatter_atomically", lambda u: u.apply(scatter_with_atomics), (AUTOMATIC, GPU)),
+    Pass("schedule", lambda u: u.apply(u.regions.schedule, u.known), (AUTOMATIC,)),
+    Pass("schedule_by_hand", _by_hand, (lambda u: not u.is_automatic,)),
+    Pass("if_convert", lambda u: branches_to_selects(u.body)),
+    Pass(
+        "vectorise_searches", lambda u: u.apply(skim_searches, u.known, u.setting), (AUTOMATIC, CPU)
+    ),
+)
+
+CPU_LOWERING = (
+    Pass("bind_to_cpu", lambda u: bound_to_cpu(u.body)),
+    Pass("lower_threads", lambda u: lower_threads(u.body, u.function.position)),
+    Pass("estimate_work", lambda u: add_work_estimates(u.body)),
+    Pass("compensate_sums", lambda u: compensate_sums(u.body)),
+    Pass("prefetch", lambda u: add_prefetches(u.body, u.setting.unit_axes), (_knob("prefetch"),)),
+    Pass("fuse_multiply_add", lambda u: fuse_multiply_add(u.body)),
+    Pass("flatten_guards", lambda u: flatten_guards(u.body)),
+    Pass("flatten_layout", lambda u: flatten_layout(u.function, u.setting.unit_axes)),
+    Pass("version_dense_rows", lambda u: assume_dense_rows(u.function, u.setting)),
+    Pass("vectorise", _lockstep),
+    Pass("slide_along_rows", lambda u: slide_along_rows(u.body), (_knob("slide"),)),
+    Pass(
+        "stream_stores",
+        lambda u: stream_results(u.body, u.before["bind_to_cpu"]),
+        (_knob("stream"),),
+    ),
+    Pass("transpose_strided", lambda u: transpose_strided(u.body)),
+)
+
+# These give loops a new shape. One may make a `Launch`, which the rest flatten and change no more.
+GPU_RESHAPING = (
+    Pass("launch_regions", lambda u: launch_regions(u.body)),
+    Pass("merge_teams", lambda u: merge_all(u.body, ir.Mode.TEAM, u.function.position)),
+    Pass("bind_to_gpu", lambda u: bound_to_gpu(u.body)),
+    Pass("drop_conditions", lambda u: drop_needless_conditions(u.body)),
+    Pass("tile_contractions", lambda u: lower_contractions(u.body, u.setting, u.function.fast)),
+    Pass("fold_columns", lambda u: fold_columns_on_grids(u.body)),
+    Pass("partial_results", lambda u: give_partial_results(u.body)),
+    Pass("parallelise_scans", lambda u: parallelise_scans(u.function, u.setting)),
+    Pass("box_nests", lambda u: box_nests(u.body, u.function.position)),
+    Pass("share_bins", lambda u: share_small_targets(u.body, u.setting, u.function.position)),
+)
+
+GPU_LOWERING = (
+    *GPU_RESHAPING,
+    Pass("hoist_temporaries", lambda u: hoist_temporaries(u.body, u.function.position)),
+    Pass("fuse_multiply_add", lambda u: fuse_multiply_add(u.body)),
+    Pass("flatten_guards", lambda u: flatten_guards(u.body)),
+    Pass("flatten_layout", lambda u: flatten_layout(u.function, u.setting.unit_axes)),
+    Pass("split_host", lambda u: split_host_from_device(u.function)),
+    Pass("drop_own_atomics", lambda u: make_own_atomics_plain(u.body)),
+    Pass("unroll_and_jam", _lockstep),
+    Pass("widen_accesses", lambda u: widen_accesses(u.body)),
+)
+
+
+def read(
+    kernel: Snapshot, index_types: tuple[Type, ...], met: dict[ir.Function, Snapshot]
+) -> ir.Function:
+    """`met` gains each function that the kernel reaches."""
+    with running("translate") as done:
+        return done(translate(kernel, index_types, met=met))
+
+
+def check(function: ir.Function, trials: Mapping[ir.Function, Trial]) -> Checked:
+    with running("check") as done:
+        checked = check_function(function, trials)
+        if checked.ledger.ok:
+            done(checked.function)
+    return checked
+
+
+def schedule(
+    function: ir.Function,
+    machine: Machine,
+    unit_axes: tuple[int | None, ...],
+    steps: Sequence[Step] | None = None,
+    traced: bool = False,
+) -> Unit:
+    """`unit_axes` has, for each array parameter, the axis whose stride is 1.
+
+    A traced schedule is the same one, with an `Origin` on each statement of the source.
+    """
+    automatic = [step.arguments for step in steps or () if step.name == "automatic"]
+    knobs = {name: value for arguments in automatic for name, value in arguments.items()}
+    unit_axes = tuple(map(partial(_moved, 1), function.arrays, unit_axes))
+    setting = replace(Setting.of(function, machine, unit_axes), knobs=knobs)
+    is_automatic = steps is None or 0 < len(automatic) == len(steps)
+    unit = Unit(function, setting, steps or (), is_automatic, traced)
+    require_sources(function.body, unit.on_gpu)
+    *_, (_, unit) = run(SCHEDULING, unit)
+    return unit
+
+
+def lower(scheduled: Unit) -> Lowered:
+    *_, (_, unit) = run(GPU_LOWERING if scheduled.on_gpu else CPU_LOWERING, scheduled)
+    unit_axes = tuple(_moved(-1, *pair) for pair in unit.setting.unit_axes.items())
+    return Lowered(unit.function, unit_axes, unit.on_gpu)
+
+
+def run(passes: Iterable[Pass], unit: Unit) -> Iterator[tuple[str, Unit]]:
+    """Each pass's name, and the unit after it."""
+    for each in passes:
+        unit = replace(unit, before={**unit.before, each.name: unit.function})
+        if all(holds(unit) for holds in each.when):
+            with running(each.name, unit.function) as done:
+                made = each.run(unit)
+                if not isinstance(made, ir.Function):
+                    made = replace(unit.function, body=made)
+                unit.function = done(made)
+        yield each.name, unit
+
+
+def _moved(sign: int, array: ir.Array, axis: int | None) -> int | None:
+    """From an axis of the caller's array to that of the body's, or with -1 back."""
+    return None if axis is None else axis + sign * domains.merged_axes(array)
