@@ -50,7 +50,7 @@ STATEMENTS = """
     np.add.at(a, index, 1)
     np.add(A, A, out=a); np.negative(A, a[S]); a.fill(K); bump(a[S]); SWAP; REBIND; REBIND
     a[S] = bumped(a); a[a > K] = bumped(a).sum(); a += clear(a, K); BOTH; a[a > K] -= a.sum()
-    HALVE; SHRINK; FILTER; GROW; a[np.array(K)][...] = K
+    HALVE; SHRINK; FILTER; GROW; COPIED
 """
 BLOCKS = """
     for i in range(k):; for i in range(k):; for i in range(len(a)):; for i in (0, 1):; for row in a:
@@ -151,6 +151,7 @@ class Program:
             "SHRINK": f"{one} = {one}[1:] - {one}[:-1]",
             "FILTER": f"{one} = {one}[{one} != K]",
             "GROW": f"{one} = np.concatenate(({one}, {other}[:1]))",
+            "COPIED": "kept = a[np.array(K)]; kept[...] = K",
             "MASKED": f"{one}[{one} > 0] = {one}[{one} > 0] * 2 - {other}[{one} > 0]",
         }
         return self.spelt(whole.get(text, text)).replace("N =", f"t{len(self.names)} =", 1)
