@@ -1,9 +1,9 @@
 """Decides whether a store to many cells needs a copy of its right side.
 
 The frontend's facts only propose that it does not. The claim goes to the checker as an assertion
-over every pair of cells, whose loops are removed with it once it is proved:
+over the cells, whose loops are removed with it once it is proved:
 
-    a[i, :] = a[i - 1, :]       for j, for k: assert not (i - 1 == i and j == k) or j == k
+    a[i, 1:] = a[i - 1, :-1]    for j: assert not (i - 1 == i and 0 <= j - 1 < m - 1) or j == j - 1
 """
 
 import ast
@@ -43,9 +43,8 @@ def needs_copy(
         rows += [facts.gap(*pair) for a, b in pairs for pair in ((a, b), (b, a))]
         if not all(facts.rule_out([*rows, row]) for row in differ):
             return True
-        meet = build.all_of(build.compare("eq", *pair) for pair in pairs)
         same = build.all_of(build.compare("eq", *pair) for pair in others.items())
-        claims += _for_all(frame, own, build.any_of([build.negate(meet), same]), node) * bool(axes)
+        claims += _for_all(frame, *_solved(own, pairs, same, [*others.values()]), node) * bool(axes)
     frame.builder.emit(claims)
     return False
 
@@ -75,6 +74,25 @@ def _stated(
             ranges.append((loop.index, start, stop))
             known.add(loop.index)
     return ranges, [pair for pair in pairs if is_known(*pair)]
+
+
+def _solved(
+    ranges: list[_Range], pairs: list[tuple[Expr, Expr]], same: Expr, unknowns: list[ir.Var]
+) -> tuple[list[_Range], Expr]:
+    """The claim, with no loop for an index that an equation gives, so that it is quick to run."""
+    premises, values = [build.compare("eq", *pair) for pair in pairs], dict[ir.Var, Expr]()
+    for read, written in pairs:
+        terms = build.linear_terms(build.subtract(written, read))
+        free = [var for var in walk.variables(*terms) if var in unknowns]
+        if len(free) == 1 and free[0] not in values and abs(sign := terms.pop(free[0], 0)) == 1:
+            rest = build.from_terms(terms)
+            values |= (
+                {free[0]: build.scale(rest, -sign)} if free[0] not in walk.variables(rest) else {}
+            )
+    for index, start, stop in (bounds for bounds in ranges if bounds[0] in values):
+        premises += [build.compare("le", start, index), build.compare("lt", index, stop)]
+    holds = build.any_of([build.negate(build.all_of(premises)), same])
+    return [r for r in ranges if r[0] not in values], walk.substitute(holds, values)
 
 
 def _for_all(frame: Frame, ranges: list[_Range], holds: Expr, node: ast.AST) -> Block:
