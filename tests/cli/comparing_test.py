@@ -74,7 +74,7 @@ def test_a_fault_is_found(fault):
         fault(at, x, y)
         return result
 
-    assert compare(kernel, {"faulty": faulty}, {}, 0.5).differences
+    assert compare(kernel._snapshot, kernel.check(), {"faulty": faulty}, {}, 0.5).differences
 
 
 def test_fast_numerics_get_a_tolerance():
@@ -84,6 +84,8 @@ def test_fast_numerics_get_a_tolerance():
         return x.sum()
     """)
     near = {"near": lambda x: x.sum() + 1e-12}
-    assert not compare(kernel, near, {}, None).differences
-    assert compare(kernel, near, {}, 1e-15).differences
-    assert compare(kernel, {"far": lambda x: x.sum() + 1e-6}, {}, None).differences
+    assert not compare(kernel._snapshot, kernel.check(), near, {}, None).differences
+    assert compare(kernel._snapshot, kernel.check(), near, {}, 1e-15).differences
+    assert compare(
+        kernel._snapshot, kernel.check(), {"far": lambda x: x.sum() + 1e-6}, {}, None
+    ).differences

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from sureloop.driver import pipeline
-from sureloop.driver.counterexamples import Search
+from sureloop.driver.counterexamples import Search, Side
 from sureloop.driver.depth import deeper
 from sureloop.equiv.proof import prove
 from tests.support import kernel_from
@@ -41,7 +41,8 @@ def test_a_mutant(seed):
         kernel_from(f"{HEAD}\n    u, v, t = s, x[0], x * a\n{text}\n    return u")
         for text in (body, mutant)
     )
-    assert not (quickly_proved(a, b) and Search([("a", a), ("b", b)], False).further(1)), mutant
+    sides = [Side("a", a._snapshot, a), Side("b", b._snapshot, b)]
+    assert not (quickly_proved(a, b) and Search(sides, False).further(1)), mutant
 
 
 def test_programs_are_proved_equal_to_themselves():

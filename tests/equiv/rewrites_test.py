@@ -8,7 +8,7 @@ import pytest
 
 import sureloop as sl
 from sureloop.driver import pipeline
-from sureloop.driver.equivalence import compare_kernels
+from sureloop.driver.compared import compare_kernels
 from sureloop.equiv.proof import prove
 from tests.support import module_from
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sureloop.driver import counterexamples
-from sureloop.driver.equivalence import compare_kernels
+from sureloop.driver.compared import compare_kernels
 from tests.support import kernel_from
 
 LOOP = "for i in range(n): y[i] = "

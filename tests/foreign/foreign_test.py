@@ -6,7 +6,7 @@ import pytest
 
 import sureloop as sl
 from sureloop.cli.main import main
-from sureloop.driver.equivalence import compare_kernels
+from sureloop.driver.compared import compare_kernels
 from tests.support import kernel_from, refusal_codes, statuses
 from tests.support.sources import PRELUDE
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from sureloop.check import terms
-from sureloop.check.ledger import Fact
+from sureloop.check.facts import Fact
 from sureloop.check.terms import Path, Ticket, Touch
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir

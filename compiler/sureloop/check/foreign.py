@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from sureloop.check.ledger import Entry, Fact, weakest
+from sureloop.check.facts import Fact
+from sureloop.check.ledger import Entry, weakest
 from sureloop.ir import nodes as ir
 from sureloop.language.annotations import Intent
 

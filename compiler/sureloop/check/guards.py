@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from sureloop.check import terms
-from sureloop.check.ledger import Fact
+from sureloop.check.facts import Fact
 from sureloop.check.presburger import Presburger, smallest_witness
 from sureloop.check.prover import Prover, has_lemma
 from sureloop.check.small_cases import small_witness, value_of, without_lemmas

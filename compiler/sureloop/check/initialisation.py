@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from sureloop.check.facts import Fact
 from sureloop.check.guards import OPERATIONS_PER_FACT
-from sureloop.check.ledger import Fact
 from sureloop.check.products import with_named_products
 from sureloop.check.row_lengths import existing_cells, values_of
 from sureloop.check.small_cases import value_of

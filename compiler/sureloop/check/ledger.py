@@ -2,16 +2,15 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
+from sureloop.check.facts import STATUSES, Fact
+from sureloop.check.ledger_html import Lines, ledger_html
 from sureloop.errors import Diagnostic, Position
 
 SCHEMA = "sureloop.ledger/1"
-# From the strongest to the weakest.
-STATUSES = ("proved", "tested", "guarded", "assumed", "undecided", "refuted")
-FAILURES = ("undecided", "refuted")
 _METHODS = ("type", "isl", "z3", "call", "run")
 _STRICT_FIX = "test the values first, or narrow their types"
 _STRICT_FIXES = {
@@ -20,57 +19,6 @@ _STRICT_FIXES = {
     "init": "write every cell in a plain loop first, or start from np.zeros",
     "assert": "move it to the top of the kernel, where it is a precondition",
 }
-
-
-@dataclass(frozen=True)
-class Fact:
-    """One obligation. `code`, `fault`, `fix` and `notes` are for a fact that fails."""
-
-    kind: str
-    status: str
-    by: str
-    statement: str
-    position: Position
-    code: str | None = None
-    witness: Mapping[str, int] = field(default_factory=dict)
-    fix: str = ""
-    notes: tuple[str, ...] = ()
-    id: str = ""
-    rests_on: tuple[str, ...] = ()
-    checked_by: tuple[str, ...] = ()
-    fault: str = ""
-
-    @property
-    def fails(self) -> bool:
-        """Whether it stops the kernel from compiling. A guarded fact does so in strict mode."""
-        return self.status in FAILURES or self.code is not None
-
-    @property
-    def file(self) -> str:
-        return self.position.shown_file
-
-    @property
-    def line(self) -> int:
-        return self.position.line
-
-    def diagnostic(self) -> Diagnostic:
-        code, message = self.code or self.kind, self.fault or self.statement
-        return Diagnostic(code, message, self.position, self.fix, self.witness, self.notes)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "id": self.id,
-            "kind": self.kind,
-            "status": self.status,
-            "by": self.by,
-            "checked_by": list(self.checked_by),
-            "rests_on": list(self.rests_on),
-            "file": self.file,
-            "line": self.line,
-            "code": self.code,
-            "statement": self.statement,
-            "witness": dict(self.witness) if self.status == "refuted" else None,
-        }
 
 
 def weakest(facts: Iterable[Fact]) -> str:
@@ -219,9 +167,11 @@ class Ledger:
         return {"schema": SCHEMA, "kernels": kernels}
 
     def _repr_html_(self) -> str:
-        from sureloop.check.ledger_html import ledger_html
+        return self._html({})
 
-        return ledger_html(self, {})
+    def _html(self, source: Lines) -> str:
+        notes = [*self.diagnostics(), *(w for entry in self.kernels for w in entry.warnings)]
+        return ledger_html(self.facts, notes, source)
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2, ensure_ascii=False)

@@ -1,9 +1,9 @@
 """A ledger as HTML, with each fact beside its line of source."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from html import escape
 
-from sureloop.check.ledger import Fact, Ledger
+from sureloop.check.facts import Fact
 
 # Colours are translucent, so that they suit a notebook's theme whether it is light or dark.
 _STYLE = """<style>
@@ -21,14 +21,14 @@ _STYLE = """<style>
 Lines = Mapping[tuple[str, int], str]  # by file and number
 
 
-def ledger_html(ledger: Ledger, source: Lines) -> str:
+def ledger_html(every: Sequence[Fact], notes: Sequence[object], source: Lines) -> str:
     """Shows the lines of `source`, and any others that have facts."""
     lines, facts = dict(source), dict[tuple[str, int], list[Fact]]()
-    for fact in ledger.facts:
+    for fact in every:
         place = fact.position.file, fact.line
         lines.setdefault(place, fact.position.source_line)
         facts.setdefault(place, []).append(fact)
-    names = {fact.position.file: fact.file for fact in ledger.facts}
+    names = {fact.position.file: fact.file for fact in every}
     rows = []
     for file in dict.fromkeys(file for file, _ in lines):
         rows.append(f'<tr><th colspan="3">{escape(names.get(file, file))}</th></tr>')
@@ -38,7 +38,6 @@ def ledger_html(ledger: Ledger, source: Lines) -> str:
                 f'<tr><td class="number">{place[1]}</td>'
                 f'<td class="source">{text}</td><td>{beside}</td></tr>'
             )
-    notes = [*ledger.diagnostics(), *(w for entry in ledger.kernels for w in entry.warnings)]
     after = "".join(f"<pre>{escape(str(note))}</pre>" for note in notes)
     return f'<div class="sureloop">{_STYLE}<table>{"".join(rows)}</table>{after}</div>'
 

@@ -1,6 +1,6 @@
 """Says where a kernel's floats may round otherwise than Python's, and warns of narrow sums."""
 
-from sureloop.check.ledger import Fact
+from sureloop.check.facts import Fact
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.updates import update_of

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from sureloop.check import terms
 from sureloop.check.atomic_order import distinct_tickets, order_fact
+from sureloop.check.facts import Fact
 from sureloop.check.guards import OPERATIONS_PER_FACT
-from sureloop.check.ledger import Fact
 from sureloop.check.presburger import Cases, smallest_witness
 from sureloop.check.prover import Prover, has_lemma
 from sureloop.check.replay import replay

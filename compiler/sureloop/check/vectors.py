@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 
+from sureloop.check.placement import Invalid
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block
@@ -31,3 +32,11 @@ def obstacle_to_vectors(body: Block, index: ir.Var, reduced: Collection[ir.Array
             case ir.Store(target) if not varying(target) and target.array not in varying.private:
                 return f"every lane would write one cell of {target.array.name}"
     return None
+
+
+def check_vectorisable(block: Block) -> None:
+    for loop in walk.statements(block):
+        if isinstance(loop, ir.For) and loop.tag.mode is ir.Mode.VECTOR:
+            reduced = [scalar for scalar, _ in loop.reductions]
+            if obstacle := obstacle_to_vectors(loop.body, loop.index, reduced):
+                raise Invalid(obstacle)

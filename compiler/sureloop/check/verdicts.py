@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from sureloop.check import ledger
 from sureloop.check.audit.statements import Hint, audit
+from sureloop.check.facts import Fact
 from sureloop.check.guards import decide
 from sureloop.check.invariants import Invariant
-from sureloop.check.ledger import Entry, Fact
+from sureloop.check.ledger import Entry
 from sureloop.check.postconditions import Promises
 from sureloop.check.prover import Prover
 from sureloop.check.races import decide_claim

@@ -18,12 +18,13 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> Status:
     from sureloop.driver import equivalence  # so that `run` starts without the compiler
+    from sureloop.driver.compared import SignaturesDiffer, compare_kernels
 
     kernels, names = load_kernels([arguments.file]), (arguments.first, arguments.second)
     pair = [(name, kernel_named(kernels, name, arguments.file)) for name in names]
     try:
-        verdict = equivalence.compare_kernels(pair, arguments.reals)
-    except equivalence.SignaturesDiffer as error:
+        verdict = compare_kernels(pair, arguments.reals)
+    except SignaturesDiffer as error:
         raise UsageError(str(error)) from None
     print(
         json.dumps(verdict.to_dict(), indent=2, ensure_ascii=False) if arguments.json else verdict

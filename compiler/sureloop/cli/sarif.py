@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from sureloop.check.ledger import Fact, Ledger
+from sureloop.check.facts import Fact
+from sureloop.check.ledger import Ledger
 
 
 def sarif_of(ledger: Ledger) -> dict[str, Any]:

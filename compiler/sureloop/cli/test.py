@@ -47,7 +47,8 @@ def execute(arguments: argparse.Namespace) -> Status:
         compiled: dict[str, Callable[..., Any]] = {_native.host_instruction_set(): kernel}
         if arguments.linked:
             compiled = _versions(arguments.linked[0], arguments.linked[1], number, kernel)
-        found = compare(kernel, compiled, read_sizes(own, signature), arguments.tolerance)
+        sizes = read_sizes(own, signature)
+        found = compare(kernel._snapshot, kernel.check(), compiled, sizes, arguments.tolerance)
         if found.differences:
             print(f"{name}: differs from Python", *found.differences[:5], sep="\n  ")
             status = Status.REFUSED

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from sureloop.check.ledger import Fact
+from sureloop.check.facts import Fact
 from sureloop.driver import rounding
 from sureloop.driver.boundary_inputs import constants_of, varied
 from sureloop.driver.rounding import INEXACT, Finding, Results

@@ -37,7 +37,7 @@ def cache_folder() -> Path:
     return Path(base if os.path.isabs(base) else os.path.expanduser("~/.cache")) / "sureloop"
 
 
-def fetch(key: str, build: Callable[[Path], None]) -> Path:
+def fetch(key: str, build: Callable[[Path], object]) -> Path:
     """The folder of the entry for `key`. If it is missing or damaged, `build` fills a new one.
 
     `key` is any text that holds everything on which the result depends. A hit writes nothing.

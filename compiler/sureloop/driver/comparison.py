@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from sureloop.check.ledger import Ledger
 from sureloop.driver.agreement import few_lines, is_approximate
-from sureloop.driver.kernel import Kernel
 from sureloop.errors import GuardError
 from sureloop.frontend.translate import translate
 from sureloop.language.reference import run_reference
 from sureloop.language.samples import draw_arguments
 from sureloop.language.signature import Signature
 from sureloop.language.sizes import evaluate
+from sureloop.language.snapshot import Snapshot
 
 # Empty, uneven, and long enough for whole vectors and their remainders.
 _LENGTHS = (0,), (1,), (3, 2), (2, 5), (4,), (9, 19), (16,), (37, 5), (3, 70), (67,), (1030, 2)
@@ -56,13 +57,14 @@ class _Sample:
 
 
 def compare(
-    kernel: Kernel,
+    snapshot: Snapshot,
+    ledger: Ledger,
     compiled: Mapping[str, Callable[..., Any]],
     sizes: Mapping[str, int],
     tolerance: float | None,
 ) -> Comparison:
     """`sizes` fixes some. Exact kernels must match bit for bit, whatever the tolerance."""
-    snapshot, ledger, found = kernel._snapshot, kernel.check(), Comparison()
+    found = Comparison()
     signature, effects = snapshot.signature, ledger.kernels[0].effects
     assert signature and effects
     if not any(f.kind == "numerics" for f in ledger.facts) and not is_approximate(

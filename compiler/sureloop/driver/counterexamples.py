@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ import numpy as np
 from sureloop.driver.agreement import few_lines
 from sureloop.driver.boundary_inputs import KINDS, constants_of, drawn, sizes_of
 from sureloop.driver.comparison import agree
-from sureloop.driver.kernel import Kernel
 from sureloop.errors import ContractError, GuardError
 from sureloop.frontend.translate import translate
 from sureloop.ir import nodes as ir
@@ -20,9 +20,11 @@ from sureloop.ir import walk
 from sureloop.ir.foreign import foreign_in
 from sureloop.ir.interpreter import Fault, OutOfSteps, interpret
 from sureloop.language.arguments import bind_given
+from sureloop.language.reference import run_reference
 from sureloop.language.samples import NoSample
 from sureloop.language.signature import Signature
 from sureloop.language.sizes import evaluate
+from sureloop.language.snapshot import Snapshot
 
 _STEPS_PER_RUN, _WORK_PER_ROUND, _LARGEST = 100_000, 3000, 16
 _BEYOND = 17, 33, 65, 130
@@ -30,6 +32,15 @@ _REAL_TOLERANCE = 1e-3
 
 Sizes = Mapping[str, int]
 Outcome = dict[str, Any] | str  # the results by name, or the name of the error
+
+
+@dataclass(frozen=True)
+class Side:
+    """One of the two kernels. `compiled` runs its native code."""
+
+    name: str
+    snapshot: Snapshot
+    compiled: Callable[..., Any]
 
 
 @dataclass(frozen=True)
@@ -49,17 +60,17 @@ class Search:
 
     def __init__(
         self,
-        kernels: list[tuple[str, Kernel]],
+        sides: Sequence[Side],
         over_reals: bool,
         applies: Callable[[Sizes], bool] = lambda _: True,
         likely: Sequence[Sizes] = (),
         in_python: bool = False,
     ) -> None:
-        self.names, self.kernels = zip(*kernels, strict=True)
-        self.functions = [translate(kernel._snapshot) for kernel in self.kernels]
+        self.names, self.sides = (sides[0].name, sides[1].name), sides
+        self.functions = [translate(side.snapshot) for side in sides]
         self.signature: Signature = self.functions[0].signature
         self.over_reals, self.applies, self.likely = over_reals, applies, likely
-        self.wraps = any(kernel._snapshot.options.wrap for kernel in self.kernels)
+        self.wraps = any(side.snapshot.options and side.snapshot.options.wrap for side in sides)
         self.in_python = in_python and not self.wraps
         self.covered, self.tried, self.generator = -1, 0, np.random.default_rng(0)
         self.constants = constants_of(tuple(s for f in self.functions for s in f.entry + f.body))
@@ -119,18 +130,18 @@ class Search:
             has_ended = not isinstance(outcomes[0], str)
             return self._in_python(sizes, given) if self.in_python and has_ended else None
         is_native = "GuardError" in outcomes or self.wraps
-        runs = self.kernels if is_native else [kernel.reference for kernel in self.kernels]
-        text = self._difference(*(self._called(run, sizes, given) for run in runs))
+        text = self._difference(*(self._called(s, is_native, sizes, given) for s in self.sides))
         by = "compiled code" if is_native else "Python"
         return Counterexample(sizes, given, text, by) if text else None
 
     def _in_python(self, sizes: Sizes, given: Mapping[str, Any]) -> Counterexample | None:
         outcomes = []
-        for kernel in self.kernels:
+        for side in self.sides:
             values = copy.deepcopy(list(given.values()))
             try:
                 with warnings.catch_warnings(action="ignore"), few_lines():
-                    outcomes.append(self._outcome(values, kernel.reference(*values, **sizes)))
+                    result = run_reference(side.snapshot, *values, **sizes)
+                outcomes.append(self._outcome(values, result))
             except (ArithmeticError, ValueError, AssertionError, OutOfSteps):
                 return None  # Python's floats raise where IEEE's do not
         text = self._difference(*outcomes)
@@ -148,9 +159,7 @@ class Search:
     ) -> Outcome:
         if foreign_in(function):
             with few_lines():
-                return self._called(
-                    self.kernels[self.functions.index(function)].reference, sizes, given
-                )
+                return self._called(self.sides[self.functions.index(function)], False, sizes, given)
         values = copy.deepcopy(list(given.values()))
         named = dict(zip((p.name for p in function.signature.parameters), values, strict=True))
         try:
@@ -158,19 +167,21 @@ class Search:
         except Fault as fault:
             return "ContractError" if fault.kind == "precondition" else "GuardError"
 
-    def _called(self, run: Callable[..., Any], sizes: Sizes, given: Mapping[str, Any]) -> Outcome:
+    def _called(
+        self, side: Side, is_native: bool, sizes: Sizes, given: Mapping[str, Any]
+    ) -> Outcome:
         values = copy.deepcopy(list(given.values()))
+        run = side.compiled if is_native else partial(run_reference, side.snapshot)
         try:
             # A kernel is compiled here, and may warn of a fault in the compiler.
-            with warnings.catch_warnings(action=None if isinstance(run, Kernel) else "ignore"):
+            with warnings.catch_warnings(action=None if is_native else "ignore"):
                 return self._outcome(values, run(*values, **sizes))
         except (ContractError, GuardError) as error:
             return "GuardError" if isinstance(error, GuardError) else "ContractError"
         except (ArithmeticError, ValueError):  # Python's floats raise where IEEE's do not
-            kernel = getattr(run, "__self__", run)
-            if kernel is run:
+            if is_native:
                 raise
-            return self._called(kernel, sizes, given)
+            return self._called(side, True, sizes, given)
 
     def _difference(self, first: Outcome, second: Outcome) -> str | None:
         a, b = self.names

@@ -8,11 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sureloop.driver import pipeline
 from sureloop.driver.counterexamples import Counterexample, Search
-from sureloop.driver.depth import within_depth
-from sureloop.driver.kernel import Kernel
-from sureloop.driver.unspecified import unspecified
 from sureloop.equiv.models import call_in
 from sureloop.equiv.proof import Proof, prove
 from sureloop.ir import nodes as ir
@@ -26,10 +22,6 @@ SCHEMA = "sureloop.equiv/1"
 PROVED, DIFFERENT, UNDECIDED = "proved", "different", "undecided"
 IF_BOTH_END = "for the calls on which both end"
 _MODEL_LIMIT, _ROUNDS = 6, (1, 4)
-
-
-class SignaturesDiffer(ValueError):
-    """The kernels do not take the same arguments."""
 
 
 @dataclass(frozen=True)
@@ -92,19 +84,6 @@ class Verdict:
 
 def _spelt(value: Any) -> str:
     return repr(np.asarray(value).tolist())
-
-
-def compare_kernels(kernels: list[tuple[str, Kernel]], over_reals: bool = False) -> Verdict:
-    """Raises a Refusal unless both compile."""
-    names, snapshots = zip(
-        *((n, k._declared("a comparison")._snapshot) for n, k in kernels), strict=True
-    )
-    first, second = (pipeline.checked(snapshot, ()).function for snapshot in snapshots)
-    if (ours := first.signature.spelling) != (theirs := second.signature.spelling):
-        raise SignaturesDiffer(f"{names[0]} takes {ours}, but {names[1]} takes {theirs}")
-    with within_depth(snapshots[0]):
-        search = Search(kernels, over_reals, in_python=not over_reals)
-        return decide(first, second, search, open_in=[] if over_reals else unspecified(*snapshots))
 
 
 def decide(

@@ -2,14 +2,14 @@
 
 import ast
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from sureloop.check.ledger import Fact
-from sureloop.driver import equivalence, pipeline
-from sureloop.driver.counterexamples import Search
-from sureloop.driver.kernel import as_kernel
+from sureloop.check.facts import Fact
+from sureloop.driver import equivalence
+from sureloop.driver.counterexamples import Search, Side
 from sureloop.driver.unspecified import unspecified
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
@@ -21,23 +21,27 @@ _NAMES = {"Mult": "mul", "NotEq": "ne", "LtE": "le", "GtE": "ge"}
 _SAMPLE_LIMIT = 4
 
 
-def path_facts(kernel: Snapshot) -> Iterator[Fact]:
+def path_facts(
+    kernel: Snapshot,
+    checked: Callable[[Snapshot], ir.Function],
+    compiled: Callable[[Snapshot], Callable[..., Any]],
+) -> Iterator[Fact]:
     """With fast numerics the two may round differently, so they are compared over the reals."""
     assert kernel.options
     general, is_fast = replace(kernel, fast_paths=()), kernel.options.fast
     first, at = (
-        pipeline.checked(general, ()).function,
+        checked(general),
         kernel.source.position(kernel.source.definition),
     )
     for condition, path in kernel.fast_paths:
         assert path.options
         path = replace(path, options=replace(path.options, fast=path.options.fast and is_fast))
-        pair = [(each.name, as_kernel(each)) for each in (general, path)]
+        pair = [Side(each.name, each, compiled(each)) for each in (general, path)]
         search = Search(
             pair, is_fast, partial(conditions.holds, condition), _sizes_for(condition, first)
         )
         when = _expression(conditions.parsed(condition), {size.name: size for size in first.sizes})
-        verdict = equivalence.decide(first, pipeline.checked(path, ()).function, search, when)
+        verdict = equivalence.decide(first, checked(path), search, when)
         claim = (
             f"{path.name} agrees with {kernel.name}{' over the reals' * is_fast} when {condition}"
         )

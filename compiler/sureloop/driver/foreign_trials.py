@@ -7,7 +7,7 @@ import re
 import subprocess
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
@@ -17,12 +17,13 @@ import numpy as np
 
 from sureloop._native import host_instruction_set
 from sureloop.check.foreign import Trial
-from sureloop.driver import cache, pipeline
+from sureloop.driver import cache
 from sureloop.driver.agreement import few_lines
 from sureloop.driver.boundary_inputs import KINDS, drawn
 from sureloop.driver.comparison import differences, rounding_tolerance, sizes_to_try
-from sureloop.driver.kernel import as_kernel
+from sureloop.driver.loading import described
 from sureloop.driver.toolchain import Toolchain, ToolchainError, find_emulator, find_toolchain
+from sureloop.driver.variants import Variant
 from sureloop.language.annotations import Intent
 from sureloop.language.reference import run_reference
 from sureloop.language.signature import Signature
@@ -43,9 +44,10 @@ with open(log, "wb", buffering=0) as file:
 
 Call = tuple[dict[str, int], dict[str, Any]]
 Case = tuple[Call, dict[str, Any]]
+Source = Callable[[Snapshot, Variant, str], str]  # for an instruction set
 
 
-def trial_of(kernel: Snapshot) -> Trial:
+def trial_of(kernel: Snapshot, source_of: Source) -> Trial:
     """Of each of its files. The CUDA one runs in the emulator."""
     assert kernel.options and kernel.options.foreign
     host, files, trials = host_instruction_set(), kernel.options.foreign, []
@@ -54,19 +56,22 @@ def trial_of(kernel: Snapshot) -> Trial:
         (files.cuda, "sm_90", find_emulator),
     ):
         try:
-            trials += [_cached(kernel, target, find(host))] if file else []
+            trials += [_cached(kernel, source_of, target, find(host))] if file else []
         except ToolchainError as error:
             trials.append(Trial(remark=f"it was not run: {str(error).partition(';')[0]}"))
     return max(trials, key=lambda trial: ("tested", "assumed", "refuted").index(trial.status))
 
 
-def _cached(kernel: Snapshot, target: str, toolchain: Toolchain) -> Trial:
+def _cached(kernel: Snapshot, source_of: Source, target: str, toolchain: Toolchain) -> Trial:
     """The body may depend on anything, so it is run each time, and what it gives is in the key."""
     assert kernel.options and kernel.options.foreign
     cases = list(_cases(kernel, kernel.options.foreign.is_exact))
 
     def build(folder: Path) -> None:
-        (folder / "trial").write_bytes(pickle.dumps(_run(kernel, target, toolchain, folder, cases)))
+        assert kernel.signature
+        strided = tuple((0 if a.bound is None else 64, None) for a in kernel.signature.arrays)
+        found = _run(kernel, source_of(kernel, strided, target), target, toolchain, folder, cases)
+        (folder / "trial").write_bytes(pickle.dumps(found))
 
     given = [[key_of(np.asarray(value)) for value in left.values()] for _, left in cases]
     sizes = [sizes for (sizes, _), _ in cases]
@@ -77,14 +82,16 @@ def _cached(kernel: Snapshot, target: str, toolchain: Toolchain) -> Trial:
 
 
 def _run(
-    kernel: Snapshot, target: str, toolchain: Toolchain, folder: Path, cases: list[Case]
+    kernel: Snapshot,
+    source: str,
+    target: str,
+    toolchain: Toolchain,
+    folder: Path,
+    cases: list[Case],
 ) -> Trial:
     assert kernel.signature and kernel.options and kernel.options.foreign
     foreign, library, log = kernel.options.foreign, folder / "kernel.so", folder / "log"
     preloaded = _sanitizer_library(toolchain)
-    strided = tuple((0 if array.bound is None else 64, None) for array in kernel.signature.arrays)
-    with pipeline.without_trials():
-        source = pipeline.just_in_time_source(kernel, strided, target)
     try:
         toolchain._replace(command=(*toolchain.command, *_SANITIZE)).compile(source, library)
     except ToolchainError as error:
@@ -92,7 +99,7 @@ def _run(
         if target == "sm_90":  # it may be right, and use what only nvcc has
             return Trial(remark=f"the emulator cannot compile it: {' '.join(lines[:1])}")
         return Trial("refuted", f"{foreign.symbol} does not compile", notes=lines)
-    job = kernel.name, as_kernel(kernel)._call_signature(), library, [c for c, _ in cases], log
+    job = kernel.name, described(kernel), library, [c for c, _ in cases], log
     ending = _in_another_process(job, preloaded)
     library.unlink()
     if not log.exists():

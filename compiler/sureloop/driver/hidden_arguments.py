@@ -12,9 +12,8 @@ from dataclasses import replace
 from sureloop import pipeline as passes
 from sureloop.driver import pipeline
 from sureloop.driver.depth import within_depth
-from sureloop.driver.programs import dense_variant
 from sureloop.driver.toolchain import CUDA_INSTRUCTION_SETS
-from sureloop.driver.variants import Variant, contiguous_variant
+from sureloop.driver.variants import Variant, contiguous_variant, dense_variant
 from sureloop.emit.files import loadable_source
 from sureloop.frontend import storage
 from sureloop.ir import build, walk

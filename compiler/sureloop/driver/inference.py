@@ -11,11 +11,10 @@ from sureloop.driver.depth import within_depth
 from sureloop.driver.versions import LARGE_CALL, SHORT_AXIS
 from sureloop.errors import ContractError, InternalError, Refusal
 from sureloop.frontend.assumptions import Inquiry
-from sureloop.frontend.outside import formula
 from sureloop.frontend.translate import translate
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
-from sureloop.ir.extents import condition_of, extent_of
+from sureloop.ir.extents import condition_of, extent_of, formula
 from sureloop.ir.nodes import Expr
 from sureloop.language.annotations import Intent
 from sureloop.language.binding import Binding, Condition, Terms

@@ -5,15 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from sureloop._native import Dispatcher, Watch, _untraced, host_instruction_set
-from sureloop.driver import cache
 from sureloop.driver.forks import without_forks
+from sureloop.driver.loading import described, library
 from sureloop.driver.programs import (
     OUTDATED_LIMIT,
     RETRY_LIMIT,
     Chooser,
     Program,
     Target,
-    dense_variant,
     restless_error,
 )
 from sureloop.driver.toolchain import (
@@ -23,38 +22,16 @@ from sureloop.driver.toolchain import (
     find_nvcc,
     find_toolchain,
 )
-from sureloop.driver.variants import Variant, contiguous_variants
+from sureloop.driver.variants import Variant, contiguous_variants, dense_variant
 from sureloop.errors import Refusal
-from sureloop.language.annotations import Intent
 from sureloop.language.capture import Capture
 from sureloop.language.reference import run_reference
-from sureloop.language.signature import Parameter
 from sureloop.language.snapshot import Definition, Snapshot
 from sureloop.language.steps import Step
-from sureloop.language.watch import Hidden, watch_of, with_hidden
+from sureloop.language.watch import Hidden, watch_of
 
 if TYPE_CHECKING:
     from sureloop.check.ledger import Ledger
-
-_ROLES = {None: "scalar", Intent.IN: "in", Intent.OUT: "out", Intent.INOUT: "inout"}
-_LIBRARY = "kernel.so"
-
-
-def _role(parameter: Parameter) -> str:
-    is_partial = parameter.domain and parameter.intent is Intent.OUT
-    return "partial out" if is_partial else _ROLES[parameter.intent]
-
-
-def _described(snapshot: Snapshot, hidden: tuple[Hidden, ...]) -> Any:
-    """Its signature, as a dispatcher takes it."""
-    assert snapshot.signature
-    signature = with_hidden(snapshot.signature, hidden)
-    parameters = [
-        (p.name, _role(p), p.type.dtype.name, len(p.axes), p.bound is not None)
-        + (() if p.default is None else (p.default,))
-        for p in signature.parameters
-    ]
-    return parameters, signature.sizes
 
 
 class Kernel(Dispatcher):
@@ -199,7 +176,7 @@ class Kernel(Dispatcher):
         """It takes the hidden arguments last."""
         name, snapshot, hidden = self.__wrapped__.__name__, program.snapshot, program.hidden
         signature, load = (
-            _described(snapshot, hidden),
+            described(snapshot, hidden),
             _untraced(partial(self._built, snapshot, hidden)),
         )
         if self._instruction_set not in CUDA_INSTRUCTION_SETS or self._emulated:
@@ -209,7 +186,7 @@ class Kernel(Dispatcher):
         return Dispatcher(name, signature, load, library_of)
 
     def _call_signature(self) -> Any:
-        return _described(self._snapshot, ())
+        return described(self._snapshot)
 
     def _toolchain(self, device: int | None) -> tuple[Toolchain, str]:
         """With the instruction set to build, since a machine's GPUs need not be alike."""
@@ -235,14 +212,9 @@ class Kernel(Dispatcher):
         device: int | None = None,
     ) -> Path:
         toolchain, instruction_set = self._toolchain(device)
-
-        def build(folder: Path) -> None:
-            source = Target(instruction_set, self._steps).source(snapshot, hidden, variant)
-            toolchain.compile(source, folder / _LIBRARY)
-
-        parts = snapshot.digest, hidden, variant, self._steps, instruction_set, toolchain.identity
-        key = repr((*parts, cache.installation_digest()))
-        return cache.fetch(key, build) / _LIBRARY
+        source = partial(Target(instruction_set, self._steps).source, snapshot, hidden, variant)
+        identity = snapshot.digest, hidden, variant, self._steps, instruction_set
+        return library(identity, toolchain, source)
 
 
 def as_kernel(snapshot: Snapshot) -> Kernel:

@@ -4,14 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import chain
+from pathlib import Path
 
 from sureloop import pipeline as passes
+from sureloop._native import Dispatcher, host_instruction_set
 from sureloop.check.checker import Checked
-from sureloop.check.ledger import Entry, Fact, Ledger, numbered
+from sureloop.check.facts import Fact
+from sureloop.check.ledger import Entry, Ledger, numbered
 from sureloop.driver.agreement import agreement_fact
 from sureloop.driver.depth import within_depth
+from sureloop.driver.loading import described, library
 from sureloop.driver.slopes import slope_fact
+from sureloop.driver.toolchain import find_toolchain
 from sureloop.driver.variants import Variant
 from sureloop.emit.files import loadable_source
 from sureloop.errors import Refusal, refusal
@@ -104,7 +110,11 @@ def _judged(same: _Same, widths: tuple[Type, ...], runs_trials: bool) -> Checked
         if runs_trials and any(each.foreign for each in met):
             from sureloop.driver.foreign_trials import trial_of
 
-            trials = {each: trial_of(kernel) for each, kernel in met.items() if each.foreign}
+            trials = {
+                each: trial_of(kernel, _untried_source)
+                for each, kernel in met.items()
+                if each.foreign
+            }
         result = passes.check(function, trials)
         taken = (
             k for f, k in met.items() if k.fast_paths and k.options and f.fast == k.options.fast
@@ -115,7 +125,10 @@ def _judged(same: _Same, widths: tuple[Type, ...], runs_trials: bool) -> Checked
         from sureloop.driver.fast_paths import path_facts
 
         own, *callees = result.ledger.kernels
-        facts = numbered(own.name, (fact for kernel in with_paths for fact in path_facts(kernel)))
+        found = (
+            path_facts(k, lambda each: checked(each, ()).function, _compiled) for k in with_paths
+        )
+        facts = numbered(own.name, chain.from_iterable(found))
         return replace(result, ledger=Ledger((replace(own, facts=own.facts + facts), *callees)))
 
 
@@ -154,3 +167,18 @@ def just_in_time_source(
 ) -> str:
     with within_depth(kernel):
         return loadable_source(passes.lower(scheduled(kernel, variant, instruction_set, steps)))
+
+
+def _untried_source(kernel: Snapshot, variant: Variant, instruction_set: str) -> str:
+    with without_trials():
+        return just_in_time_source(kernel, variant, instruction_set)
+
+
+def _compiled(kernel: Snapshot) -> Dispatcher:
+    host = host_instruction_set()
+
+    def load(variant: Variant) -> Path:
+        source = partial(just_in_time_source, kernel, variant, host)
+        return library((kernel.digest, variant, host), find_toolchain(host), source)
+
+    return Dispatcher(kernel.name, described(kernel), load)

@@ -6,7 +6,7 @@ as an axis, stays a constant, and each new value is compiled.
 """
 
 import pickle
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -134,11 +134,6 @@ class Chooser:
         watched = [capture.hidden[each] for each in hidden + integers]
         program = Program(snapshot, hidden, watch_of(capture.reads, watched, on_overlap), integers)
         return program
-
-
-def dense_variant(hidden: Sequence[Hidden]) -> Variant:
-    shapes = (each.shape for each in hidden if each.shape is not None)
-    return tuple((0, len(shape) - 1 if shape else None) for shape in shapes)
 
 
 def overlap_error(kernel: Snapshot, table: Read) -> ContractError:

@@ -12,7 +12,8 @@ from sureloop.certify.parts import Part, parts_of
 from sureloop.certify.program import Outside
 from sureloop.certify.reductions import LOOSE
 from sureloop.certify.statements import position_of
-from sureloop.check.ledger import Entry, Fact, Gap
+from sureloop.check.facts import Fact
+from sureloop.check.ledger import Entry, Gap
 from sureloop.driver import pipeline
 from sureloop.driver.depth import within_depth
 from sureloop.driver.lean import Verdict

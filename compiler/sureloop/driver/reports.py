@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from types import FunctionType
 
-from sureloop.check.ledger import Fact, Ledger
-from sureloop.check.ledger_html import ledger_html
+from sureloop.check.facts import Fact
+from sureloop.check.ledger import Ledger
 from sureloop.driver import pipeline
 from sureloop.driver.launches import LaunchNote, launch_notes
 from sureloop.driver.variants import contiguous_variant
@@ -71,7 +71,7 @@ def source_html(function: FunctionType, ledger: Ledger) -> str:
     except OSError:  # the ledger says that there is no source
         lines, first = [], 0
     file = function.__code__.co_filename
-    return ledger_html(ledger, {(file, number): line for number, line in enumerate(lines, first)})
+    return ledger._html({(file, number): line for number, line in enumerate(lines, first)})
 
 
 def with_schedule(ledger: Ledger, kernel: Snapshot, instruction_set: str, steps: Steps) -> Ledger:

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from sureloop.check.ledger import Fact
+from sureloop.check.facts import Fact
 from sureloop.driver.agreement import STEPS_PER_SAMPLE, is_large, small_sizes
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk

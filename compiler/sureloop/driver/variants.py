@@ -1,8 +1,10 @@
 """Which layouts of its arguments a kernel is compiled for."""
 
 import itertools
+from collections.abc import Sequence
 
 from sureloop.language.snapshot import Snapshot
+from sureloop.language.watch import Hidden
 
 # For each array parameter: its index width, or 0, and the axis whose stride is 1, if any.
 Variant = tuple[tuple[int, int | None], ...]
@@ -33,3 +35,8 @@ def library_variants(kernel: Snapshot) -> list[Variant]:
         widths = [list(mix) for mix in itertools.product(*choices)]
     strided: list[Variant] = [tuple((bits, None) for bits in mix) for mix in widths]
     return list(dict.fromkeys(contiguous + strided))
+
+
+def dense_variant(hidden: Sequence[Hidden]) -> Variant:
+    shapes = (each.shape for each in hidden if each.shape is not None)
+    return tuple((0, len(shape) - 1 if shape else None) for shape in shapes)

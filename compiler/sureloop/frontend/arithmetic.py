@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-from sureloop.errors import Position, Refusal, refusal
 from sureloop.frontend.complex_numbers import Complex
-from sureloop.frontend.conversions import convert, make, select, within
-from sureloop.frontend.draft import Builder
+from sureloop.frontend.conversions import make, select, within
+from sureloop.frontend.operands import Operands
 from sureloop.frontend.surrogates.scalars import DifferentiatedComplex
 from sureloop.ir import build, operations
 from sureloop.ir import nodes as ir
@@ -35,12 +34,8 @@ _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "
 
 
 @dataclass(frozen=True)
-class Arithmetic:
+class Arithmetic(Operands):
     """The operators, as they work at one place in the source."""
-
-    builder: Builder
-    options: Options
-    at: Position
 
     @property
     def complex(self) -> Complex:
@@ -48,9 +43,6 @@ class Arithmetic:
 
     def with_options(self, options: Options) -> "Arithmetic":
         return Arithmetic(self.builder, options, self.at)
-
-    def convert(self, value: Expr, to: Type) -> Expr:
-        return convert(value, to, self.at)
 
     def common_type(self, values: Sequence[Expr]) -> Type:
         return reduce(promote, (value.type for value in values))
@@ -228,10 +220,6 @@ class Arithmetic:
     def require_real(self, type: Type) -> None:
         if type.is_complex:
             raise self.mistyped("is not supported on complex numbers")
-
-    def mistyped(self, problem: str) -> Refusal:
-        fix = "convert the operands first, with int(), i64(), f32() or the like"
-        return refusal("wrong-type", f"{self.at.text} {problem}", self.at, fix)
 
 
 def _is_a_double(value: float) -> bool:

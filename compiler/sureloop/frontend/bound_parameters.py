@@ -6,6 +6,7 @@ from sureloop.frontend.frame import Frame
 from sureloop.frontend.values import Value
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
+from sureloop.ir.extents import formula
 from sureloop.ir.nodes import Expr
 from sureloop.language.binding import Binding
 from sureloop.language.forms import Fixed, Form, GroupForm, ScalarForm, spellings
@@ -41,9 +42,7 @@ def check_terms(frame: Frame, binding: Binding) -> None:
         def combine(name: str, left: Expr, right: Expr, guard: ir.Guard = guard) -> Expr:
             return make(name, (left, right), INT, None if name == "floordiv" else guard)
 
-        left, right = (
-            outside.formula(e, inputs, combine) for e in (condition.left, condition.right)
-        )
+        left, right = (formula(e, inputs, combine) for e in (condition.left, condition.right))
         holds = build.compare("gt" if condition.relation == ">" else "ge", left, right)
         frame.builder.emit(ir.Check(holds, guard))
         frame.builder.facts.learn(holds)

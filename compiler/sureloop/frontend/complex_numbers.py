@@ -3,16 +3,13 @@
 import math
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import TYPE_CHECKING
 
 from sureloop.frontend.conversions import make, pair, part, select
+from sureloop.frontend.operands import Operands
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.language.types import BOOL
-
-if TYPE_CHECKING:
-    from sureloop.frontend.arithmetic import Arithmetic
 
 _REPEATED_POWER_LIMIT = 100  # NumPy's
 _EXP_LIMITS = {32: 88, 64: 709}  # by the bits of a part; up to these, exp is finite
@@ -22,7 +19,7 @@ _EXP_LIMITS = {32: 88, 64: 709}  # by the bits of a part; up to these, exp is fi
 class Complex:
     """Operands have been converted to one complex type."""
 
-    real: "Arithmetic"
+    real: Operands
 
     def parts(self, value: Expr) -> list[Expr]:
         """Each is cheap to repeat."""

@@ -11,10 +11,10 @@ from sureloop.frontend.arithmetic import Arithmetic
 from sureloop.frontend.conversions import within
 from sureloop.frontend.foreign import has_strides
 from sureloop.frontend.frame import Frame
-from sureloop.frontend.outside import formula
 from sureloop.frontend.values import NONE, SCALARS, Value, describe
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.extents import formula
 from sureloop.ir.inline import instantiate
 from sureloop.ir.nodes import Block, Expr
 from sureloop.ir.printer import show

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from sureloop.frontend.conversions import select
-from sureloop.frontend.outside import formula
 from sureloop.ir import build, domains, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.extents import formula
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.language.domains import Domain
 from sureloop.language.types import INT

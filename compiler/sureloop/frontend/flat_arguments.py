@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from sureloop.frontend import arrays
 from sureloop.frontend.domains import domain_of, pieces_in
-from sureloop.frontend.outside import formula
 from sureloop.frontend.values import Ragged, Value
 from sureloop.ir import build, domains
 from sureloop.ir import nodes as ir
+from sureloop.ir.extents import formula
 from sureloop.ir.nodes import Expr
 from sureloop.language.signature import Parameter
 

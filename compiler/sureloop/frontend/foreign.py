@@ -1,12 +1,9 @@
-"""What a foreign function may take, and its call as a statement."""
+"""What a foreign function may take."""
 
 from sureloop.errors import refusal
-from sureloop.frontend.outside import formula
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
-from sureloop.ir.foreign import CELLS
 from sureloop.ir.nodes import Expr
-from sureloop.language.annotations import Intent
 from sureloop.language.sizes import size_names
 
 
@@ -37,22 +34,3 @@ def has_strides(view: ir.View) -> bool:
         return True
 
     return not view.cell.array.domain and all(map(is_linear, view.cell.indices))
-
-
-def foreign_call(function: ir.Function) -> ir.Intrinsic:
-    """Its operands are the scalars, the arrays, the sizes, and then the blocks and threads."""
-
-    def cell(array: ir.Array, axis: int | None = None) -> ir.Load:
-        return ir.Load(array, tuple(build.integer(int(a == axis)) for a in range(len(array.shape))))
-
-    def cells(array: ir.Array) -> Expr:
-        steps = (build.op("address", cell(array, axis)) for axis in range(len(array.shape)))
-        pairs = (part for pair in zip(array.shape, steps, strict=True) for part in pair)
-        return build.op(CELLS, build.op("address", cell(array)), *pairs)
-
-    assert function.foreign
-    sizes = {size.name: size for size in function.sizes}
-    launch = (formula(e, sizes) for e in function.foreign.blocks + function.foreign.threads)
-    operands = *function.scalars, *map(cells, function.arrays), *function.sizes, *launch
-    writes = tuple(cell(array) for array in function.arrays if array.intent is not Intent.IN)
-    return ir.Intrinsic(function.foreign.symbol, operands, writes, function.position, function)

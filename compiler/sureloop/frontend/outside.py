@@ -1,6 +1,6 @@
-"""Turns a snapshot's globals and the signature's formulas into values."""
+"""Turns a snapshot's globals into values."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,31 +10,15 @@ from sureloop.frontend.frame import Frame
 from sureloop.frontend.values import Static, Value
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
+from sureloop.ir.extents import formula
 from sureloop.ir.nodes import Expr
 from sureloop.language.annotations import Intent
 from sureloop.language.binding import Binding
 from sureloop.language.forms import ScalarForm
 from sureloop.language.groups import like
-from sureloop.language.sizes import Combination, Extent, Formula, Size
+from sureloop.language.sizes import Formula
 from sureloop.language.types import INT, type_named
 from sureloop.language.watch import Hidden
-
-_OPERATIONS = {"+": "add", "-": "sub", "*": "mul", "//": "floordiv"}
-
-
-def formula(
-    extent: Extent,
-    sizes: Mapping[str, Expr],
-    combine: Callable[[str, Expr, Expr], Expr] = build.op,
-) -> Expr:
-    """By default with no guards, which suits the axes: a call's entry has evaluated those."""
-    if isinstance(extent, Combination):
-        left, right = (formula(side, sizes, combine) for side in (extent.left, extent.right))
-        return combine(_OPERATIONS[extent.operator], left, right)
-    if isinstance(extent, Size):
-        return sizes[extent.name]
-    assert isinstance(extent, int)
-    return build.integer(extent)
 
 
 def thaw(

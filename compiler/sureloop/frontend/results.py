@@ -9,7 +9,6 @@ from sureloop.errors import Position
 from sureloop.frontend import elementwise, splitting, unions
 from sureloop.frontend.draft import Draft, parts_of
 from sureloop.frontend.frame import Frame
-from sureloop.frontend.outside import formula
 from sureloop.frontend.rebinding import first_of
 from sureloop.frontend.values import (
     ARRAYS,
@@ -23,7 +22,7 @@ from sureloop.frontend.values import (
 )
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
-from sureloop.ir.extents import extent_of
+from sureloop.ir.extents import extent_of, formula
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.language import binding as recipes
 from sureloop.language.annotations import Intent

@@ -25,13 +25,13 @@ from sureloop.frontend.helpers import call_numba
 from sureloop.frontend.joins import for_each_option
 from sureloop.frontend.library_calls import call_prelude
 from sureloop.frontend.limits import OutOfFuel, check_limits, too_deep, too_long
-from sureloop.frontend.outside import formula
 from sureloop.frontend.results import Results
 from sureloop.frontend.scalars import declare_scalars
 from sureloop.frontend.statements import bind, read_block
 from sureloop.frontend.values import NONE, AlreadyReported, Choice, Ragged, Unreached, Value
 from sureloop.ir import build, domains, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.extents import formula
 from sureloop.ir.nodes import Block, Expr
 from sureloop.ir.wellformed import check_wellformed
 from sureloop.language.annotations import Intent

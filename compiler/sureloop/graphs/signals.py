@@ -3,14 +3,12 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from fractions import Fraction
+from typing import Any
 
 from sureloop.driver.kernel import Kernel
 from sureloop.errors import CompileError
 from sureloop.language.types import Type, type_named
-
-if TYPE_CHECKING:
-    from sureloop.graphs.wiring import Region
 
 CELL_LIMIT = 1 << 24
 
@@ -37,12 +35,20 @@ class Port:
         return "unit " * self.unit + element + str(list(self.shape)) * bool(self.shape)
 
 
+class Clock:
+    """What a node knows of its region."""
+
+    name: str
+    hz: Fraction
+    _boundary: object  # the same for all regions of one graph
+
+
 @dataclass(eq=False, repr=False)
 class Node:
     """`kind` is input, operator, hold, accumulate, normalise or carried."""
 
     kind: str
-    region: "Region"
+    region: Clock
     outputs: dict[str, Port]
     inputs: dict[str, "Signal"] = field(default_factory=dict)
     name: str = ""

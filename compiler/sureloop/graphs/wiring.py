@@ -8,7 +8,7 @@ from typing import Any
 from sureloop.driver.kernel import Kernel
 from sureloop.errors import CompileError
 from sureloop.graphs.operators import wire
-from sureloop.graphs.signals import Node, Port, Signal, checked_name, for_each, leaves
+from sureloop.graphs.signals import Clock, Node, Port, Signal, checked_name, for_each, leaves
 
 
 @dataclass(eq=False)
@@ -20,8 +20,10 @@ class Boundary:
     carried: list[Node] = field(default_factory=list)
 
 
-class Region:
+class Region(Clock):
     """Operators that fire together. Wherever it takes a port or a signal, a dict is a record."""
+
+    _boundary: Boundary
 
     def __init__(self, name: str, hz: Fraction, boundary: Boundary) -> None:
         self.name, self.hz, self._boundary = name, hz, boundary

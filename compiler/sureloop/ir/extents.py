@@ -1,4 +1,6 @@
-"""From integer expressions back to the formulas that a signature has. A var becomes its name."""
+"""Between a signature's formulas and integer expressions. A var stands for its name."""
+
+from collections.abc import Callable, Mapping
 
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
@@ -7,6 +9,7 @@ from sureloop.language.binding import Condition
 from sureloop.language.sizes import Combination, Extent, Size
 
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "floordiv": "//"}
+_OPERATIONS = {sign: name for name, sign in _SIGNS.items()}
 
 
 def extent_of(expr: Expr) -> "Extent | None":
@@ -41,3 +44,18 @@ def condition_of(gap: Expr, is_needed: bool) -> Condition | None:
     if left is None or right is None:
         return None
     return Condition(left, ">" if is_strict else ">=", right, is_needed)
+
+
+def formula(
+    extent: Extent,
+    sizes: Mapping[str, Expr],
+    combine: Callable[[str, Expr, Expr], Expr] = build.op,
+) -> Expr:
+    """By default with no guards, which suits the axes: a call's entry has evaluated those."""
+    if isinstance(extent, Combination):
+        left, right = (formula(side, sizes, combine) for side in (extent.left, extent.right))
+        return combine(_OPERATIONS[extent.operator], left, right)
+    if isinstance(extent, Size):
+        return sizes[extent.name]
+    assert isinstance(extent, int)
+    return build.integer(extent)

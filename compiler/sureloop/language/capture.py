@@ -358,3 +358,7 @@ def _is_users(function: FunctionType) -> bool:
     except CompileError:
         return False
     return True
+
+
+def plain_snapshot(function: FunctionType) -> Snapshot:
+    return Capture().of_function(function, None, ())

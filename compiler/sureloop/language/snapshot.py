@@ -117,12 +117,6 @@ class Snapshot:
         return hashlib.sha256(repr([parts, self.options, values]).encode()).hexdigest()
 
 
-def plain_snapshot(function: FunctionType) -> Snapshot:
-    from sureloop.language.capture import Capture
-
-    return Capture().of_function(function, None, ())
-
-
 def as_it_is(function: FunctionType) -> FunctionType:
     """A copy with the present code and defaults, which claims no other function's parameters."""
     code, defaults = function.__code__, function.__defaults__

@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from sureloop.check.placement import Invalid
 from sureloop.check.validator import check_arithmetic, overflows, validate
+from sureloop.check.vectors import check_vectorisable
 from sureloop.ir import build, cooperative, intervals, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Stmt
@@ -15,7 +16,6 @@ from sureloop.lower.flat_arrays import flatten_again, unflatten
 from sureloop.lower.realise import Inner, realise
 from sureloop.lower.selects import branches_to_selects
 from sureloop.lower.terms import has_costly_steps, name_terms
-from sureloop.lower.vectorise import check_vectorisable
 from sureloop.polyhedral import tree
 from sureloop.polyhedral.dependences import Dependence, find_dependences
 from sureloop.polyhedral.region import Region, Surroundings, is_affine_loop, read_region

@@ -2,22 +2,12 @@
 
 from dataclasses import replace
 
-from sureloop.check.placement import Invalid
-from sureloop.check.vectors import obstacle_to_vectors
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.ir.varying import Varying
 from sureloop.language.types import BOOL
 from sureloop.lower.vector_values import Lanes, spacing
-
-
-def check_vectorisable(block: Block) -> None:
-    for loop in walk.statements(block):
-        if isinstance(loop, ir.For) and loop.tag.mode is ir.Mode.VECTOR:
-            reduced = [scalar for scalar, _ in loop.reductions]
-            if obstacle := obstacle_to_vectors(loop.body, loop.index, reduced):
-                raise Invalid(obstacle)
 
 
 def vectorise(body: Block, index: ir.Var, lanes: Lanes, mask: Expr | None) -> Block:

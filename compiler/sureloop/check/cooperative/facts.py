@@ -6,7 +6,7 @@ from sureloop.check.cooperative.events import Recorder
 from sureloop.check.cooperative.hazards import Hazards
 from sureloop.check.cooperative.owners import owner_facts
 from sureloop.check.cooperative.structure import structure_facts
-from sureloop.check.ledger import Fact
+from sureloop.check.facts import Fact
 from sureloop.check.prover import Prover
 from sureloop.check.symbolic import collect_conditions
 from sureloop.ir import cooperative

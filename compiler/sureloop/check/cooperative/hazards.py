@@ -12,8 +12,8 @@ from sureloop.check.atomic_order import distinct_tickets, order_fact
 from sureloop.check.cooperative.events import Access, Event, Trace
 from sureloop.check.cooperative.order import Between, is_plain, shared_loops
 from sureloop.check.cooperative.witnesses import find_witness, named
+from sureloop.check.facts import Fact
 from sureloop.check.guards import OPERATIONS_PER_FACT
-from sureloop.check.ledger import Fact
 from sureloop.check.presburger import Cases
 from sureloop.check.prover import Prover, has_lemma
 from sureloop.check.small_cases import value_of

@@ -6,8 +6,8 @@ from dataclasses import replace
 from sureloop.check.cooperative.events import Access, Trace
 from sureloop.check.cooperative.structure import refusal
 from sureloop.check.cooperative.witnesses import find_witness, named
+from sureloop.check.facts import Fact
 from sureloop.check.guards import OPERATIONS_PER_FACT
-from sureloop.check.ledger import Fact
 from sureloop.check.presburger import Presburger
 from sureloop.check.small_cases import value_of
 from sureloop.check.terms import Symbol

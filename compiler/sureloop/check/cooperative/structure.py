@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from sureloop.check.ledger import Fact
+from sureloop.check.facts import Fact
 from sureloop.errors import Position
 from sureloop.ir import build, cooperative, walk
 from sureloop.ir import nodes as ir

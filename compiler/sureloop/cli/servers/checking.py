@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sureloop.check.ledger import Fact, Ledger
+from sureloop.check.facts import Fact
+from sureloop.check.ledger import Ledger
 from sureloop.cli.kernel_files import RefusedOnImport, kernels_in
 from sureloop.cli.ledgers import joint_ledger
 from sureloop.driver.kernel import Kernel

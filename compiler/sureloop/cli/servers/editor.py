@@ -11,7 +11,7 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 from pygls.workspace import TextDocument
 
-from sureloop.check.ledger import Fact
+from sureloop.check.facts import Fact
 from sureloop.cli.servers.checking import Reports, check_file
 from sureloop.cli.servers.children import Children, JobFailed
 from sureloop.cli.servers.fixes import Fix, fixes_for

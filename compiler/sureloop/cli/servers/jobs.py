@@ -13,7 +13,7 @@ from sureloop.cli.check import ledger_of_files
 from sureloop.cli.kernel_files import kernel_named, load_kernel, load_kernels
 from sureloop.cli.ledgers import distinct_diagnostics
 from sureloop.cli.status import UsageError
-from sureloop.driver.equivalence import SignaturesDiffer, compare_kernels
+from sureloop.driver.compared import SignaturesDiffer, compare_kernels
 from sureloop.driver.schedule import Schedule, step_names
 from sureloop.errors import IllegalSchedule
 

@@ -12,7 +12,8 @@ from sureloop.cli.kernel_files import Kernels, kernel_named, kernels_in
 from sureloop.cli.ledgers import joint_ledger
 from sureloop.cli.output_files import write_together
 from sureloop.cli.status import UsageError
-from sureloop.driver.equivalence import PROVED, compare_kernels
+from sureloop.driver.compared import compare_kernels
+from sureloop.driver.equivalence import PROVED
 from sureloop.driver.kernel import as_kernel
 from sureloop.language.snapshot import Snapshot
 

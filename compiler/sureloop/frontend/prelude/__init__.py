@@ -10,7 +10,8 @@ from functools import cache
 from types import FunctionType
 
 from sureloop.frontend.prelude import algebra, joining, numbers, searching, statistics
-from sureloop.language.snapshot import Options, Snapshot, plain_snapshot
+from sureloop.language.capture import plain_snapshot
+from sureloop.language.snapshot import Options, Snapshot
 
 _WRITTEN: dict[str, FunctionType] = {
     name: function

@@ -8,9 +8,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from sureloop.frontend.outside import formula
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
+from sureloop.ir.extents import formula
 from sureloop.ir.nodes import Expr
 from sureloop.language.sizes import Formula
 from sureloop.language.snapshot import dotted_name

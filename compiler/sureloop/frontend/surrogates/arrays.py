@@ -14,7 +14,8 @@ from sureloop.frontend.values import Value
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.snapshot import Snapshot, plain_snapshot
+from sureloop.language.capture import plain_snapshot
+from sureloop.language.snapshot import Snapshot
 
 _WRITTEN = {
     name: getattr(surrogates, name) for name in ("sinc", "interp", "linalg_det", "_norm_of_order")

@@ -3,24 +3,21 @@
 import math
 from collections.abc import Callable, Mapping
 from functools import partial, reduce
-from typing import TYPE_CHECKING
 
 from sureloop.adjoint.surrogates import with_surrogate
 from sureloop.frontend.complex_numbers import Complex
 from sureloop.frontend.conversions import make, pair, part, select
+from sureloop.frontend.operands import Operands
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-
-if TYPE_CHECKING:
-    from sureloop.frontend.arithmetic import Arithmetic
 
 Entry = tuple[int, Callable[..., Expr]]
 
 _REPEATED = 8  # a smaller constant power is multiplied out
 
 
-def paired(calculus: "Arithmetic", value: Expr, surrogate: Expr) -> Expr:
+def paired(calculus: Operands, value: Expr, surrogate: Expr) -> Expr:
     surrogate = calculus.convert(surrogate, value.type)
     if value.type.is_complex:
         return pair(*(with_surrogate(part(value, k), part(surrogate, k)) for k in (0, 1)))
@@ -41,7 +38,7 @@ def _size(x: Expr) -> Expr:
     return select(_is_upper(x), x, _op("neg", x))
 
 
-def _logaddexp(calculus: "Arithmetic", a: Expr, b: Expr) -> Expr:
+def _logaddexp(calculus: Operands, a: Expr, b: Expr) -> Expr:
     hold, ahead = calculus.builder.hold, build.compare("ge", a, b)
     high, low = hold(select(ahead, a, b)), hold(select(ahead, b, a))
     rest = hold(_op("log1p", _op("exp", _op("sub", low, high))))
@@ -49,7 +46,7 @@ def _logaddexp(calculus: "Arithmetic", a: Expr, b: Expr) -> Expr:
     return select(is_endless, _op("mul", _op("add", a, b), 0.5), _op("add", high, rest))
 
 
-def _expit(calculus: "Arithmetic", x: Expr) -> Expr:
+def _expit(calculus: Operands, x: Expr) -> Expr:
     small = calculus.builder.hold(_op("exp", _op("neg", _size(x))))
     tail = calculus.builder.hold(_op("div", small, _op("add", small, 1.0)))
     return select(_is_upper(x), _op("sub", ir.Const(1.0, x.type), tail), tail)
@@ -69,7 +66,7 @@ def with_surrogates(table: Mapping[str, Entry]) -> dict[str, Entry]:
 def _real(
     compute: Callable[..., Expr],
     surrogate: Callable[..., Expr],
-    calculus: "Arithmetic",
+    calculus: Operands,
     *args: Expr,
 ) -> Expr:
     if not calculus.builder.derivative_order:
