@@ -3,15 +3,17 @@
 What this module exports is the whole public interface. The packages below it may change.
 """
 
-from sureloop.driver.decorator import foreign, kernel, recurrence
-from sureloop.driver.derivatives import grad, vjp
-from sureloop.driver.frozen import freeze
-from sureloop.driver.kernel import Kernel
-from sureloop.driver.schedule import Schedule
-from sureloop.driver.torch_operators import torch_operator
+from sureloop.api.decorator import foreign, kernel, recurrence
+from sureloop.api.derivatives import grad, vjp
+from sureloop.api.frozen import freeze
+from sureloop.api.graphs.graph import Graph
+from sureloop.api.graphs.signals import Port
+from sureloop.api.kernel import Kernel
+from sureloop.api.ranks.arrays import SplitArray
+from sureloop.api.ranks.ranks import Ranks
+from sureloop.api.schedule import Schedule
+from sureloop.api.torch_operators import torch_operator
 from sureloop.errors import CompileError, ContractError, GuardError, IllegalSchedule
-from sureloop.graphs.graph import Graph
-from sureloop.graphs.signals import Port
 from sureloop.language.annotations import (
     In,
     Index,
@@ -60,8 +62,6 @@ from sureloop.language.cooperative import (
 from sureloop.language.domains import domain, ragged
 from sureloop.language.sizes import sizes
 from sureloop.language.types import FROM_ML_DTYPES as _FROM_ML_DTYPES
-from sureloop.ranks.arrays import SplitArray
-from sureloop.ranks.ranks import Ranks
 
 __all__ = [
     "kernel",

@@ -11,6 +11,7 @@ from functools import partial
 from operator import attrgetter
 from typing import TypeAlias
 
+from sureloop.capture.snapshot import Snapshot
 from sureloop.check.checker import Checked, check_function
 from sureloop.check.foreign import Trial
 from sureloop.errors import IllegalSchedule
@@ -22,18 +23,22 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.foreign import has_foreign_call
 from sureloop.ir.instrumentation import running
 from sureloop.ir.nodes import Block
+from sureloop.ir.targets import Machine, Setting
 from sureloop.language.sizes import SIZE_LIMIT
-from sureloop.language.snapshot import Snapshot
 from sureloop.language.steps import Step
 from sureloop.language.types import Type
-from sureloop.lower.accuracy import compensate_sums
-from sureloop.lower.by_hand import schedule_by_hand
-from sureloop.lower.foreign import between_foreign_calls, require_sources
+from sureloop.lower.cpu.compensated_sums import compensate_sums
+from sureloop.lower.cpu.non_temporal_stores import stream_results
+from sureloop.lower.cpu.prefetch import add_prefetches
+from sureloop.lower.cpu.short_rows import assume_dense_rows
+from sureloop.lower.cpu.sliding import slide_along_rows
+from sureloop.lower.cpu.transposes import transpose_strided
+from sureloop.lower.cpu.work import add_work_estimates
 from sureloop.lower.gpu.boxes import box_nests
 from sureloop.lower.gpu.columns import fold_columns_on_grids
-from sureloop.lower.gpu.contractions import lower_contractions
-from sureloop.lower.gpu.contractions_scalars import with_factors_inside
-from sureloop.lower.gpu.cooperative import launch_regions
+from sureloop.lower.gpu.contractions.scalars import with_factors_inside
+from sureloop.lower.gpu.contractions.tiling import lower_contractions
+from sureloop.lower.gpu.cooperative.launching import launch_regions
 from sureloop.lower.gpu.empty_loops import drop_needless_conditions
 from sureloop.lower.gpu.host import split_host_from_device
 from sureloop.lower.gpu.own_atomics import make_own_atomics_plain
@@ -45,26 +50,21 @@ from sureloop.lower.gpu.shared_bins import share_small_targets
 from sureloop.lower.gpu.tags import bound_to_cpu, bound_to_gpu
 from sureloop.lower.gpu.temporaries import hoist_temporaries
 from sureloop.lower.guards import flatten_guards
-from sureloop.lower.interiors import split_interiors
 from sureloop.lower.layout import flatten_layout
-from sureloop.lower.lockstep import lower_lockstep
 from sureloop.lower.multiply_add import fuse_multiply_add
-from sureloop.lower.prefetch import add_prefetches
-from sureloop.lower.privacy import privatise
-from sureloop.lower.regions import Regions
-from sureloop.lower.selects import branches_to_selects
-from sureloop.lower.short_rows import assume_dense_rows
-from sureloop.lower.skimming import skim_searches
-from sureloop.lower.sliding import slide_along_rows
-from sureloop.lower.streaming import stream_results
 from sureloop.lower.threads import lower_threads, merge_all
-from sureloop.lower.transposes import transpose_strided
-from sureloop.lower.work import add_work_estimates
+from sureloop.lower.vector_loops import lower_lockstep
 from sureloop.polyhedral.region import Surroundings
-from sureloop.schedule.automatic import propose
+from sureloop.schedule.cpu.automatic import propose
 from sureloop.schedule.explanation import Decision
 from sureloop.schedule.gpu.automatic import propose_for_gpu
-from sureloop.schedule.setting import Machine, Setting
+from sureloop.transform.by_hand import schedule_by_hand
+from sureloop.transform.foreign import between_foreign_calls, require_sources
+from sureloop.transform.if_conversion import branches_to_selects
+from sureloop.transform.peeling import split_interiors
+from sureloop.transform.privatisation import privatise
+from sureloop.transform.regions import Regions
+from sureloop.transform.vectorised_search import skim_searches
 
 
 @dataclass

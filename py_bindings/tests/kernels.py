@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from sureloop._native import Dispatcher, host_instruction_set
-from sureloop.driver.cache import fetch, installation_digest
-from sureloop.driver.toolchain import find_toolchain
+from sureloop.build.cache import fetch, installation_digest
+from sureloop.build.toolchain import find_toolchain
 
 ROOT = Path(__file__).absolute().parents[2]
 HEADERS = [ROOT / "py_bindings/tests/kernels.h", ROOT / "runtime_cc/tests/sample_kernels.h"]

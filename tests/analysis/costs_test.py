@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from sureloop.analysis.costs import costs_of
-from sureloop.driver import pipeline
-from sureloop.driver.variants import contiguous_variant
+from sureloop.api import compilation
+from sureloop.build.variants import contiguous_variant
 from tests.support import cases, kernel_from
 
 
 def costs(source, **sizes):
     snapshot = kernel_from(source)._snapshot
-    return costs_of(pipeline.checked(snapshot, contiguous_variant(snapshot)).function, sizes)
+    return costs_of(compilation.checked(snapshot, contiguous_variant(snapshot)).function, sizes)
 
 
 class Counting:

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import sureloop as sl
-from sureloop.check import smt, verdicts
 from sureloop.check.audit.cases import refute
 from sureloop.check.audit.formulas import Atoms, constant, plus, some, times
 from sureloop.check.facts import Fact
+from sureloop.check.safety import smt, verdicts
 from sureloop.frontend.translate import translate
 from sureloop.ir.interpreter import Fault, interpret
 from tests.support import cases, kernel_from, marks

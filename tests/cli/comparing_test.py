@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from sureloop.driver.comparison import compare
 from sureloop.errors import GuardError
+from sureloop.testing.comparison import compare
 from tests.support import kernel_from
 
 GATHER = """

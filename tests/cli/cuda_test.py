@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from sureloop._native import host_instruction_set
-from sureloop.driver.toolchain import find_emulator
+from sureloop.build.toolchain import find_emulator
 
 RAMP = """
 @sl.kernel

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sureloop.driver.toolchain import find_toolchain
+from sureloop.build.toolchain import find_toolchain
 
 DOUBLE = """
 @sl.kernel

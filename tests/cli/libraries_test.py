@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 import sureloop as sl
+from sureloop.build.toolchain import ARCHITECTURES
 from sureloop.cli.kernel_files import load_kernel
-from sureloop.driver.toolchain import ARCHITECTURES
 from tests.support.building import compiler, freestanding_library
 
 WAVES = """

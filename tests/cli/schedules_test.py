@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import sureloop as sl
+from sureloop.api.tuner import tune
 from sureloop.cli.kernel_files import load_kernel
-from sureloop.driver.tuner import tune
 
 KERNELS = """
 @sl.kernel

@@ -47,16 +47,22 @@ def test_a_new_parameter_needs_inputs():
     assert without_inputs(Entry("np.sum", (*ENTRIES["np.sum"].parameters, extra))) == ["initial"]
 
 
-def report_with(monkeypatch, compute):
-    monkeypatch.setitem(library.ELEMENTWISE, "math.fabs", (1, compute))
-    report = Report()
-    for seed in range(4):
-        try_entry(ENTRIES["math.fabs"], seed, report)
-    return report
+@pytest.fixture
+def report_with(monkeypatch, tmp_path):
+    def report_of(compute):
+        # What was inferred with another entry in the table must not be found in the cache.
+        monkeypatch.setenv("SURELOOP_CACHE", str(tmp_path))
+        monkeypatch.setitem(library.ELEMENTWISE, "math.fabs", (1, compute))
+        report = Report()
+        for seed in range(4):
+            try_entry(ENTRIES["math.fabs"], seed, report)
+        return report
+
+    return report_of
 
 
-def test_a_planted_fault_is_found(monkeypatch):
-    report = report_with(monkeypatch, library.ELEMENTWISE["math.radians"][1])
+def test_a_planted_fault_is_found(report_with):
+    report = report_with(library.ELEMENTWISE["math.radians"][1])
     assert any("values" in finding for finding in report.findings)
 
 
@@ -64,11 +70,11 @@ def test_a_planted_fault_is_found(monkeypatch):
     ("problem", "is_documented"),
     [("is hard", False), ("is not supported on complex numbers", True)],
 )
-def test_a_refusal_covers_nothing(monkeypatch, problem, is_documented):
+def test_a_refusal_covers_nothing(report_with, problem, is_documented):
     def refuse(calculus, value):
         raise calculus.mistyped(problem)
 
-    report = report_with(monkeypatch, refuse)
+    report = report_with(refuse)
     assert report.uncovered(ENTRIES["math.fabs"]) and bool(report.findings) != is_documented
 
 

@@ -9,8 +9,8 @@ import pytest
 
 import sureloop as sl
 from sureloop._native import Dispatcher
-from sureloop.driver.device_arrays import ArrayLibrary, library_of
-from sureloop.driver.variants import contiguous_variant
+from sureloop.build.device_arrays import ArrayLibrary, library_of
+from sureloop.build.variants import contiguous_variant
 from tests.check.cases.accepted import gather
 
 _pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from examples import classics, workloads
-from sureloop.driver import pipeline
-from sureloop.driver.variants import contiguous_variant
+from sureloop.api import compilation
+from sureloop.build.variants import contiguous_variant
 from sureloop.ir.printer import show_block
 from tests.support import kernel_from
 
@@ -25,7 +25,7 @@ EXPECTED = {
 
 
 def loops_of(kernel):
-    result = pipeline.scheduled(kernel._snapshot, contiguous_variant(kernel._snapshot), "sm_90")
+    result = compilation.scheduled(kernel._snapshot, contiguous_variant(kernel._snapshot), "sm_90")
     assert result.remarks == []
     return "\n".join(show_block(result.function.body))
 

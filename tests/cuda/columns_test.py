@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from sureloop.driver import pipeline
-from sureloop.driver.variants import contiguous_variant
+from sureloop.api import compilation
+from sureloop.build.variants import contiguous_variant
 from tests.cuda.targets import on_cuda
 from tests.support import kernel_from
 
@@ -23,7 +23,9 @@ def folds(a: In[f32, n, m], scale: In[f32, m], y: InOut[f32, m]):
 
 def has_grid(kernel):
     variant = contiguous_variant(kernel._snapshot)
-    return "over_group_column" in pipeline.just_in_time_source(kernel._snapshot, variant, "sm_90")
+    return "over_group_column" in compilation.just_in_time_source(
+        kernel._snapshot, variant, "sm_90"
+    )
 
 
 @pytest.mark.gpu

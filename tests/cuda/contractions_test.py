@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import sureloop as sl
-from sureloop.driver.toolchain import CUDA_INCLUDE_FOLDER
+from sureloop.build.toolchain import CUDA_INCLUDE_FOLDER
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
-from sureloop.lower.gpu import contractions
+from sureloop.lower.gpu.contractions import tiling
 from tests.cuda.contraction_cases import (
     DECLINED,
     NOT_ON_TENSOR_CORES,
@@ -35,7 +35,7 @@ LARGEST, MIDDLE, SMALLEST = slice(1), slice(1, 2), slice(-1, None)
 def only_tiles(monkeypatch, tmp_path):
     """Leaves some of the shapes, so that small sizes get them, and fails a call that gets none."""
     monkeypatch.setenv("SURELOOP_CACHE", str(tmp_path))
-    lower = contractions.lower_contraction
+    lower = tiling.lower_contraction
 
     def without_fallback(loop, *rest):
         stop = ir.Check(build.FALSE, ir.Guard("assert", "it gets tiles", build.WRAPS.position))
@@ -44,10 +44,10 @@ def only_tiles(monkeypatch, tmp_path):
 
     def keep(shapes=slice(None)):
         for name in "register_shapes", "tensor_shapes":
-            every = getattr(contractions, name)
-            monkeypatch.setattr(contractions, name, lambda x, every=every: every(x)[shapes])
+            every = getattr(tiling, name)
+            monkeypatch.setattr(tiling, name, lambda x, every=every: every(x)[shapes])
 
-    monkeypatch.setattr(contractions, "lower_contraction", without_fallback)
+    monkeypatch.setattr(tiling, "lower_contraction", without_fallback)
     return keep
 
 

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from examples import cooperative, workloads
+from sureloop.analysis.launches import resident_blocks
+from sureloop.api import reports
+from sureloop.build.toolchain import ToolchainError, nvcc_path
 from sureloop.cli.main import main
-from sureloop.driver import reports
-from sureloop.driver.launches import resident_blocks
-from sureloop.driver.toolchain import ToolchainError, nvcc_path
 from tests.cuda.cooperative_cases import legal
 from tests.cuda.shapes_of_code import turned_in_tiles
 from tests.cuda.targets import FULL, sampled

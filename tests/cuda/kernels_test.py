@@ -7,7 +7,7 @@ import pytest
 
 import sureloop as sl
 from sureloop.ir.interpreter import Fault
-from sureloop.language.samples import NoSample
+from sureloop.testing.samples import NoSample
 from tests.cuda.cases import KERNELS, arguments_for, assert_matches, sizes_for
 from tests.cuda.targets import FULL, ON_GPU, on_cuda, sampled
 from tests.fuzz.sanitized import outcome

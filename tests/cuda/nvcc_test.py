@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 import sureloop as sl
+from sureloop.api import compilation
+from sureloop.build import devices
+from sureloop.build.toolchain import ToolchainError, find_nvcc, nvcc_path
+from sureloop.build.variants import contiguous_variant
 from sureloop.cli.main import main
-from sureloop.driver import devices, pipeline
-from sureloop.driver.toolchain import ToolchainError, find_nvcc, nvcc_path
-from sureloop.driver.variants import contiguous_variant
 from tests.cuda.cases import KERNELS
 from tests.cuda.targets import needs_gpu, sampled
 
@@ -37,7 +38,7 @@ def nvcc():
 @pytest.mark.parametrize(("name", "capability"), sampled(CASES, USUAL))
 def test_it_compiles_and_links_and_no_workload_spills(name, capability, nvcc, tmp_path):
     kernel = KERNELS[name]._snapshot
-    source = pipeline.just_in_time_source(kernel, contiguous_variant(kernel), f"sm_{capability}")
+    source = compilation.just_in_time_source(kernel, contiguous_variant(kernel), f"sm_{capability}")
     toolchain = find_nvcc(capability)
     toolchain = toolchain._replace(command=(*toolchain.command, "--resource-usage"))
     printed = toolchain.compile(source, tmp_path / "k.so")

@@ -8,8 +8,8 @@ from random import Random
 
 import pytest
 
-from sureloop.driver import pipeline
-from sureloop.driver.variants import contiguous_variant
+from sureloop.api import compilation
+from sureloop.build.variants import contiguous_variant
 from tests.cuda.targets import FULL, ON_GPU, on_cuda
 from tests.fuzz.kernels import Writer
 from tests.fuzz.run import check_sound
@@ -27,5 +27,5 @@ def test_random_kernel(seed):
     source = next(sample.source for sample in samples if not sample.planted)
     print(source)
     kernel = kernel_from(source)
-    ledger = pipeline.checked(kernel._snapshot, contiguous_variant(kernel._snapshot)).ledger
+    ledger = compilation.checked(kernel._snapshot, contiguous_variant(kernel._snapshot)).ledger
     check_sound(kernel, partial(outcome, on_cuda(kernel)), ledger, random, Counter())

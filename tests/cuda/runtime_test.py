@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from sureloop.driver import devices
-from sureloop.driver.toolchain import CUDA_INCLUDE_FOLDER, INCLUDE_FOLDER, ToolchainError, find_nvcc
+from sureloop.build import devices
+from sureloop.build.toolchain import CUDA_INCLUDE_FOLDER, INCLUDE_FOLDER, ToolchainError, find_nvcc
 from tests.cuda.targets import FULL, ON_GPU
 
 ROOT = Path(__file__).absolute().parents[2]

@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from sureloop.driver import pipeline
-from sureloop.driver.variants import contiguous_variant
+from sureloop.api import compilation
+from sureloop.build.variants import contiguous_variant
 
 _LIBRARIES = {"thread": "libtsan.so", "address": "libasan.so"}
 _PROGRAM = """
@@ -25,7 +25,7 @@ for arguments in calls:
 
 def cuda_text(kernel):
     variant = contiguous_variant(kernel._snapshot)
-    return pipeline.just_in_time_source(kernel._snapshot, variant, "sm_90", kernel._steps)
+    return compilation.just_in_time_source(kernel._snapshot, variant, "sm_90", kernel._steps)
 
 
 def sanitizer_report(kernel, text, calls, sanitizer="thread"):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from sureloop.driver import cache
+from sureloop.build import cache
 
 FORK = multiprocessing.get_context("fork")
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning")
@@ -206,7 +206,7 @@ def test_the_installations_digest_follows_its_sources_and_not_its_place(tmp_path
     digest = cache.installation_digest.__wrapped__
     original, moved = digest(), tmp_path / "moved"
     shutil.copytree(Path(cache.__file__).parent.parent, moved)
-    monkeypatch.setattr(cache, "__file__", str(moved / "driver/cache.py"))
+    monkeypatch.setattr(cache, "__file__", str(moved / "build/cache.py"))
     (moved / "notes.txt").write_text("not a source")
     seen = [digest()]
     for name in ("errors.py", "include/sureloop/abi.h"):

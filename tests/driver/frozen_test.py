@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from sureloop.driver.frozen import freeze
+from sureloop.api.frozen import freeze
 from sureloop.errors import ContractError
 
 DENSE = np.array([[1.0, 0, 2], [0, 3, 0]])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from sureloop.driver.toolchain import find_toolchain
+from sureloop.build.toolchain import find_toolchain
 
 PROGRAM = """
 import json, os, sys

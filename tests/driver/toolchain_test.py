@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from sureloop._native import host_instruction_set
-from sureloop.driver.toolchain import ToolchainError, find_toolchain
+from sureloop.build.toolchain import ToolchainError, find_toolchain
 
 SOURCE = """
 #include "sureloop/kernel.h"

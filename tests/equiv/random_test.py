@@ -6,9 +6,9 @@ import re
 
 import pytest
 
-from sureloop.driver import pipeline
-from sureloop.driver.counterexamples import Search, Side
-from sureloop.driver.depth import deeper
+from sureloop.api import compilation
+from sureloop.api.depth import deeper
+from sureloop.equiv.counterexamples import Search, Side
 from sureloop.equiv.proof import prove
 from tests.support import kernel_from
 from tests.support.float_programs import HEAD, Writer
@@ -26,7 +26,7 @@ SWAPS |= {" a[": " t[", "(t[": "(a[", "[0]": "[n]", "[n]": "[at[n]]", " u": " v"
 
 
 def quickly_proved(*kernels):
-    functions = (pipeline.checked(kernel._snapshot, ()).function for kernel in kernels)
+    functions = (compilation.checked(kernel._snapshot, ()).function for kernel in kernels)
     with deeper():
         return next(prove(*functions, over_reals=False)).holds
 

@@ -7,8 +7,8 @@ from itertools import islice
 import pytest
 
 import sureloop as sl
-from sureloop.driver import pipeline
-from sureloop.driver.compared import compare_kernels
+from sureloop.api import compilation
+from sureloop.api.equivalence import compare_kernels
 from sureloop.equiv.proof import prove
 from tests.support import module_from
 
@@ -262,7 +262,9 @@ def test_a_planted_bug_is_replayed(case, over_reals):
 
 @pytest.mark.parametrize(("case", "over_reals"), CASES if FULL else CASES[::3])
 def test_the_prover_alone_does_not_accept_the_bug(case, over_reals):
-    first, second = (pipeline.checked(kernel._snapshot, ()).function for _, kernel in pair(case, 2))
+    first, second = (
+        compilation.checked(kernel._snapshot, ()).function for _, kernel in pair(case, 2)
+    )
     assert not any(proof.holds for proof in islice(prove(first, second, over_reals), 1 + FULL))
 
 

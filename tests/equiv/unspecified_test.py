@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from sureloop.driver import counterexamples
-from sureloop.driver.compared import compare_kernels
+from sureloop.api.equivalence import compare_kernels
+from sureloop.equiv import counterexamples
 from tests.support import kernel_from
 
 LOOP = "for i in range(n): y[i] = "

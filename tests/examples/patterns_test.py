@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from examples.patterns import control, estimation, networks, relaxation, signals
 from sureloop.analysis.costs import costs_of
-from sureloop.driver import pipeline
-from sureloop.driver.variants import contiguous_variant
+from sureloop.api import compilation
+from sureloop.build.variants import contiguous_variant
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def run(kernel, *arguments, orders=0):
 
 def costs(kernel, **sizes):
     snapshot = kernel._snapshot
-    return costs_of(pipeline.checked(snapshot, contiguous_variant(snapshot)).function, sizes)
+    return costs_of(compilation.checked(snapshot, contiguous_variant(snapshot)).function, sizes)
 
 
 def test_a_perceptron(normal):

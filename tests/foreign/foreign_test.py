@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import sureloop as sl
+from sureloop.api.equivalence import compare_kernels
 from sureloop.cli.main import main
-from sureloop.driver.compared import compare_kernels
 from tests.support import kernel_from, refusal_codes, statuses
 from tests.support.sources import PRELUDE
 

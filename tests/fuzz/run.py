@@ -16,12 +16,12 @@ from hypothesis import HealthCheck, Phase, given, note, seed, settings
 
 import sureloop as sl
 from sureloop import _native
-from sureloop.driver import pipeline
-from sureloop.driver.kernel import Kernel
-from sureloop.driver.variants import contiguous_variant
+from sureloop.api import compilation
+from sureloop.api.kernel import Kernel
+from sureloop.build.variants import contiguous_variant
+from sureloop.capture.arguments import bind_arguments
 from sureloop.errors import Refusal
 from sureloop.ir.interpreter import Fault
-from sureloop.language.arguments import bind_arguments
 from tests.fuzz.kernels import samples
 from tests.fuzz.sanitized import Sanitized, outcome
 from tests.fuzz.schedules import random_schedule, small_tiles
@@ -76,7 +76,7 @@ def check(sample, random, sanitized, counts):
         with pytest.raises(Fault):
             outcome(partial(run_interpreter, kernel), draw(kernel, n=3, m=3))
     try:
-        ledger = pipeline.checked(kernel._snapshot, contiguous_variant(kernel._snapshot)).ledger
+        ledger = compilation.checked(kernel._snapshot, contiguous_variant(kernel._snapshot)).ledger
     except Refusal as refusal:
         if REFUSALS.get(sample.planted, set()).isdisjoint(d.code for d in refusal.diagnostics):
             raise

@@ -10,9 +10,9 @@ from unittest.mock import patch
 
 import numpy as np
 
-from sureloop.driver import toolchain
-from sureloop.driver.kernel import Kernel
-from sureloop.driver.variants import contiguous_variant
+from sureloop.api.kernel import Kernel
+from sureloop.build import toolchain
+from sureloop.build.variants import contiguous_variant
 from tests.support import kernel_from
 
 _FLAGS = (

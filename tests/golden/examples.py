@@ -13,8 +13,8 @@ import sureloop as sl
 from examples import classics, cooperative, tour, workloads
 from examples.patterns import estimation, networks, relaxation, signals
 from examples.plain.inputs import calls
-from sureloop.driver import pipeline
-from sureloop.driver.variants import contiguous_variant
+from sureloop.api import compilation
+from sureloop.build.variants import contiguous_variant
 
 FOLDER = Path("tests/golden/expected")
 _LINE_LIMIT = 500
@@ -50,7 +50,7 @@ def outputs(name):
     found = {"ledger": "".join(map(_line, ledger.facts))}
     for suffix in targets:
         variant = contiguous_variant(snapshot)
-        found[suffix] = pipeline.just_in_time_source(snapshot, variant, _TARGETS[suffix])
+        found[suffix] = compilation.just_in_time_source(snapshot, variant, _TARGETS[suffix])
     return {f"{name}.{suffix}.txt": _kept(text) for suffix, text in found.items()}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import sureloop as sl
 from examples import workloads
 from sureloop.language.annotations import Intent
-from sureloop.language.samples import draw_arguments
+from sureloop.testing.samples import draw_arguments
 from tests.support import module_from
 
 WIDE = module_from(inspect.getsource(workloads).replace("f32", "f64"))

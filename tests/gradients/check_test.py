@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import sureloop as sl
-from sureloop.adjoint import rules, tapes
+from sureloop.autodiff import rules, tapes
 from sureloop.cli.main import main
 from tests.support import kernel_from, statuses
 from tests.support.float_programs import Writer

@@ -11,7 +11,7 @@ import pytest
 
 import sureloop as sl
 from sureloop import pipeline
-from sureloop.driver.kernel import Kernel
+from sureloop.api.kernel import Kernel
 from sureloop.errors import InternalError
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir

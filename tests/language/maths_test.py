@@ -6,8 +6,8 @@ import re
 import numpy as np
 import pytest
 
-from sureloop.driver import pipeline
-from sureloop.driver.variants import contiguous_variant
+from sureloop.api import compilation
+from sureloop.build.variants import contiguous_variant
 from tests.support import assert_agrees, assert_same, draw, kernel_from
 
 UNARY = ["sin", "cos", "tan", "arcsin", "arccos", "arctan"]
@@ -18,7 +18,7 @@ CALLS += [f"np.{name}(x[i], y[i])" for name in ("arctan2", "hypot", "power")] + 
 
 def source_of(kernel):
     snapshot = kernel._snapshot
-    return pipeline.just_in_time_source(snapshot, contiguous_variant(snapshot), "avx2")
+    return compilation.just_in_time_source(snapshot, contiguous_variant(snapshot), "avx2")
 
 
 @pytest.mark.parametrize(("type", "numerics"), [("f32", ""), ("f64", 'numerics="fast"')])

@@ -3,11 +3,11 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 
+from sureloop.api import compilation
+from sureloop.build.variants import contiguous_variant
 from sureloop.certify.certificate import Certificate
 from sureloop.certify.lean_certificates import HEADER, as_lean
 from sureloop.certify.parts import parts_of
-from sureloop.driver import pipeline
-from sureloop.driver.variants import contiguous_variant
 from tests.support.lean import lean_or_skip
 
 FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"
@@ -16,7 +16,7 @@ FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"
 def traced_schedule(kernel, instruction_set="avx2"):
     snapshot = kernel._snapshot
     variant = contiguous_variant(snapshot)
-    return pipeline.scheduled(snapshot, variant, instruction_set, kernel._steps, traced=True)
+    return compilation.scheduled(snapshot, variant, instruction_set, kernel._steps, traced=True)
 
 
 def outcomes(scheduled):

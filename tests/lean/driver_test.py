@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from sureloop.driver import lean as driver
-from sureloop.driver.lean import PROOFS_FOLDER, Lean, LeanMissing, Verdict, find_lean
+from sureloop.build import lean as driver
+from sureloop.build.lean import PROOFS_FOLDER, Lean, LeanMissing, Verdict, find_lean
 from tests.support.lean import lean_or_skip
 
 ACCEPTED = Verdict(True, ())
@@ -107,7 +107,7 @@ def test_processes_share_one_build_of_the_library(library, tmp_path):
     lean, compiled = logging_lean(tmp_path)
     program = f"""
 import pathlib, sys
-from sureloop.driver import lean
+from sureloop.build import lean
 lean.PROOFS_FOLDER = pathlib.Path({str(library)!r})
 sys.exit(not lean.{lean!r}.check(sys.argv[1]).accepted)"""
     texts = [f"import Sureloop.Base\ntheorem {name} : two = 2 := rfl" for name in "ab"]

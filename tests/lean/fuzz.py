@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from random import Random
 
-from sureloop.driver.kernel import Kernel
+from sureloop.api.kernel import Kernel
 from tests.fuzz.kernels import Writer
 from tests.fuzz.schedules import random_schedule, small_tiles
 from tests.lean.certificates import objections, outcomes, traced_schedule

@@ -4,9 +4,9 @@ import pytest
 
 import sureloop as sl
 from examples import classics, workloads
+from sureloop.api import compilation
+from sureloop.build.variants import contiguous_variant
 from sureloop.certify import program as model
-from sureloop.driver import pipeline
-from sureloop.driver.variants import contiguous_variant
 from sureloop.ir.printer import show_block
 from tests.lean.certificates import FULL, assert_certified, objections, outcomes, traced_schedule
 from tests.lean.fuzz import fuzz, random_kernel
@@ -40,7 +40,7 @@ def test_a_stencil_on_a_gpu_is_certified():
 def test_each_tile_of_a_product_on_a_gpu_is_certified():
     certificates, reasons = outcomes(traced_schedule(workloads.matmul, "sm_90"))
     snapshot = workloads.matmul._snapshot
-    text = pipeline.just_in_time_source(snapshot, contiguous_variant(snapshot), "sm_90")
+    text = compilation.just_in_time_source(snapshot, contiguous_variant(snapshot), "sm_90")
     assert not reasons and len(certificates) == text.count("__global__") - 1  # which joins splits
     assert not objections(certificates if FULL else certificates[:1])
 
@@ -49,7 +49,7 @@ def test_each_tile_of_a_product_on_a_gpu_is_certified():
 def test_tracing_changes_no_schedule(seed):
     _, kernel, instruction_set = random_kernel(seed)
     snapshot = kernel._snapshot
-    real = pipeline.scheduled(
+    real = compilation.scheduled(
         snapshot, contiguous_variant(snapshot), instruction_set, kernel._steps
     )
     traced = traced_schedule(kernel, instruction_set)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from sureloop.driver import lean as driver
-from sureloop.driver import pipeline
+from sureloop.api import compilation
+from sureloop.build import lean as driver
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.updates import Update
@@ -115,12 +115,12 @@ def test_a_wrong_schedule_is_undecided_and_nothing_lists_lean(prove, monkeypatch
         is_loop = isinstance(loop, ir.For)
         return (replace(loop, stop=build.subtract(loop.stop, 1)) if is_loop else loop,)
 
-    def faulty(*arguments, real=pipeline.scheduled, **options):
+    def faulty(*arguments, real=compilation.scheduled, **options):
         found = real(*arguments, **options)
         loops = walk.rewrite_statements(found.loops, shortened)
         return replace(found, loops=loops, function=replace(found.function, body=loops))
 
-    monkeypatch.setattr(pipeline, "scheduled", faulty)
+    monkeypatch.setattr(compilation, "scheduled", faulty)
     assert f"the store to {store} is left out" in rejection(*prove(text))
 
 

@@ -8,10 +8,10 @@ from random import Random
 
 import numpy as np
 
+from sureloop.build.lean import PROOFS_FOLDER
+from sureloop.capture.arguments import bind_arguments
 from sureloop.certify.lean_programs import Printer, listed
-from sureloop.driver.lean import PROOFS_FOLDER
 from sureloop.ir.interpreter import Fault
-from sureloop.language.arguments import bind_arguments
 from tests.fuzz.kernels import Writer
 from tests.fuzz.sanitized import outcome
 from tests.fuzz.schedules import small_tiles

@@ -9,7 +9,7 @@ import sureloop as sl
 from sureloop.certify.certificate import certificate_of
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
-from sureloop.lower import by_hand
+from sureloop.transform import by_hand
 from tests.lean.certificates import assert_certified, objections, outcomes, traced_schedule
 from tests.support import kernel_from
 

@@ -14,7 +14,7 @@ import pytest
 
 import sureloop as sl
 from sureloop._native import host_instruction_set
-from sureloop.driver.toolchain import X86_SETS
+from sureloop.build.toolchain import X86_SETS
 from tests.support import kernel_from
 
 FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from sureloop.build.toolchain import INCLUDE_FOLDER, RUNTIME_SOURCE_FOLDER, find_toolchain
 from sureloop.cli.main import main
-from sureloop.driver.toolchain import INCLUDE_FOLDER, RUNTIME_SOURCE_FOLDER, find_toolchain
 
 PREAMBLE = "import numpy as np\nimport sureloop as sl\nfrom sureloop import *\nn = sl.sizes('n')\n"
 

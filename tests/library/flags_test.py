@@ -11,7 +11,7 @@ import pytest
 
 import sureloop as sl
 from sureloop._native import host_instruction_set
-from sureloop.driver.toolchain import ARCHITECTURES, X86_SETS
+from sureloop.build.toolchain import ARCHITECTURES, X86_SETS
 
 FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"
 SETS = X86_SETS[1 : X86_SETS.index(host_instruction_set()) + 1]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import sureloop as sl
-from sureloop.driver import pipeline
+from sureloop.api import compilation
 from sureloop.frontend.facts import Facts
 from sureloop.fusion.blending import blended
 from sureloop.ir import nodes as ir
@@ -112,7 +112,7 @@ def test_a_masked_store_leaves_the_other_cells_of_an_argument_alone(intent, is_b
             {"y[:] = 0" if intent == "Out" else "pass"}
             y[labels == 1] = 1
     """)
-    body = walk.rewrite_statements(pipeline.checked(kernel._snapshot, ()).function.body, blended)
+    body = walk.rewrite_statements(compilation.checked(kernel._snapshot, ()).function.body, blended)
     assert any(isinstance(s, ir.If) for s in walk.statements(body)) != is_blended
 
 

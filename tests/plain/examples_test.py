@@ -7,8 +7,8 @@ import pytest
 
 from examples.plain import finance, motion
 from examples.plain.inputs import calls
-from sureloop.driver import pipeline
-from sureloop.driver.variants import contiguous_variant
+from sureloop.api import compilation
+from sureloop.build.variants import contiguous_variant
 from sureloop.ir import walk
 from tests.plain.comparing import assert_as_numpy
 
@@ -30,6 +30,6 @@ def test_agrees_with_numpy(kernel):
 def test_no_temporary_is_full_size(kernel, most_axes):
     kernel.check(*calls()[kernel]())
     snapshot = kernel._version()._snapshot
-    body = pipeline.scheduled(snapshot, contiguous_variant(snapshot), "avx2").function.body
+    body = compilation.scheduled(snapshot, contiguous_variant(snapshot), "avx2").function.body
     long_axes = [sum(bool(walk.variables(n)) for n in a.shape) for a in walk.declared_arrays(body)]
     assert max(long_axes) == most_axes

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from sureloop.driver import pipeline
-from sureloop.driver.variants import contiguous_variant
+from sureloop.api import compilation
+from sureloop.build.variants import contiguous_variant
 from sureloop.ir import walk
 from tests.plain.comparing import assert_as_numpy
 
@@ -12,7 +12,7 @@ from tests.plain.comparing import assert_as_numpy
 def temporaries(kernel):
     """The number of axes of each."""
     snapshot = kernel._version()._snapshot
-    source = pipeline.scheduled(snapshot, contiguous_variant(snapshot), "avx2").source
+    source = compilation.scheduled(snapshot, contiguous_variant(snapshot), "avx2").source
     return sorted(len(array.shape) for array in walk.declared_arrays(source) if array.shape)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import sureloop as sl
-from sureloop.driver import reports
+from sureloop.api import reports
 from tests.plain.comparing import assert_as_numpy
 from tests.support import kernel_from, module_from, refusal_codes, statuses
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import sureloop as sl
-from sureloop.driver import pipeline
-from sureloop.driver.variants import contiguous_variant
+from sureloop.api import compilation
+from sureloop.build.variants import contiguous_variant
 from sureloop.ir.printer import show_block
 from tests.plain import scalar_programs
 from tests.plain.comparing import leaves
@@ -186,7 +186,7 @@ USUAL = """
 def test_usual_idioms_are_vectorised_and_assume_nothing(source):
     kernel = kernel_from(source)
     snapshot = kernel._snapshot
-    scheduled = pipeline.scheduled(snapshot, contiguous_variant(snapshot), "avx2")
+    scheduled = compilation.scheduled(snapshot, contiguous_variant(snapshot), "avx2")
     assert "vector" in "\n".join(show_block(scheduled.function.body))
     assert statuses(kernel, "numerics") == ({"assumed"} if "fast" in source else set())
 

@@ -9,7 +9,7 @@ import pytest
 
 import sureloop as sl
 from examples.workloads import jacobi2d
-from sureloop.ranks import running
+from sureloop.api.ranks import running
 from tests.ranks import random_stencils
 from tests.ranks.comparing import assert_same_bits
 from tests.ranks.stencils import CALLS, sandpile

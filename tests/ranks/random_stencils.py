@@ -4,9 +4,9 @@ import random
 
 import numpy as np
 
+from sureloop.api.ranks import program
 from sureloop.errors import CompileError
 from sureloop.ir.interpreter import interpret
-from sureloop.ranks import program
 from tests.ranks.comparing import assert_same_bits
 from tests.support import kernel_from
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import sureloop as sl
-from sureloop.language import solving
-from sureloop.language.samples import draw_arguments
 from sureloop.polyhedral import sets
+from sureloop.testing import solving
+from sureloop.testing.samples import draw_arguments
 from tests.support import cases, kernel_from, module_from
 
 # Each has its equations, and then plain loops that solve them.

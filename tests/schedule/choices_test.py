@@ -5,8 +5,8 @@ import re
 import pytest
 
 from examples import classics, workloads
-from sureloop.driver import pipeline
-from sureloop.driver.variants import contiguous_variant
+from sureloop.api import compilation
+from sureloop.build.variants import contiguous_variant
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.printer import show_block
@@ -50,7 +50,7 @@ def test_a_row_is_summed_once_however_many_tiles_read_its_sum(instruction_set):
     def shares(a: In[f32, n, m], y: Out[f32, n, m]):
         y[:] = a / a.sum(axis=1)[:, None]
     """)._snapshot
-    result = pipeline.scheduled(snapshot, contiguous_variant(snapshot), instruction_set)
+    result = compilation.scheduled(snapshot, contiguous_variant(snapshot), instruction_set)
     loops = [s for s in walk.statements(result.loops) if isinstance(s, ir.For)]
     columns = [loop for loop in loops if "m" in [var.name for var in walk.variables(loop.stop)]]
     assert len(columns) >= 2

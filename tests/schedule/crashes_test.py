@@ -6,10 +6,10 @@ import threading
 import islpy as isl
 import pytest
 
-from sureloop.driver import pipeline
-from sureloop.driver.variants import contiguous_variant
-from sureloop.lower import regions
+from sureloop.api import compilation
+from sureloop.build.variants import contiguous_variant
 from sureloop.polyhedral.sets import CONTEXT, IslFailure, OutOfBudget, budget
+from sureloop.transform import regions
 from tests.support import kernel_from
 
 DOUBLE = "def double(x: InOut[f64, n]):\n for i in range(n):\n  x[i] *= 2"
@@ -17,7 +17,7 @@ DOUBLE = "def double(x: InOut[f64, n]):\n for i in range(n):\n  x[i] *= 2"
 
 def setbacks():
     snapshot = kernel_from(DOUBLE)._snapshot
-    return pipeline.scheduled(snapshot, contiguous_variant(snapshot), "avx2").remarks
+    return compilation.scheduled(snapshot, contiguous_variant(snapshot), "avx2").remarks
 
 
 def crash(*_):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from examples import classics, workloads
-from sureloop.check.placement import Invalid
+from sureloop.check.validator.placement import Invalid
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.polyhedral import tree

@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass
 
-from sureloop.check.validator import validate
-from sureloop.driver import pipeline
-from sureloop.driver.variants import contiguous_variant
+from sureloop.api import compilation
+from sureloop.build.variants import contiguous_variant
+from sureloop.check.validator.trees import validate
 from sureloop.fusion.simplify import simplify
 from sureloop.ir import build
+from sureloop.ir.targets import MACHINES, Setting
 from sureloop.polyhedral.dependences import find_dependences
 from sureloop.polyhedral.region import Surroundings, read_region
-from sureloop.schedule.automatic import propose
+from sureloop.schedule.cpu.automatic import propose
 from sureloop.schedule.nest import Nest
 from sureloop.schedule.scan import scan
-from sureloop.schedule.setting import MACHINES, Setting
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Subject:
 
 def subject_of(kernel):
     variant = contiguous_variant(kernel._snapshot)
-    function = pipeline.checked(kernel._snapshot, variant).function
+    function = compilation.checked(kernel._snapshot, variant).function
     known = Surroundings()
     for size in function.sizes:
         known = known.given(build.compare("ge", size, 0))
@@ -48,4 +48,4 @@ def subject_of(kernel):
 
 def scheduled(kernel, instruction_set="avx512"):
     snapshot = kernel._snapshot
-    return pipeline.scheduled(snapshot, contiguous_variant(snapshot), instruction_set)
+    return compilation.scheduled(snapshot, contiguous_variant(snapshot), instruction_set)

@@ -9,7 +9,7 @@ import pytest
 import sureloop as sl
 from examples import classics, workloads
 from sureloop import _native
-from sureloop.driver.kernel import Kernel
+from sureloop.api.kernel import Kernel
 from tests.support import assert_agrees, draw
 
 FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"

@@ -3,8 +3,8 @@
 import pytest
 
 from sureloop import _native
-from sureloop.driver import pipeline
-from sureloop.driver.variants import contiguous_variant
+from sureloop.api import compilation
+from sureloop.build.variants import contiguous_variant
 from tests.support import assert_agrees, cases, draw, kernel_from
 
 SLIDING = """
@@ -34,7 +34,7 @@ def may_fail(x: In[i64, n + 1], y: Out[i64, n]):
 
 def slides(kernel):
     variant = contiguous_variant(kernel._snapshot)
-    return "shift_in" in pipeline.just_in_time_source(kernel._snapshot, variant, "avx512")
+    return "shift_in" in compilation.just_in_time_source(kernel._snapshot, variant, "avx512")
 
 
 @pytest.mark.parametrize("source", cases(SLIDING))

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from examples import workloads
-from sureloop.driver import pipeline
-from sureloop.driver.variants import contiguous_variant
+from sureloop.api import compilation
+from sureloop.build.variants import contiguous_variant
 from tests.support import kernel_from
 
 
 def text_of(kernel):
-    return pipeline.just_in_time_source(
+    return compilation.just_in_time_source(
         kernel._snapshot, contiguous_variant(kernel._snapshot), "avx2"
     )
 

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from sureloop.driver import pipeline
-from sureloop.driver.variants import contiguous_variant
+from sureloop.api import compilation
+from sureloop.build.variants import contiguous_variant
 from tests.support import assert_agrees, draw, kernel_from
 
 
 def source_of(kernel):
     variant = contiguous_variant(kernel._snapshot)
-    return pipeline.just_in_time_source(kernel._snapshot, variant, "avx512")
+    return compilation.just_in_time_source(kernel._snapshot, variant, "avx512")
 
 
 @pytest.mark.parametrize("type", ["u8", "f32", "f64"])

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from sureloop.check.placement import Invalid
-from sureloop.check.validator import check_arithmetic
+from sureloop.check.validator.placement import Invalid
+from sureloop.check.validator.trees import check_arithmetic
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.polyhedral import tree

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from sureloop.capture.arguments import bind_arguments
 from sureloop.frontend.translate import translate
 from sureloop.ir.interpreter import interpret
-from sureloop.language.arguments import bind_arguments
-from sureloop.language.samples import draw_arguments
 from sureloop.language.types import type_named
+from sureloop.testing.samples import draw_arguments
 
 
 def draw(kernel, seed=0, index_dtype=np.int64, **sizes):

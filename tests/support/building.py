@@ -4,7 +4,7 @@ import ctypes
 import subprocess
 from pathlib import Path
 
-from sureloop.driver.toolchain import find_toolchain
+from sureloop.build.toolchain import find_toolchain
 
 FLAGS = ["-std=c++20", "-O2", "-fno-math-errno", "-fPIC", "-Isureloop_runtime/include"]
 

@@ -3,15 +3,15 @@
 from contextlib import contextmanager
 
 import sureloop as sl
-from sureloop.driver import pipeline
-from sureloop.driver.inferring import Inferring
-from sureloop.driver.variants import contiguous_variant
-from sureloop.driver.versions import MISS, attempt_for
+from sureloop.api import compilation
+from sureloop.api.inferring import Inferring
+from sureloop.build.variants import contiguous_variant
+from sureloop.capture.arguments import bind_arguments
+from sureloop.capture.versions import MISS, attempt_for
 from sureloop.errors import ContractError, GuardError
 from sureloop.frontend.translate import translate
 from sureloop.ir.instrumentation import Stage, recording
 from sureloop.ir.interpreter import Fault, interpret
-from sureloop.language.arguments import bind_arguments
 from sureloop.testing.bisection import first_change
 
 
@@ -31,7 +31,7 @@ def interpreted(kernel, steps=1_000_000, instruction_set=None):
             if (result := attempt(*named.values())) is not MISS:
                 return result
         snapshot = kernel._version_for(named)._snapshot
-        function = pipeline.checked(snapshot, ()).function
+        function = compilation.checked(snapshot, ()).function
         stages = stages_of(snapshot, instruction_set) if instruction_set else None
         attempts.append(attempt_for(snapshot.binding, _runner(function, steps, stages)))
         return attempts[-1](*named.values())
@@ -43,9 +43,9 @@ def stages_of(snapshot, instruction_set, steps=None):
     """The IR after the frontend, and after each pass that changes it."""
     variant = contiguous_variant(snapshot)
     stages = [Stage("translate", translate(snapshot))]
-    stages.append(Stage("check", pipeline.checked(snapshot, variant).function))
+    stages.append(Stage("check", compilation.checked(snapshot, variant).function))
     with recording() as later:
-        pipeline.just_in_time_source(snapshot, variant, instruction_set, steps)
+        compilation.just_in_time_source(snapshot, variant, instruction_set, steps)
     return stages + later
 
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from sureloop.driver.lean import Lean, LeanMissing, find_lean
+from sureloop.build.lean import Lean, LeanMissing, find_lean
 
 
 @functools.cache

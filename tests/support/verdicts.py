@@ -8,7 +8,7 @@ import pytest
 
 import sureloop as sl
 from sureloop.ir.interpreter import Fault
-from sureloop.language.samples import NoSample
+from sureloop.testing.samples import NoSample
 from tests.support.agreement import assert_agrees, assert_same, draw, run_interpreter
 
 _LENGTHS = (0, 1, 2, 5)

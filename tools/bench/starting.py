@@ -13,7 +13,7 @@ from importlib import import_module
 import numpy as np
 
 import sureloop as sl
-from sureloop.language.samples import draw_arguments
+from sureloop.testing.samples import draw_arguments
 
 COLD_SECONDS, WARM_SECONDS = 3.0, 0.15
 

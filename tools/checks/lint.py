@@ -12,14 +12,15 @@ from tools.bootstrap.process import exit_on_setup_error
 from tools.bootstrap.pypi import install_wheels
 from tools.bootstrap.store import LOCKS, ROOT, install_once
 
-_UNTRACKED_FOLDERS = {"__pycache__", "build", "dist", "venv"}
+_UNTRACKED_FOLDERS = {"build", "dist", "venv"}
 
 
 def source_files() -> Iterator[Path]:
     """Yields paths from the root. Walking, not asking git, lets an exported tree be linted too."""
     for folder, subfolders, files in os.walk(ROOT):
+        skipped = {"__pycache__", *(_UNTRACKED_FOLDERS if Path(folder) == ROOT else ())}
         subfolders[:] = sorted(
-            name for name in subfolders if name[0] != "." and name not in _UNTRACKED_FOLDERS
+            name for name in subfolders if name[0] != "." and name not in skipped
         )
         yield from (Path(folder, name).relative_to(ROOT) for name in sorted(files))
 

@@ -37,7 +37,7 @@ def _parse() -> argparse.Namespace:
 def _run(arguments: argparse.Namespace, folder: Path, record: dict[str, Any]) -> bool:
     deadline = time.monotonic() + arguments.seconds
     installing.provide_sureloop(folder, arguments.wheels)
-    from sureloop.driver import devices, toolchain
+    from sureloop.build import devices, toolchain
     from tools.device import benchmark
     from tools.device.workloads import WORKLOADS
 

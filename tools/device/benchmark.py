@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from sureloop.driver.variants import contiguous_variant
+from sureloop.build.variants import contiguous_variant
 from tools.device.installing import CORES
 from tools.device.worker import JobFailed, Worker
 from tools.device.workloads import COPY, WORKLOADS

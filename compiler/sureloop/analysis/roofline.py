@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sureloop.analysis.costs import Costs
 from sureloop.ir.costs import cost_by_name
-from sureloop.schedule.setting import Machine
+from sureloop.ir.targets import Machine
 
 # Nominal figures. A core does two fused multiply-adds of whole vectors in a cycle.
 _CYCLES, _CORE_BANDWIDTH, _SOCKET_BANDWIDTH = 3e9, 12e9, 100e9

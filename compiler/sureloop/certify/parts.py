@@ -10,9 +10,9 @@ from sureloop.certify.rebuilt import Rebuilt, rebuilt_statements
 from sureloop.ir import build, origins, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
-from sureloop.lower.terms import name_term
 from sureloop.pipeline import Unit
 from sureloop.polyhedral.sets import OutOfBudget, budget
+from sureloop.transform.fission import name_term
 
 _OPERATIONS_PER_PART = 20_000_000
 

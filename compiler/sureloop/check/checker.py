@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 
-from sureloop.adjoint.guards import without_proved_guards
+from sureloop.autodiff.guards import without_proved_guards
 from sureloop.check import ledger
 from sureloop.check.effects import effects_of
 from sureloop.check.facts import Fact
 from sureloop.check.foreign import Trial, foreign_facts, resting_on
-from sureloop.check.initialisation import decide_initialisation
 from sureloop.check.ledger import Entry, Ledger
 from sureloop.check.numerics import narrow_accumulators, numerics_facts
-from sureloop.check.removal import add_barriers, remove_guards
-from sureloop.check.shadows import add_shadows
-from sureloop.check.verdicts import reach_verdicts
+from sureloop.check.safety.initialisation import decide_initialisation
+from sureloop.check.safety.removal import add_barriers, remove_guards
+from sureloop.check.safety.shadows import add_shadows
+from sureloop.check.safety.verdicts import reach_verdicts
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.cooperative import is_cooperative

@@ -5,6 +5,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from sureloop.build.lean import PROOFS_FOLDER
+from sureloop.build.toolchain import CUDA_INCLUDE_FOLDER, INCLUDE_FOLDER, RUNTIME_SOURCE_FOLDER
+from sureloop.build.variants import library_variants
 from sureloop.check.ledger import Ledger, strictly
 from sureloop.cli.kernel_files import Kernels
 from sureloop.cli.kernel_options import Loaded, declare_kernel_files, read_kernel_files
@@ -12,9 +15,6 @@ from sureloop.cli.ledgers import distinct_diagnostics, joint_ledger, status_of
 from sureloop.cli.output_files import write_together
 from sureloop.cli.status import Status, UsageError
 from sureloop.cli.targets import declare_instruction_set, read_instruction_sets
-from sureloop.driver.lean import PROOFS_FOLDER
-from sureloop.driver.toolchain import CUDA_INCLUDE_FOLDER, INCLUDE_FOLDER, RUNTIME_SOURCE_FOLDER
-from sureloop.driver.variants import library_variants
 
 _RUNTIME = "sureloop_runtime"
 
@@ -39,7 +39,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> Status:
     # Imported here so that `run` starts without the compiler.
-    from sureloop.driver.pipeline import without_trials
+    from sureloop.api.compilation import without_trials
 
     with without_trials():  # what it writes must not depend on this machine's compiler
         return _emit(arguments)
@@ -96,9 +96,9 @@ def _emit(arguments: argparse.Namespace) -> Status:
 def _texts(
     arguments: argparse.Namespace, name: str, kernels: Kernels, sets: Sequence[str]
 ) -> dict[str, str]:
-    from sureloop.driver import libraries
-    from sureloop.graphs.header import step_function
-    from sureloop.graphs.tick import Tick
+    from sureloop.api import libraries
+    from sureloop.api.graphs.header import step_function
+    from sureloop.api.graphs.tick import Tick
 
     if arguments.target == "lean":
         return {".lean": _certificates(kernels, sets)}
@@ -120,8 +120,8 @@ def _receipt(
     ledger: Ledger,
     generated: Mapping[str, bytes],
 ) -> str:
-    from sureloop.driver.libraries import exported
-    from sureloop.driver.receipts import receipt
+    from sureloop.api.libraries import exported
+    from sureloop.api.receipts import receipt
 
     flags: dict[str, list[str]] = {}
     for file, _, flag in (word.partition(":") for word in arguments.compiled_with):
@@ -134,7 +134,7 @@ def _receipt(
 
 def _certificates(kernels: Kernels, sets: Sequence[str]) -> str:
     """Of the same variants as the C++ has."""
-    from sureloop.driver.proofs import claims_of, library_source
+    from sureloop.api.proofs import claims_of, library_source
 
     claims = [
         (name, claims_of(k._snapshot, library_variants(k._snapshot), instruction_set, k._steps))

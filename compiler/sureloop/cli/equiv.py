@@ -17,8 +17,8 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> Status:
-    from sureloop.driver import equivalence  # so that `run` starts without the compiler
-    from sureloop.driver.compared import SignaturesDiffer, compare_kernels
+    from sureloop.api.equivalence import SignaturesDiffer, compare_kernels
+    from sureloop.equiv import verdicts  # so that `run` starts without the compiler
 
     kernels, names = load_kernels([arguments.file]), (arguments.first, arguments.second)
     pair = [(name, kernel_named(kernels, name, arguments.file)) for name in names]
@@ -29,5 +29,5 @@ def execute(arguments: argparse.Namespace) -> Status:
     print(
         json.dumps(verdict.to_dict(), indent=2, ensure_ascii=False) if arguments.json else verdict
     )
-    statuses = {equivalence.PROVED: Status.HOLDS, equivalence.DIFFERENT: Status.REFUSED}
+    statuses = {verdicts.PROVED: Status.HOLDS, verdicts.DIFFERENT: Status.REFUSED}
     return statuses.get(verdict.status, Status.UNDECIDED)

@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sureloop._native import host_instruction_set
+from sureloop.build.variants import contiguous_variant
 from sureloop.cli.kernel_files import load_kernel
 from sureloop.cli.output_files import require_writable, write_together
 from sureloop.cli.sizes import declare_sizes, read_sizes
 from sureloop.cli.status import Status, UsageError
 from sureloop.cli.targets import declare_instruction_set, read_instruction_set
-from sureloop.driver.variants import contiguous_variant
 
 if TYPE_CHECKING:
-    from sureloop.driver.launches import LaunchNote
-    from sureloop.driver.reports import Explanation
+    from sureloop.analysis.launches import LaunchNote
+    from sureloop.api.reports import Explanation
 
 SCHEMA = "sureloop.explain/1"
 
@@ -49,8 +49,8 @@ def _rate(text: str) -> float:
 def execute(arguments: argparse.Namespace) -> Status:
     from sureloop.analysis import page, roofline, space, wording
     from sureloop.analysis.costs import costs_of
-    from sureloop.driver import pipeline, reports
-    from sureloop.schedule.setting import MACHINES
+    from sureloop.api import compilation, reports
+    from sureloop.ir.targets import MACHINES
 
     kernel = load_kernel(arguments.file, arguments.kernel)._version()
     snapshot, steps = kernel._snapshot, kernel._steps
@@ -60,7 +60,7 @@ def execute(arguments: argparse.Namespace) -> Status:
     instruction_set = read_instruction_set(arguments, host_instruction_set(), "sm_90")
     found = reports.explain(snapshot, instruction_set, steps)
     variant = contiguous_variant(snapshot)
-    function = pipeline.transparent(snapshot, variant, "deriving its costs")
+    function = compilation.transparent(snapshot, variant, "deriving its costs")
     costs = costs_of(function, sizes)
     cores = len(os.sched_getaffinity(0))
     peak, bandwidth = roofline.nominal_roofs(MACHINES[instruction_set], cores, costs.value_bytes)
@@ -76,7 +76,7 @@ def execute(arguments: argparse.Namespace) -> Status:
             space=space.space_of(function, sizes),
             roof=roof,
             schedule="\n".join(_lines(found)),
-            code=pipeline.just_in_time_source(snapshot, variant, instruction_set, steps),
+            code=compilation.just_in_time_source(snapshot, variant, instruction_set, steps),
         )
         write_together({path: text.encode(errors="backslashreplace")})
         print(f"wrote {path}")

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sureloop.capture.signature import Parameter, Signature
 from sureloop.cli.data_files import is_matrix_market, read_data
 from sureloop.cli.status import UsageError
 from sureloop.language.annotations import Intent
-from sureloop.language.signature import Parameter, Signature
 from sureloop.language.sizes import Size
 from sureloop.language.types import INT
 

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 
+from sureloop.api.graphs.graph import Graph
+from sureloop.api.kernel import Kernel
 from sureloop.cli.status import UsageError
-from sureloop.driver.kernel import Kernel
 from sureloop.errors import Refusal
-from sureloop.graphs.graph import Graph
 
 # Each with the name of the variable that holds it.
 Kernels = list[tuple[str, Kernel]]

@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from sureloop.api.schedule import Schedule
+from sureloop.build import schedule_files
+from sureloop.build.cache import CacheError
 from sureloop.cli.kernel_files import Imports, Kernels, load_kernels
 from sureloop.cli.status import UsageError
-from sureloop.driver import schedule_files
-from sureloop.driver.cache import CacheError
-from sureloop.driver.schedule import Schedule
 
 
 class Loaded(NamedTuple):

@@ -3,10 +3,10 @@
 import linecache
 from dataclasses import replace
 
+from sureloop.api.kernel import Kernel
 from sureloop.check.ledger import Entry, Ledger, numbered, weakest
 from sureloop.cli.kernel_files import Kernels
 from sureloop.cli.status import Status
-from sureloop.driver.kernel import Kernel
 from sureloop.errors import CompileError, Diagnostic, Position, refusal
 
 
@@ -32,7 +32,7 @@ def _identity(entry: Entry) -> Entry:
 
 
 def _ledger(kernel: Kernel) -> Ledger:
-    from sureloop.driver.pipeline import refused_ledger  # `run` may never need the solver.
+    from sureloop.api.compilation import refused_ledger  # `run` may never need the solver.
 
     try:
         return kernel.check()

@@ -7,6 +7,8 @@ import sys
 import traceback
 from collections.abc import Sequence
 
+from sureloop.build.cache import CacheError
+from sureloop.build.toolchain import ToolchainError
 from sureloop.cli import (
     assistant,
     check,
@@ -21,8 +23,6 @@ from sureloop.cli import (
     tune,
 )
 from sureloop.cli.status import Status, UsageError
-from sureloop.driver.cache import CacheError
-from sureloop.driver.toolchain import ToolchainError
 from sureloop.errors import CompileError, ContractError, GuardError, Refusal
 
 _COMMANDS = {

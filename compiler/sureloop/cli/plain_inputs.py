@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from sureloop.api.inferring import Inferring
 from sureloop.cli.data_files import read_data
 from sureloop.cli.inputs import member_of, number_in, split_member, split_name
 from sureloop.cli.status import UsageError
-from sureloop.driver.inferring import Inferring
 
 
 @dataclass

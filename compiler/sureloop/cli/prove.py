@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from sureloop._native import host_instruction_set
+from sureloop.build.lean import Lean, LeanMissing, find_lean
+from sureloop.build.variants import contiguous_variants, library_variants
 from sureloop.check.ledger import Ledger
 from sureloop.cli.kernel_files import Kernels
 from sureloop.cli.kernel_options import declare_kernel_files, read_kernel_files
 from sureloop.cli.ledgers import joint_ledger, print_ledger, status_of
 from sureloop.cli.status import Status
 from sureloop.cli.targets import declare_instruction_set, read_instruction_sets
-from sureloop.driver.lean import Lean, LeanMissing, find_lean
-from sureloop.driver.variants import contiguous_variants, library_variants
 
 _PROCESS_LIMIT = 4  # each may take 4 GB
 
@@ -49,7 +49,7 @@ def execute(arguments: argparse.Namespace) -> Status:
 
 def _certified(kernels: Kernels, lean: Lean, sets: list[str], all_layouts: bool) -> Ledger:
     """A kernel that is refused has nothing to certify."""
-    from sureloop.driver import proofs  # so that `run` starts without the compiler
+    from sureloop.api import proofs  # so that `run` starts without the compiler
 
     ledger, claims = joint_ledger(kernels), {}
     variants = library_variants if all_layouts else contiguous_variants

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from sureloop import _native
+from sureloop.api.inferring import Inferring
+from sureloop.api.kernel import Kernel
 from sureloop.cli.data_files import encode, saved_dtype
 from sureloop.cli.inputs import Inputs, split_name
 from sureloop.cli.kernel_files import load_kernel
@@ -18,8 +20,6 @@ from sureloop.cli.ledgers import status_of
 from sureloop.cli.output_files import require_writable, write_together
 from sureloop.cli.plain_inputs import read_plain_inputs
 from sureloop.cli.status import Status, UsageError
-from sureloop.driver.inferring import Inferring
-from sureloop.driver.kernel import Kernel
 from sureloop.errors import Refusal
 from sureloop.language.annotations import Intent
 

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
+from sureloop.api.inferring import Inferring
 from sureloop.cli.kernel_files import load_kernel
 from sureloop.cli.plain_inputs import read_plain_inputs
 from sureloop.cli.status import Status, UsageError
-from sureloop.driver.inferring import Inferring
 from sureloop.errors import Refusal
 
 
@@ -23,7 +23,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> Status:
-    from sureloop.driver.pasting import pasted_signature
+    from sureloop.capture.pasting import pasted_signature
 
     kernel = load_kernel(arguments.file, arguments.kernel)
     if not isinstance(kernel, Inferring):

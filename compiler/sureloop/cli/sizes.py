@@ -3,9 +3,9 @@
 import argparse
 from collections.abc import Sequence
 
+from sureloop.capture.signature import Signature
 from sureloop.cli.inputs import split_name
 from sureloop.cli.status import UsageError
-from sureloop.language.signature import Signature
 from sureloop.language.sizes import SIZE_LIMIT
 
 

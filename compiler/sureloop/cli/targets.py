@@ -2,8 +2,8 @@
 
 import argparse
 
+from sureloop.build.toolchain import ARCHITECTURES, CUDA_INSTRUCTION_SETS, X86_SETS
 from sureloop.cli.status import UsageError
-from sureloop.driver.toolchain import ARCHITECTURES, CUDA_INSTRUCTION_SETS, X86_SETS
 
 _EVERY_X86 = "x86-64"
 

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from sureloop import _native
+from sureloop.api.kernel import Kernel
+from sureloop.build.toolchain import X86_SETS
 from sureloop.cli.inputs import split_name
 from sureloop.cli.kernel_options import declare_kernel_files, read_kernel_files
 from sureloop.cli.ledgers import distinct_diagnostics, joint_ledger, status_of
 from sureloop.cli.sizes import declare_sizes, read_sizes, size_names
 from sureloop.cli.status import Status, UsageError
-from sureloop.driver.kernel import Kernel
-from sureloop.driver.toolchain import X86_SETS
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> Status:
-    from sureloop.driver.comparison import compare  # so that `run` starts without the compiler
+    from sureloop.testing.comparison import compare  # so that `run` starts without the compiler
 
     if not 0 <= (arguments.tolerance or 0) < math.inf:
         raise UsageError("--tolerance needs a finite number that is not negative")

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from sureloop.api.kernel import Kernel
 from sureloop.cli.inputs import Inputs
 from sureloop.cli.kernel_files import load_kernel
 from sureloop.cli.output_files import require_writable
 from sureloop.cli.sizes import declare_sizes, read_sizes
 from sureloop.cli.status import Status, UsageError
-from sureloop.driver.kernel import Kernel
-from sureloop.language.samples import NoSample, draw_arguments
+from sureloop.testing.samples import NoSample, draw_arguments
 
 _BAR_WIDTH = 24
 
@@ -35,7 +35,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> Status:
-    from sureloop.driver import tuner
+    from sureloop.api import tuner
 
     began, out = time.monotonic(), arguments.out or Path(f"{arguments.kernel}.schedule.json")
     if not 0 < arguments.seconds < math.inf:

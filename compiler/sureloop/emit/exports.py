@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sureloop.capture.signature import Signature
 from sureloop.emit.spelling import Names, ascii_word, is_keyword_or_type, type_name
 from sureloop.errors import CompileError
-from sureloop.language.signature import Signature
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from sureloop.capture.signature import Parameter, Signature
 from sureloop.emit.exports import Export, linker_symbol
 from sureloop.emit.files import NOTICE
 from sureloop.emit.libraries import versions_symbol
@@ -11,7 +12,6 @@ from sureloop.emit.spelling import string
 from sureloop.emit.statements import braces
 from sureloop.errors import CompileError
 from sureloop.language.annotations import Intent
-from sureloop.language.signature import Parameter, Signature
 from sureloop.language.types import Type
 
 _ERRORS = ("ContractError", "GuardError")

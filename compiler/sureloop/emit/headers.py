@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from sureloop.capture.signature import Parameter
 from sureloop.emit.exports import Export, linker_symbol
 from sureloop.emit.files import NOTICE, includes
 from sureloop.emit.kernels import dtype_name
 from sureloop.emit.spelling import Names, type_name
 from sureloop.emit.statements import braces, indent, listed
-from sureloop.language.signature import Parameter
 from sureloop.language.types import Type
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from sureloop.capture.signature import Parameter, Signature
 from sureloop.emit.cuda import CudaStatements
 from sureloop.emit.spelling import string, type_name
 from sureloop.emit.statements import Statements, braces, inputs_of, listed
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.language.annotations import Intent
-from sureloop.language.signature import Parameter, Signature
 from sureloop.language.sizes import Combination, Extent, Size
 from sureloop.language.types import Type
 from sureloop.pipeline import Lowered

@@ -13,7 +13,7 @@ from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.atomics import SWAPS
 from sureloop.ir.nodes import Block, Stmt
-from sureloop.lower.streaming import has_streams
+from sureloop.lower.cpu.non_temporal_stores import has_streams
 
 _STACK_BYTE_LIMIT = 4096
 _REPORTED_VALUE_LIMIT = 8

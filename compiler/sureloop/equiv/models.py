@@ -8,9 +8,9 @@ import z3
 from sureloop.equiv.arithmetic import Term
 from sureloop.equiv.questions import Question
 from sureloop.ir.interpreter import as_stored
-from sureloop.language.samples import draw_arguments
 from sureloop.language.sizes import evaluate
 from sureloop.language.types import Type
+from sureloop.testing.samples import draw_arguments
 
 _CELL_LIMIT = 2000
 

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
+from sureloop.capture.snapshot import Options
 from sureloop.frontend.complex_numbers import Complex
 from sureloop.frontend.conversions import make, select, within
 from sureloop.frontend.operands import Operands
-from sureloop.frontend.surrogates.scalars import DifferentiatedComplex
+from sureloop.frontend.scalar_surrogates import DifferentiatedComplex
 from sureloop.ir import build, operations
 from sureloop.ir import nodes as ir
 from sureloop.ir.build import constant_of
 from sureloop.ir.nodes import Expr
-from sureloop.language.snapshot import Options
 from sureloop.language.types import (
     BIG_INT,
     BOOL,

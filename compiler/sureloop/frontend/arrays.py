@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from sureloop.capture.signature import RANK_LIMIT
+from sureloop.capture.snapshot import Options
 from sureloop.errors import Position
 from sureloop.frontend import unions
 from sureloop.frontend.conversions import convert, literal, make, part, select, within
@@ -26,8 +28,6 @@ from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.language.annotations import Intent
-from sureloop.language.signature import RANK_LIMIT
-from sureloop.language.snapshot import Options
 from sureloop.language.types import BOOL, INT, Type, type_named
 
 _MIXED_ITEMS = 256

@@ -7,12 +7,12 @@ reading, which checks them at entry. So no IR that runs depends on that call.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from sureloop.capture.binding import Returns
 from sureloop.errors import Position
 from sureloop.frontend.draft import Builder
 from sureloop.ir import build, operations, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.binding import Returns
 
 _SMALL = 64
 

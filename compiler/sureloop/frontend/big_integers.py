@@ -4,12 +4,12 @@ Such a number stays unsigned through the operations that cannot make it larger o
 other it must fit in 64 signed bits, like every `int`.
 """
 
+from sureloop.capture.groups import like
 from sureloop.frontend.arithmetic import Arithmetic
 from sureloop.frontend.conversions import make
 from sureloop.frontend.values import SCALARS, Value
 from sureloop.ir import build
 from sureloop.ir.nodes import Expr
-from sureloop.language.groups import like
 from sureloop.language.types import BIG_INT, FLOAT, INT, U64
 
 _NEVER_GROW = ("and", "or", "xor", "shr", "mod", "floordiv")

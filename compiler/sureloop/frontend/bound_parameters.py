@@ -1,5 +1,8 @@
 """The parameters of a kernel whose signature is inferred, and the checks of its terms."""
 
+from sureloop.capture.binding import Binding
+from sureloop.capture.forms import Fixed, Form, GroupForm, ScalarForm, spellings
+from sureloop.capture.groups import Listed, like
 from sureloop.frontend import outside
 from sureloop.frontend.conversions import make
 from sureloop.frontend.frame import Frame
@@ -8,9 +11,6 @@ from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.extents import formula
 from sureloop.ir.nodes import Expr
-from sureloop.language.binding import Binding
-from sureloop.language.forms import Fixed, Form, GroupForm, ScalarForm, spellings
-from sureloop.language.groups import Listed, like
 from sureloop.language.types import INT
 
 

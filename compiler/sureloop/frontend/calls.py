@@ -6,6 +6,8 @@ from functools import partial
 
 import numpy as np
 
+from sureloop.capture.snapshot import Snapshot, dotted_name, library_name
+from sureloop.capture.watch import Hidden
 from sureloop.frontend import (
     big_integers,
     discovery,
@@ -24,9 +26,7 @@ from sureloop.frontend.unsupported import unsupported
 from sureloop.frontend.values import NONE, SCALARS, Static, Value, describe
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
-from sureloop.language.snapshot import Snapshot, dotted_name, library_name
 from sureloop.language.types import F64, type_named
-from sureloop.language.watch import Hidden
 
 _TAKE_CELLS = ("array", "asarray", "stack", "sum", "mean", "min", "max", "argmin", "argmax")
 _TAKE_UNIONS = {

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from sureloop.capture.snapshot import library_name
 from sureloop.frontend import arrays
 from sureloop.frontend.array_arguments import Table, view_of
 from sureloop.frontend.conversions import convert, select
@@ -13,7 +14,6 @@ from sureloop.ir import build, cooperative, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Role
 from sureloop.language.cooperative import HALVINGS, WARP
-from sureloop.language.snapshot import library_name
 from sureloop.language.types import F32
 
 _COMBINERS = ("add", "multiply", "minimum", "maximum", "bitwise_and", "bitwise_or", "bitwise_xor")

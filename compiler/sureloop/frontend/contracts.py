@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from math import gcd
 
+from sureloop.capture.signature import Parameter, Signature
+from sureloop.capture.snapshot import Options, Snapshot
 from sureloop.errors import Position, Refusal
 from sureloop.frontend import arrays, elementwise, flat_arguments, storage
 from sureloop.frontend.arithmetic import Arithmetic
@@ -19,9 +21,7 @@ from sureloop.ir.inline import instantiate
 from sureloop.ir.nodes import Block, Expr
 from sureloop.ir.printer import show
 from sureloop.language.annotations import Intent
-from sureloop.language.signature import Parameter, Signature
 from sureloop.language.sizes import SIZE_LIMIT, Extent, degree, size_names
-from sureloop.language.snapshot import Options, Snapshot
 from sureloop.language.types import I32, I64
 
 

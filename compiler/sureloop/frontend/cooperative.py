@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from sureloop.capture.signature import RANK_LIMIT
+from sureloop.capture.snapshot import dotted_name, library_name
 from sureloop.errors import Position, Refusal
 from sureloop.frontend import arrays, repetition
 from sureloop.frontend.array_arguments import Table, dtype_of
@@ -14,8 +16,6 @@ from sureloop.frontend.values import NONE, Value
 from sureloop.ir import build, cooperative, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Role, Stmt
-from sureloop.language.signature import RANK_LIMIT
-from sureloop.language.snapshot import dotted_name, library_name
 from sureloop.language.types import F32, Type
 
 _ROLES = {"sureloop.blocks": Role.BLOCKS, "sureloop.threads": Role.THREADS}

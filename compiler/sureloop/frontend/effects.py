@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from sureloop.language.snapshot import Snapshot, library_name
+from sureloop.capture.snapshot import Snapshot, library_name
 
 _STORES = re.compile(r"^sureloop\.atomic_|\.(at|copyto|fill_diagonal)$")
 _PURE_METHODS = set(dir(np.ndarray)) - {"fill", "partition", "put", "resize", "sort"}

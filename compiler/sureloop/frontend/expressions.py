@@ -7,6 +7,8 @@ from functools import partial
 
 import numpy as np
 
+from sureloop.capture.groups import Listed, Record, like
+from sureloop.capture.snapshot import Unusable, dotted_name, library_name
 from sureloop.frontend import (
     accumulators,
     arrays,
@@ -48,8 +50,6 @@ from sureloop.frontend.values import (
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.groups import Listed, Record, like
-from sureloop.language.snapshot import Unusable, dotted_name, library_name
 from sureloop.language.types import BOOL, COMPLEX, F64, FLOAT, INT, type_named
 
 BINARY: dict[type, str] = {

@@ -4,9 +4,9 @@ import ast
 import copy
 from dataclasses import replace
 
-from sureloop.language.conditions import names_in, parsed
+from sureloop.capture.conditions import names_in, parsed
+from sureloop.capture.snapshot import Snapshot
 from sureloop.language.sizes import Size
-from sureloop.language.snapshot import Snapshot
 
 
 def dispatching(kernel: Snapshot) -> Snapshot:

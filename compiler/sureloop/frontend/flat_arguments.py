@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from sureloop.capture.signature import Parameter
 from sureloop.frontend import arrays
 from sureloop.frontend.domains import domain_of, pieces_in
 from sureloop.frontend.values import Ragged, Value
@@ -10,7 +11,6 @@ from sureloop.ir import build, domains
 from sureloop.ir import nodes as ir
 from sureloop.ir.extents import formula
 from sureloop.ir.nodes import Expr
-from sureloop.language.signature import Parameter
 
 
 def handed_on(parameter: Parameter, value: Value) -> ir.Array | None:

@@ -8,6 +8,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeAlias
 
+from sureloop.capture.binding import Binding
+from sureloop.capture.groups import like
+from sureloop.capture.numba import NumbaHelper
+from sureloop.capture.snapshot import Options, Snapshot, assigned_names
 from sureloop.errors import Position, Refusal, refusal
 from sureloop.frontend import effects, unions, variables
 from sureloop.frontend.arithmetic import Arithmetic
@@ -35,10 +39,6 @@ from sureloop.frontend.variables import Form
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.binding import Binding
-from sureloop.language.groups import like
-from sureloop.language.numba import NumbaHelper
-from sureloop.language.snapshot import Options, Snapshot, assigned_names
 from sureloop.language.types import Type, promote
 
 Names: TypeAlias = "dict[str, Value]"

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from sureloop.capture.snapshot import dotted_name
 from sureloop.frontend import conditions, loops, unions, variables
 from sureloop.frontend.conversions import truth
 from sureloop.frontend.exact_sum import Adder, exact_sum
@@ -28,7 +29,6 @@ from sureloop.frontend.values import (
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.language.annotations import parallel
-from sureloop.language.snapshot import dotted_name
 from sureloop.language.types import FLOAT, Type
 
 # ITEM is the generator's element. TOTAL, SEEN and FOLD stand for fresh names.

@@ -5,6 +5,8 @@ import inspect
 from dataclasses import replace
 from functools import partial
 
+from sureloop.capture.numba import NumbaHelper
+from sureloop.capture.snapshot import Options, Snapshot
 from sureloop.errors import Position, Refusal
 from sureloop.frontend import joins, numba_calls, numba_types, outside, unions, variables
 from sureloop.frontend.contracts import call_kernel
@@ -14,8 +16,6 @@ from sureloop.frontend.scalars import forgetting
 from sureloop.frontend.statements import RETURNED
 from sureloop.frontend.values import NONE, AlreadyReported, Broken, Union, Unreached, Value
 from sureloop.ir import nodes as ir
-from sureloop.language.numba import NumbaHelper
-from sureloop.language.snapshot import Options, Snapshot
 
 
 def bad_call(frame: Frame, problem: str, node: ast.expr) -> Refusal:

@@ -12,7 +12,7 @@ from sureloop.frontend import arrays, loops
 from sureloop.frontend.arithmetic import Arithmetic
 from sureloop.frontend.conversions import convert, make, pair, part, select, truth
 from sureloop.frontend.frame import Frame
-from sureloop.frontend.surrogates.scalars import with_surrogates
+from sureloop.frontend.scalar_surrogates import with_surrogates
 from sureloop.frontend.type_resolution import result_type, ufunc_loop
 from sureloop.frontend.values import ARRAYS, NONE, Sequence, Static, Value
 from sureloop.ir import build, operations

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from sureloop.capture.snapshot import library_name
 from sureloop.frontend import (
     array_library,
     atomics,
@@ -22,9 +23,9 @@ from sureloop.frontend import (
     zero_rank,
 )
 from sureloop.frontend.array_arguments import dtype_of
+from sureloop.frontend.array_surrogates import as_norm, read_prelude
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.helpers import bad_call, matched, read_in_place
-from sureloop.frontend.surrogates.arrays import as_norm, read_prelude
 from sureloop.frontend.values import (
     ARRAYS,
     NONE,
@@ -34,7 +35,6 @@ from sureloop.frontend.values import (
     describe,
 )
 from sureloop.ir import nodes as ir
-from sureloop.language.snapshot import library_name
 from sureloop.language.types import FLOAT, promote, type_named
 
 GENERAL = library.GENERAL | array_library.FUNCTIONS | questions.FUNCTIONS | atomics.FUNCTIONS

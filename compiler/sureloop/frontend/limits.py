@@ -3,8 +3,8 @@
 import ast
 from dataclasses import dataclass
 
+from sureloop.capture.snapshot import Snapshot, dotted_name
 from sureloop.errors import Refusal
-from sureloop.language.snapshot import Snapshot, dotted_name
 
 STATEMENT_LIMIT = 2000
 NODE_LIMIT = 100_000

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import takewhile
 
+from sureloop.capture.snapshot import Options
 from sureloop.errors import Refusal
 from sureloop.frontend import arrays, elementwise, joins, ragged
 from sureloop.frontend.arithmetic import Arithmetic
@@ -15,7 +16,6 @@ from sureloop.frontend.values import Ragged, Sequence, Value, describe, views_in
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr
-from sureloop.language.snapshot import Options
 from sureloop.language.types import INT
 
 UNROLL_LIMIT, _FEW_ITEMS = 32, 9

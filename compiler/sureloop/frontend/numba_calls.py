@@ -10,6 +10,8 @@ from functools import partial, reduce
 
 import numpy as np
 
+from sureloop.capture.groups import like
+from sureloop.capture.numba import ArrayOf, Declared, NumbaHelper, NumbaSignature
 from sureloop.errors import Refusal
 from sureloop.frontend import arrays, elementwise, numba_types, splitting, unions
 from sureloop.frontend.conversions import convert, make
@@ -17,8 +19,6 @@ from sureloop.frontend.frame import Frame
 from sureloop.frontend.values import ARRAYS, NONE, SCALARS, Union, Value
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.groups import like
-from sureloop.language.numba import ArrayOf, Declared, NumbaHelper, NumbaSignature
 from sureloop.language.types import BIG_INT, BOOL, I64, INT, U64, Type, promote
 
 Read = Callable[[list[Value]], Value]  # the helper's body, on a value for each parameter

@@ -15,6 +15,9 @@ from functools import partial, reduce
 
 import numpy as np
 
+from sureloop.capture.groups import like
+from sureloop.capture.numba import ArrayOf, Declared
+from sureloop.capture.snapshot import library_name
 from sureloop.frontend import elementwise
 from sureloop.frontend.conversions import convert, make, within
 from sureloop.frontend.draft import is_static
@@ -23,9 +26,6 @@ from sureloop.frontend.values import ARRAYS, SCALARS, Sequence, Value, describe
 from sureloop.ir import build, operations
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.groups import like
-from sureloop.language.numba import ArrayOf, Declared
-from sureloop.language.snapshot import library_name
 from sureloop.language.types import F32, F64, I64, INT, U64, Type, promote, type_named
 
 _WIDENS_BYTES = ("div", "numpy.divide")

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from sureloop.capture.snapshot import Options
 from sureloop.errors import Position, Refusal, refusal
 from sureloop.frontend.conversions import convert
 from sureloop.frontend.draft import Builder
 from sureloop.ir.nodes import Expr
-from sureloop.language.snapshot import Options
 from sureloop.language.types import Type
 
 

@@ -4,6 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sureloop.capture.binding import Binding
+from sureloop.capture.forms import ScalarForm
+from sureloop.capture.groups import like
+from sureloop.capture.watch import Hidden
 from sureloop.frontend import arrays
 from sureloop.frontend.conversions import convert, literal, make
 from sureloop.frontend.frame import Frame
@@ -13,12 +17,8 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.extents import formula
 from sureloop.ir.nodes import Expr
 from sureloop.language.annotations import Intent
-from sureloop.language.binding import Binding
-from sureloop.language.forms import ScalarForm
-from sureloop.language.groups import like
 from sureloop.language.sizes import Formula
 from sureloop.language.types import INT, type_named
-from sureloop.language.watch import Hidden
 
 
 def thaw(
@@ -46,7 +46,7 @@ def integer(frame: Frame, binding: Binding, form: ScalarForm) -> Expr:
 
 
 def _hidden(frame: Frame, hidden: Hidden) -> Value:
-    """A number is a table of one cell. driver/hidden_arguments.py makes parameters of both."""
+    """A number is a table of one cell. api/hidden_arguments.py makes parameters of both."""
     binding = frame.unit.binding
     if binding and isinstance(form := binding.forms.get(hidden.key), ScalarForm):
         return integer(frame, binding, form)

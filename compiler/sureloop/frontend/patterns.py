@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from sureloop.capture.snapshot import Options
 from sureloop.frontend import arrays, elementwise, loops, reductions
 from sureloop.frontend.array_arguments import (
     Table,
@@ -24,7 +25,6 @@ from sureloop.frontend.values import NONE, SCALARS, Elementwise, Slice, Static, 
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.snapshot import Options
 from sureloop.language.types import F64, FLOAT, I64, INT, Type, promote
 
 _FIFTY, _XY, _INT = build.integer(50), Static("xy"), Static(int)

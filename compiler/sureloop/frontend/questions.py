@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from sureloop.capture.groups import Listed
 from sureloop.frontend import arrays, elementwise, reductions, tuples
 from sureloop.frontend.array_arguments import Table, bad_argument, dtype_of, formula_of
 from sureloop.frontend.library import OMITTED, Site
@@ -12,7 +13,6 @@ from sureloop.frontend.type_resolution import result_type
 from sureloop.frontend.values import ARRAYS, NONE, SCALARS, Slice, Static, Value
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
-from sureloop.language.groups import Listed
 from sureloop.language.types import BOOL, F64, Type
 
 

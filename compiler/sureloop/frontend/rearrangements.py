@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial, reduce
 
+from sureloop.capture.signature import RANK_LIMIT
 from sureloop.frontend import arrays, elementwise, reductions, reshaping, slices
 from sureloop.frontend.array_arguments import (
     Table,
@@ -25,7 +26,6 @@ from sureloop.frontend.values import NONE, SCALARS, Elementwise, Slice, Static, 
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.signature import RANK_LIMIT
 from sureloop.language.types import BOOL, I32
 
 _NEAR = 64

@@ -11,6 +11,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
+from sureloop.capture.groups import like
+from sureloop.capture.signature import RANK_LIMIT
+from sureloop.capture.snapshot import Options
 from sureloop.frontend import arrays, elementwise
 from sureloop.frontend.draft import Draft, Nested, is_static
 from sureloop.frontend.frame import Edge, Frame, Names, shown_name
@@ -19,9 +22,6 @@ from sureloop.frontend.variables import VARIES, form_of
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.groups import like
-from sureloop.language.signature import RANK_LIMIT
-from sureloop.language.snapshot import Options
 from sureloop.language.types import INT
 
 WORLD_LIMIT = 8

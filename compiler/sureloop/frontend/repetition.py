@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 
+from sureloop.capture.snapshot import assigned_names
 from sureloop.errors import Diagnostic
 from sureloop.frontend import conditions, elementwise, joins, unions, variables
 from sureloop.frontend.conversions import make, select
@@ -17,7 +18,6 @@ from sureloop.frontend.variables import VARIES, Form, form_of, is_regular, join_
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr
-from sureloop.language.snapshot import assigned_names
 from sureloop.language.types import BOOL
 
 

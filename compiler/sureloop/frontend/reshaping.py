@@ -8,6 +8,8 @@ from collections import Counter
 from dataclasses import replace
 from functools import partial, reduce
 
+from sureloop.capture.signature import RANK_LIMIT
+from sureloop.capture.snapshot import Options
 from sureloop.frontend import arrays, elementwise
 from sureloop.frontend.array_arguments import Table, array_of, formula_of, text_of
 from sureloop.frontend.elementwise import Shape
@@ -16,8 +18,6 @@ from sureloop.frontend.values import NONE, Elementwise, Static, Value
 from sureloop.ir import build, polynomials, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.signature import RANK_LIMIT
-from sureloop.language.snapshot import Options
 from sureloop.language.types import INT
 
 _REST, _C = build.integer(-1), Static("C")

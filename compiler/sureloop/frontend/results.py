@@ -5,6 +5,10 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from sureloop.capture import binding as recipes
+from sureloop.capture.binding import NUMBERS, Recipe, Returns
+from sureloop.capture.groups import Listed, Record
+from sureloop.capture.signature import Parameter
 from sureloop.errors import Position
 from sureloop.frontend import elementwise, splitting, unions
 from sureloop.frontend.draft import Draft, parts_of
@@ -24,11 +28,7 @@ from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.extents import extent_of, formula
 from sureloop.ir.nodes import Block, Expr, Stmt
-from sureloop.language import binding as recipes
 from sureloop.language.annotations import Intent
-from sureloop.language.binding import NUMBERS, Recipe, Returns
-from sureloop.language.groups import Listed, Record
-from sureloop.language.signature import Parameter
 from sureloop.language.sizes import Extent, Size
 from sureloop.language.types import I64, Type
 

@@ -4,6 +4,8 @@ import ast
 from dataclasses import dataclass
 from functools import partial
 
+from sureloop.capture.groups import Listed
+from sureloop.capture.signature import RANK_LIMIT
 from sureloop.frontend import arrays, elementwise, masks
 from sureloop.frontend.conversions import make, select
 from sureloop.frontend.frame import Frame
@@ -11,8 +13,6 @@ from sureloop.frontend.values import ARRAYS, NONE, Elementwise, Slice, Static, U
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.groups import Listed
-from sureloop.language.signature import RANK_LIMIT
 from sureloop.language.sizes import SIZE_LIMIT
 from sureloop.language.types import I64, INT
 

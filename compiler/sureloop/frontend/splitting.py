@@ -14,6 +14,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
+from sureloop.capture.groups import like
 from sureloop.errors import Diagnostic, Position, Refusal
 from sureloop.frontend import conditions, elementwise, joins, speculation, unions, variables
 from sureloop.frontend.conversions import convert
@@ -36,7 +37,6 @@ from sureloop.frontend.values import (
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr
-from sureloop.language.groups import like
 from sureloop.language.types import Type
 
 Compute = Callable[[list[Value]], Value]

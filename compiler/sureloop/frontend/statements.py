@@ -7,6 +7,8 @@ from functools import partial
 
 import numpy as np
 
+from sureloop.capture.groups import Listed
+from sureloop.capture.snapshot import assigned_names
 from sureloop.errors import Refusal
 from sureloop.frontend import (
     accumulators,
@@ -46,8 +48,6 @@ from sureloop.frontend.values import (
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.groups import Listed
-from sureloop.language.snapshot import assigned_names
 
 RETURNED = "result@"
 

@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from sureloop.capture.binding import Returns
+from sureloop.capture.snapshot import Options, Snapshot
 from sureloop.errors import Diagnostic, InternalError, Refusal
 from sureloop.frontend import storage
 from sureloop.frontend.array_choices import copy_chosen
@@ -35,8 +37,6 @@ from sureloop.ir.extents import formula
 from sureloop.ir.nodes import Block, Expr
 from sureloop.ir.wellformed import check_wellformed
 from sureloop.language.annotations import Intent
-from sureloop.language.binding import Returns
-from sureloop.language.snapshot import Options, Snapshot
 from sureloop.language.types import I64, Type
 
 Widths = tuple[Type, ...]
@@ -116,7 +116,7 @@ def _function(
 ) -> ir.Function:
     """If it will be differentiated, `order` times, it has operations that only `adjoint` knows."""
     if snapshot.primal:
-        from sureloop.adjoint.functions import adjoint_of
+        from sureloop.autodiff.functions import adjoint_of
 
         *earlier, last = options.derivatives
         own = replace(options, derivatives=tuple(earlier))

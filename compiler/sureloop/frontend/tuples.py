@@ -4,6 +4,7 @@ import ast
 import copy
 from collections.abc import Callable
 
+from sureloop.capture.groups import Listed
 from sureloop.frontend import arrays, discovery, elementwise, loops, splitting
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.rebinding import outer
@@ -11,7 +12,6 @@ from sureloop.frontend.values import SCALARS, Sequence, Value
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.groups import Listed
 from sureloop.language.types import F64
 
 Comprehension = ast.ListComp | ast.GeneratorExp

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from sureloop.capture.groups import Listed
 from sureloop.frontend.values import SCALARS, Elementwise, Static, Value
 from sureloop.ir import nodes as ir
-from sureloop.language.groups import Listed
 from sureloop.language.types import Type, promote, type_named
 
 _SMALL = 4

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from sureloop.capture.groups import Listed
 from sureloop.frontend import arrays, elementwise, reductions, scatters
 from sureloop.frontend.array_arguments import (
     Table,
@@ -19,7 +20,6 @@ from sureloop.frontend.reshaping import flat_unless
 from sureloop.frontend.values import NONE, Value
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
-from sureloop.language.groups import Listed
 from sureloop.language.types import COMPLEX, FLOAT
 
 _FOLDS = {

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from sureloop.capture.snapshot import Snapshot, Unusable, library_name
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.snapshot import Snapshot, Unusable, library_name
 from sureloop.language.types import Type
 
 Value: TypeAlias = (

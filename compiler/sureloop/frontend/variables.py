@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterable
 from functools import reduce
 from typing import TypeAlias
 
+from sureloop.capture.groups import Record, like
 from sureloop.errors import Position
 from sureloop.frontend import conditions, unions
 from sureloop.frontend.conversions import convert, select
@@ -20,7 +21,6 @@ from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.ir.printer import show
-from sureloop.language.groups import Record, like
 from sureloop.language.types import BOOL, Type
 
 Form: TypeAlias = "unions.Types | tuple[Form, ...] | Broken"  # what variables need, to hold a value

@@ -8,8 +8,8 @@ import ast
 
 import numpy as np
 
+from sureloop.capture.snapshot import dotted_name, library_name
 from sureloop.frontend.frame import Frame
-from sureloop.language.snapshot import dotted_name, library_name
 from sureloop.language.types import type_named
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping
 
+from sureloop.capture.binding import Condition
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.binding import Condition
 from sureloop.language.sizes import Combination, Extent, Size
 
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "floordiv": "//"}

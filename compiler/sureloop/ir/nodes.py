@@ -16,10 +16,10 @@ from enum import Enum
 from functools import cached_property
 from typing import TypeAlias
 
+from sureloop.capture.foreign import Foreign
+from sureloop.capture.signature import Signature
 from sureloop.errors import Position
 from sureloop.language.annotations import Intent
-from sureloop.language.foreign import Foreign
-from sureloop.language.signature import Signature
 from sureloop.language.types import INT, Type
 
 HOPE = "hope"  # the kind of a guard that only asks inference for a precondition
@@ -108,7 +108,9 @@ class Array:
     interleaved: bool = False  # its last axis is the two parts of a complex element
     domain: Domain | None = None
     shared: bool = False  # a GPU block's threads have one between them; its shape is constant
-    is_pairwise: bool = False  # a sum that NumPy would add in pairs; see lower/accuracy.py
+    is_pairwise: bool = (
+        False  # a sum that NumPy would add in pairs; see lower/cpu/compensated_sums.py
+    )
     layout: Layout | None = None  # in a cooperative region; see `cooperative.py`
     is_implicit: bool = False  # it holds part of a statement's work, and the user never named it
     is_hidden: bool = False

@@ -1,1 +1,1 @@
-"""The names that users write, each with its plain-Python meaning."""
+"""The names that users write, each with its meaning in plain Python."""

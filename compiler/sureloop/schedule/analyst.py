@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from sureloop.check.vectors import PRIVATE_CELL_LIMIT, obstacle_to_vectors
+from sureloop.check.validator.vectors import PRIVATE_CELL_LIMIT, obstacle_to_vectors
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.targets import Setting
 from sureloop.polyhedral.accesses import Access, cell_variables, is_scalar
 from sureloop.polyhedral.affine import is_affine
 from sureloop.polyhedral.dependences import twins
@@ -14,7 +15,6 @@ from sureloop.polyhedral.region import Region, Statement
 from sureloop.schedule.nest import Axis, Edge, Nest
 from sureloop.schedule.plan import Plan, Staged
 from sureloop.schedule.profile import Profile
-from sureloop.schedule.setting import Setting
 
 
 @dataclass

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sureloop.check.violations import Conflict, is_float_sum
+from sureloop.check.validator.violations import Conflict, is_float_sum
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
+from sureloop.ir.targets import Setting
 from sureloop.polyhedral.accesses import Access
 from sureloop.polyhedral.affine import relation
 from sureloop.polyhedral.dependences import Dependence, twin
@@ -14,7 +15,6 @@ from sureloop.polyhedral.sets import intersection
 from sureloop.schedule.analyst import Analyst
 from sureloop.schedule.nest import Nest
 from sureloop.schedule.plan import Band, Plan, Sequence, Staged, Versions
-from sureloop.schedule.setting import Setting
 
 _PARALLEL = {ir.Mode.THREADS, *ir.ON_GPU}
 

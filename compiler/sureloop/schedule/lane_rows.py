@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from sureloop.check.vectors import PRIVATE_CELL_LIMIT
+from sureloop.check.validator.vectors import PRIVATE_CELL_LIMIT
 from sureloop.ir import nodes as ir
 from sureloop.polyhedral.accesses import Access
 from sureloop.polyhedral.affine import is_affine, relation

@@ -7,12 +7,12 @@ from itertools import groupby
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
+from sureloop.ir.targets import Setting
 from sureloop.polyhedral.affine import relation
 from sureloop.polyhedral.dependences import Dependence, twins
 from sureloop.polyhedral.region import Region, Statement
 from sureloop.polyhedral.sets import ALL, Points
 from sureloop.schedule.plan import Band, Leaf, Plan, sequence
-from sureloop.schedule.setting import Setting
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from sureloop.check.repeats import may_repeat
+from sureloop.check.validator.repeats import may_repeat
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.polyhedral.accesses import is_scalar

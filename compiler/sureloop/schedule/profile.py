@@ -9,11 +9,11 @@ from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.costs import LIBRARY_MATHS, operation_cost
 from sureloop.ir.nodes import Block, Expr
+from sureloop.ir.targets import SHUFFLED_STRIDE, Setting
 from sureloop.ir.triggers import triggers
 from sureloop.ir.varying import Varying
 from sureloop.polyhedral.affine import if_it_passes, is_affine
 from sureloop.polyhedral.region import Region, Statement
-from sureloop.schedule.setting import SHUFFLED_STRIDE, Setting
 
 _HIDDEN_TRIPS = 8  # of a loop whose count depends on the data
 _FLOAT_LATENCY, _LOAD_LATENCY = 3.5, 5

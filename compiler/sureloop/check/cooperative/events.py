@@ -3,9 +3,19 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from sureloop.check import terms
-from sureloop.check.symbolic import Machine
-from sureloop.check.terms import Claim, Cycle, Known, Lemma, Origin, Path, Symbol, Touch, facts_of
+from sureloop.check.safety import terms
+from sureloop.check.safety.symbolic import Machine
+from sureloop.check.safety.terms import (
+    Claim,
+    Cycle,
+    Known,
+    Lemma,
+    Origin,
+    Path,
+    Symbol,
+    Touch,
+    facts_of,
+)
 from sureloop.errors import Position
 from sureloop.ir import build, cooperative, walk
 from sureloop.ir import nodes as ir

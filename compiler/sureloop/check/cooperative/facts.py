@@ -7,8 +7,8 @@ from sureloop.check.cooperative.hazards import Hazards
 from sureloop.check.cooperative.owners import owner_facts
 from sureloop.check.cooperative.structure import structure_facts
 from sureloop.check.facts import Fact
-from sureloop.check.prover import Prover
-from sureloop.check.symbolic import collect_conditions
+from sureloop.check.safety.prover import Prover
+from sureloop.check.safety.symbolic import collect_conditions
 from sureloop.ir import cooperative
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block

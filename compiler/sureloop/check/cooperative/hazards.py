@@ -7,18 +7,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations, permutations, product
 
-from sureloop.check import terms
-from sureloop.check.atomic_order import distinct_tickets, order_fact
 from sureloop.check.cooperative.events import Access, Event, Trace
 from sureloop.check.cooperative.order import Between, is_plain, shared_loops
 from sureloop.check.cooperative.witnesses import find_witness, named
 from sureloop.check.facts import Fact
-from sureloop.check.guards import OPERATIONS_PER_FACT
-from sureloop.check.presburger import Cases
-from sureloop.check.prover import Prover, has_lemma
-from sureloop.check.small_cases import value_of
-from sureloop.check.terms import Symbol
-from sureloop.check.twins import Twins, facts_of_inputs, spell
+from sureloop.check.safety import terms
+from sureloop.check.safety.atomic_order import distinct_tickets, order_fact
+from sureloop.check.safety.guards import OPERATIONS_PER_FACT
+from sureloop.check.safety.presburger import Cases
+from sureloop.check.safety.primed import Twins, facts_of_inputs, spell
+from sureloop.check.safety.prover import Prover, has_lemma
+from sureloop.check.safety.small_cases import value_of
+from sureloop.check.safety.terms import Symbol
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import takewhile
 
-from sureloop.check import terms
 from sureloop.check.cooperative.events import Event, Loops, Sync, Trace
-from sureloop.check.presburger import Presburger
-from sureloop.check.terms import Origin
-from sureloop.check.twins import Twins
+from sureloop.check.safety import terms
+from sureloop.check.safety.presburger import Presburger
+from sureloop.check.safety.primed import Twins
+from sureloop.check.safety.terms import Origin
 from sureloop.ir import cooperative, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr

@@ -7,11 +7,11 @@ from sureloop.check.cooperative.events import Access, Trace
 from sureloop.check.cooperative.structure import refusal
 from sureloop.check.cooperative.witnesses import find_witness, named
 from sureloop.check.facts import Fact
-from sureloop.check.guards import OPERATIONS_PER_FACT
-from sureloop.check.presburger import Presburger
-from sureloop.check.small_cases import value_of
-from sureloop.check.terms import Symbol
-from sureloop.check.twins import spell
+from sureloop.check.safety.guards import OPERATIONS_PER_FACT
+from sureloop.check.safety.presburger import Presburger
+from sureloop.check.safety.primed import spell
+from sureloop.check.safety.small_cases import value_of
+from sureloop.check.safety.terms import Symbol
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.polyhedral.sets import OutOfBudget, budget

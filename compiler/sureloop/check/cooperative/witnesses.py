@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from sureloop.check import terms
-from sureloop.check.presburger import Cases, Presburger, smallest_witness
-from sureloop.check.small_cases import value_of
-from sureloop.check.terms import Origin, Symbol
+from sureloop.check.safety import terms
+from sureloop.check.safety.presburger import Cases, Presburger, smallest_witness
+from sureloop.check.safety.small_cases import value_of
+from sureloop.check.safety.terms import Origin, Symbol
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.language.annotations import Intent

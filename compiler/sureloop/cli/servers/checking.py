@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sureloop.api.kernel import Kernel
+from sureloop.capture.snapshot import Snapshot, spell
 from sureloop.check.facts import Fact
 from sureloop.check.ledger import Ledger
 from sureloop.cli.kernel_files import RefusedOnImport, kernels_in
 from sureloop.cli.ledgers import joint_ledger
-from sureloop.driver.kernel import Kernel
 from sureloop.errors import CompileError
-from sureloop.language.snapshot import Snapshot, spell
 
 Span = tuple[str, range]  # a function's file and lines
 

@@ -22,7 +22,7 @@ class JobFailed(Exception):
 class Children:
     def __init__(self, seconds: float) -> None:
         self.seconds, self.context = seconds, multiprocessing.get_context("forkserver")
-        self.context.set_forkserver_preload(["sureloop.cli.main", "sureloop.driver.compared"])
+        self.context.set_forkserver_preload(["sureloop.cli.main", "sureloop.api.equivalence"])
 
     def run(self, job: Callable[..., Result], *arguments: Any) -> Result:
         ours, theirs = self.context.Pipe(duplex=False)

@@ -8,13 +8,13 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from sureloop.api.equivalence import SignaturesDiffer, compare_kernels
+from sureloop.api.schedule import Schedule, step_names
 from sureloop.cli import explain as explain_command
 from sureloop.cli.check import ledger_of_files
 from sureloop.cli.kernel_files import kernel_named, load_kernel, load_kernels
 from sureloop.cli.ledgers import distinct_diagnostics
 from sureloop.cli.status import UsageError
-from sureloop.driver.compared import SignaturesDiffer, compare_kernels
-from sureloop.driver.schedule import Schedule, step_names
 from sureloop.errors import IllegalSchedule
 
 

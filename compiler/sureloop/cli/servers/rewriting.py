@@ -8,14 +8,14 @@ import tokenize
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sureloop.api.equivalence import compare_kernels
+from sureloop.api.kernel import as_kernel
+from sureloop.capture.snapshot import Snapshot
 from sureloop.cli.kernel_files import Kernels, kernel_named, kernels_in
 from sureloop.cli.ledgers import joint_ledger
 from sureloop.cli.output_files import write_together
 from sureloop.cli.status import UsageError
-from sureloop.driver.compared import compare_kernels
-from sureloop.driver.equivalence import PROVED
-from sureloop.driver.kernel import as_kernel
-from sureloop.language.snapshot import Snapshot
+from sureloop.equiv.verdicts import PROVED
 
 
 @dataclass(frozen=True)

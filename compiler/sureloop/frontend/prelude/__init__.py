@@ -9,9 +9,9 @@ from dataclasses import replace
 from functools import cache
 from types import FunctionType
 
+from sureloop.capture.reachable import plain_snapshot
+from sureloop.capture.snapshot import Options, Snapshot
 from sureloop.frontend.prelude import algebra, joining, numbers, searching, statistics
-from sureloop.language.capture import plain_snapshot
-from sureloop.language.snapshot import Options, Snapshot
 
 _WRITTEN: dict[str, FunctionType] = {
     name: function

@@ -2,8 +2,8 @@
 
 import itertools
 
+from sureloop.capture.equations import OLD
 from sureloop.frontend.recurrences.model import Model, Rule
-from sureloop.language.equations import OLD
 from sureloop.polyhedral import sets
 from sureloop.polyhedral.affine import equal
 from sureloop.polyhedral.dependences import twins

@@ -8,12 +8,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from sureloop.capture.snapshot import dotted_name
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.extents import formula
 from sureloop.ir.nodes import Expr
 from sureloop.language.sizes import Formula
-from sureloop.language.snapshot import dotted_name
 from sureloop.polyhedral.affine import between, if_it_passes, is_affine, points, relation
 from sureloop.polyhedral.sets import Points
 

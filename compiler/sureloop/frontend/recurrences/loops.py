@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from sureloop.capture.equations import OLD, Abbreviation, names_in, placed, read_system, renamed
+from sureloop.capture.snapshot import Snapshot
 from sureloop.errors import InternalError
 from sureloop.frontend.frame import IMPLICIT
 from sureloop.frontend.recurrences.cycles import no_order
 from sureloop.frontend.recurrences.definitions import check_definitions
 from sureloop.frontend.recurrences.model import Model
 from sureloop.frontend.recurrences.order import call_in, dependences, is_legal
-from sureloop.language.equations import OLD, Abbreviation, names_in, placed, read_system, renamed
 from sureloop.language.sizes import Size
-from sureloop.language.snapshot import Snapshot
 from sureloop.polyhedral import sets
 from sureloop.polyhedral.ordering import ordered_loops
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from sureloop.capture.equations import OLD, Abbreviation, Equation, System, indices_of, names_in
+from sureloop.capture.snapshot import Snapshot
 from sureloop.errors import Diagnostic, Refusal
 from sureloop.frontend.recurrences.indices import Names, NotAffine
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.extents import formula
-from sureloop.language.equations import OLD, Abbreviation, Equation, System, indices_of, names_in
-from sureloop.language.snapshot import Snapshot
 from sureloop.language.types import I64, INT
 from sureloop.polyhedral import sets
 from sureloop.polyhedral.affine import if_it_passes, is_affine, relation

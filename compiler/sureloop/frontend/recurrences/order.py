@@ -5,12 +5,12 @@ import itertools
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from sureloop.capture.equations import OLD
 from sureloop.frontend.recurrences.indices import Names
 from sureloop.frontend.recurrences.model import Mention, Model
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.equations import OLD
 from sureloop.polyhedral import sets
 from sureloop.polyhedral.affine import equal, relation
 from sureloop.polyhedral.dependences import twins

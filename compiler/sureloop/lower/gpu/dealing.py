@@ -8,7 +8,7 @@ from sureloop.ir.nodes import Block, Expr
 from sureloop.lower.gpu import places
 from sureloop.lower.gpu.packs import together
 from sureloop.lower.gpu.rows import HeldRows, starts_near_zero
-from sureloop.lower.jam import renamed
+from sureloop.lower.unroll_and_jam import renamed
 
 
 def dealing_of(loop: ir.For, rows: HeldRows | None) -> tuple[Expr, int]:

@@ -18,8 +18,8 @@ from sureloop.lower.gpu.boxes import perfect_nest
 from sureloop.lower.gpu.packs import together
 from sureloop.lower.gpu.places import parts, with_values
 from sureloop.lower.guards import flatten_guards
-from sureloop.lower.jam import renamed
 from sureloop.lower.threads import trip_count
+from sureloop.lower.unroll_and_jam import renamed
 
 # Threads along x, if a block has rows enough: to turn squares, to share neighbours, and otherwise.
 _TURNING_WIDTH, _STENCIL_WIDTH = 8, 64

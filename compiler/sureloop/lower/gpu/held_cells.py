@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr
+from sureloop.ir.targets import Setting
 from sureloop.lower.gpu.extents import mentions
 from sureloop.lower.gpu.steps import straight
-from sureloop.schedule.setting import Setting
 
 _PACK_BYTES = 16
 

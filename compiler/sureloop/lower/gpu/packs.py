@@ -8,7 +8,7 @@ from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.lower.gpu.places import with_values
-from sureloop.lower.jam import jam
+from sureloop.lower.unroll_and_jam import jam
 
 _PACK_BYTES = 16
 

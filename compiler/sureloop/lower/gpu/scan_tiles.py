@@ -11,6 +11,7 @@ from sureloop.errors import Position
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Mode, Stmt
+from sureloop.ir.targets import Setting
 from sureloop.language.types import INT
 from sureloop.lower.gpu import places
 from sureloop.lower.gpu.carries import Scan
@@ -18,7 +19,6 @@ from sureloop.lower.gpu.held_cells import Run, held_cells, lanes_for
 from sureloop.lower.gpu.places import BLOCK_THREADS, parts, with_values
 from sureloop.lower.gpu.rows import starts_near_zero
 from sureloop.lower.reductions import identity
-from sureloop.schedule.setting import Setting
 
 _ROUNDS, _CELL_LIMIT, _REGISTER_BYTES, _NODE_LIMIT = 4, 16, 160, 1000
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Mode, Stmt
+from sureloop.ir.targets import Setting
 from sureloop.ir.updates import update_of
 from sureloop.ir.varying import Varying
 from sureloop.lower.gpu.carries import Scan, read_scan
@@ -14,7 +15,6 @@ from sureloop.lower.gpu.held_cells import is_run
 from sureloop.lower.gpu.scan_forms import Form, forms_of
 from sureloop.lower.gpu.scan_tiles import scan_on_grid, scan_on_team
 from sureloop.lower.gpu.tags import TASKS, is_loop, loops_in
-from sureloop.schedule.setting import Setting
 
 _SHORT_TRIPS, _TEAM_TRIPS = 64, 8192
 

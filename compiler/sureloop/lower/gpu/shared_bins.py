@@ -12,6 +12,7 @@ from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.atomics import SWAPS, atomics_in, step_range
 from sureloop.ir.nodes import Block, Expr, Mode, Stmt
+from sureloop.ir.targets import Setting
 from sureloop.language.types import INT, Type
 from sureloop.lower.gpu import places
 from sureloop.lower.gpu.boxes import perfect_nest
@@ -21,7 +22,6 @@ from sureloop.lower.gpu.scatters import only_commutes
 from sureloop.lower.gpu.tags import TASKS, is_loop
 from sureloop.lower.reductions import identity
 from sureloop.lower.threads import trip_count
-from sureloop.schedule.setting import Setting
 
 _THREADS, _SHARED_BYTES, _MANY_BLOCKS = 512, 32 << 10, 2048
 _LEAST_ITERATIONS, _MOST_ITERATIONS = 1 << 14, 1 << 20  # of one block

@@ -19,8 +19,8 @@ from sureloop.lower.gpu.packs import together
 from sureloop.lower.gpu.places import parts, with_values
 from sureloop.lower.gpu.rows import HeldRows, hold_rows
 from sureloop.lower.gpu.tags import is_loop, loops_in
-from sureloop.lower.jam import renamed
 from sureloop.lower.threads import trip_count
+from sureloop.lower.unroll_and_jam import renamed
 
 _TEAM_LIMIT = 512
 _STEPS_PER_THREAD = 4

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from sureloop.ir.nodes import Mode
+from sureloop.ir.targets import Setting
 from sureloop.polyhedral.dependences import Dependence
 from sureloop.polyhedral.region import Region
 from sureloop.schedule.analyst import Analyst
 from sureloop.schedule.gpu.search import GpuSearch
 from sureloop.schedule.nest import Nest
 from sureloop.schedule.plan import Plan
-from sureloop.schedule.setting import Setting
 
 
 def propose_for_gpu(

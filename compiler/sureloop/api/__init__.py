@@ -1,0 +1,1 @@
+"""What users call: kernels, schedules, gradients, graphs and ranks."""

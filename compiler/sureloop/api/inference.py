@@ -1,0 +1,203 @@
+"""Finds the terms of a kernel that has no signature, by reading it again until they settle."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from sureloop.api import compilation
+from sureloop.api.depth import within_depth
+from sureloop.capture.binding import Binding, Condition, Terms
+from sureloop.capture.forms import Form, spellings
+from sureloop.capture.snapshot import Snapshot
+from sureloop.capture.versions import LARGE_CALL, SHORT_AXIS
+from sureloop.check.safety import weakest
+from sureloop.check.safety.initialisation import is_filled
+from sureloop.errors import ContractError, InternalError, Refusal
+from sureloop.frontend.assumptions import Inquiry
+from sureloop.frontend.translate import translate
+from sureloop.ir import build, walk
+from sureloop.ir import nodes as ir
+from sureloop.ir.extents import condition_of, extent_of, formula
+from sureloop.ir.nodes import Expr
+from sureloop.language.annotations import Intent
+from sureloop.language.sizes import size_names
+
+_ROUND_LIMIT = 100
+
+
+def infer(
+    kernel: Snapshot,
+    forms: Mapping[str, Form],
+    sample: Mapping[str, int],
+    contiguous: Collection[str],
+    is_thrifty: bool,
+) -> Terms:
+    """Terms that the call meets. `contiguous` has its arrays that are in row-major order.
+
+    A ContractError says that there are none, and a Refusal that the kernel is outside the language.
+    """
+    search = _Search(kernel, forms, sample, contiguous, is_thrifty)
+    arrays = Binding(forms).arrays
+    cells = sum(math.prod(sample[axis] for axis in array.axes) for array in arrays)
+    short = {a: sample[a] for array in arrays for a in array.axes if 0 < sample[a] <= SHORT_AXIS}
+    with within_depth(kernel):
+        if is_thrifty or cells < LARGE_CALL or not short:
+            return search.settle(Terms(takes_short_axes=is_thrifty))
+        try:
+            return search.settle(Terms(short))
+        except (ContractError, Refusal):
+            pass  # the message is clearer with every size in it
+        return search.settle(Terms(takes_short_axes=True))
+
+
+def _unhoping(block: ir.Block) -> ir.Block:
+    return walk.rewrite_statements(
+        block, lambda s: () if isinstance(s, ir.Check) and s.guard.kind == ir.HOPE else (s,)
+    )
+
+
+class _Search:
+    def __init__(
+        self,
+        kernel: Snapshot,
+        forms: Mapping[str, Form],
+        sample: Mapping[str, int],
+        contiguous: Collection[str],
+        is_thrifty: bool,
+    ) -> None:
+        self.kernel, self.forms, self.sample = kernel, forms, sample
+        self.contiguous, self.is_thrifty = contiguous, is_thrifty
+        self.counts = Binding(forms).counts
+        axes = [axis for array in Binding(forms).arrays for axis in array.axes]
+        # Of sizes that are tied together, the earliest stays.
+        self.sizes = {name: ir.Var(name) for name in (*axes, *self.counts)}
+        self.inputs = {name: self.sizes.get(name) or ir.Var(name) for name in sample}
+
+    def settle(self, terms: Terms) -> Terms:
+        for _ in range(_ROUND_LIMIT):
+            if (revised := self.revise(terms)) == terms:
+                return self.accepted(terms)
+            terms = revised
+        raise InternalError(f"the terms of {self.kernel.name} do not settle")
+
+    def accepted(self, terms: Terms) -> Terms:
+        """Terms that the checker refuses must not be kept, where they would meet other calls."""
+        if not (ledger := compilation.judged(self.bound(terms), ()).ledger).ok:
+            raise compilation.Refuted(ledger)
+        return terms
+
+    def bound(self, terms: Terms) -> Snapshot:
+        return self.kernel.bound(Binding(self.forms, terms))
+
+    def revise(self, terms: Terms) -> Terms:
+        inquiry = Inquiry(self.sample, self.is_thrifty)
+        try:
+            function = translate(self.bound(terms), inquiry=inquiry)
+        except Refusal:
+            if (granted := self.granted(terms, inquiry)) == terms:
+                raise
+            return granted
+        granted = self.granted(terms, inquiry)
+        if replace(granted, intents=terms.intents) != terms:
+            return granted
+        # That an output can have its shape is yet to be asked for.
+        given = tuple(array for array in function.arrays if not array.name.startswith("result."))
+        found = weakest.preconditions(replace(function, arrays=given), self.sample)
+        if isinstance(found, weakest.Breach):
+            if found.always and found.guard.kind == "bounds":
+                self.accepted(replace(granted, returns=inquiry.returns, is_strict=True))
+            raise self.breach(found, terms)
+        revised = self.assuming(replace(granted, returns=inquiry.returns), found)
+        if (revised.values, revised.conditions) != (terms.values, terms.conditions):
+            return revised
+        function = replace(function, entry=_unhoping(function.entry), body=_unhoping(function.body))
+        filled = {a.name: Intent.OUT for a in function.arrays if self.is_output(function, a)}
+        revised = replace(revised, intents={**revised.intents, **filled})
+        kernel = self.bound(revised)
+        facts = compilation.judged(kernel, ()).ledger.facts
+        if any(fact.kind == "init" and fact.status != "proved" for fact in facts):
+            gaps = weakest.for_initialisation(translate(kernel), self.sample)
+            return self.assuming(revised, gaps)
+        return revised
+
+    def is_output(self, function: ir.Function, array: ir.Array) -> bool:
+        if array.intent is not Intent.INOUT or array.name.startswith("result."):
+            return False
+        return is_filled(function, array)
+
+    def granted(self, terms: Terms, inquiry: Inquiry) -> Terms:
+        intents = dict.fromkeys(inquiry.written, Intent.INOUT) | dict(terms.intents)
+        wished = (name for name in inquiry.contiguous if name in self.contiguous)
+        contiguous = tuple(dict.fromkeys([*terms.contiguous, *wished]))
+        tied = self.tied(replace(terms, intents=intents, contiguous=contiguous), inquiry.zeros)
+        gaps = {
+            gap: False for gap in inquiry.gaps if extent_of(gap) is not None and walk.variables(gap)
+        }
+        return self.assuming(tied, gaps) if tied.values == terms.values else tied
+
+    def own(self, expr: Expr) -> Expr:
+        """Each reading has vars of its own."""
+
+        def rename(part: Expr) -> Expr:
+            if isinstance(part, ir.Op) and part.name == "cast":
+                return part.args[0]
+            return self.inputs[part.name] if isinstance(part, ir.Var) else part
+
+        return build.tidy(walk.rewrite(expr, rename))
+
+    def tied(self, terms: Terms, zeros: list[Expr]) -> Terms:
+        """Each sum that is 0 puts one size in terms of others, if it has one with a factor of 1."""
+        values = {self.inputs[name]: formula(v, self.inputs) for name, v in terms.values.items()}
+        order = list(self.sizes.values())
+        for zero in zeros:
+            parts = build.linear_terms(walk.substitute(self.own(zero), values))
+            used = walk.variables(*parts)
+            inside = walk.variables(*(part for part in parts if part not in used))
+            options = [v for v in used if abs(parts.get(v, 0)) == 1 and v not in inside]
+            if len(used) > 1 and not set(used) <= set(order):
+                continue  # an integer that may be negative can only be fixed
+            if options:
+                var = max(options, key=lambda v: order.index(v) if v in order else 0)
+                sign = parts.pop(var)
+                value = build.scale(build.from_terms(parts), -sign)
+                if extent_of(value) is not None:
+                    values = {v: walk.substitute(e, {var: value}) for v, e in values.items()}
+                    values[var] = value
+        if len(values) == len(terms.values):
+            return terms
+        extents = {
+            var.name: e for var, value in values.items() if (e := extent_of(value)) is not None
+        }
+        intents = dict.fromkeys(terms.intents, Intent.INOUT)
+        return replace(terms, values=extents, conditions=(), intents=intents)
+
+    def assuming(self, terms: Terms, found: weakest.Gaps) -> Terms:
+        gaps, new = {self.gap_of(old): old.is_needed for old in terms.conditions}, {}
+        for gap, is_needed in found.items():
+            # A product may be spelt in another way once it is kept, and must still count as known.
+            condition = condition_of(self.own(gap), is_needed)
+            if condition and self.gap_of(condition) not in gaps:
+                new[self.gap_of(condition)] = is_needed
+        # Of two that say the same, the first is dropped.
+        zeros, kept = weakest.simplest(new | gaps, self.sizes.values())
+        if kept.keys() <= gaps.keys():
+            return terms
+        conditions = (condition_of(gap, is_needed) for gap, is_needed in kept.items())
+        return self.tied(replace(terms, conditions=tuple(filter(None, conditions))), zeros)
+
+    def gap_of(self, condition: Condition) -> Expr:
+        left, right = formula(condition.left, self.inputs), formula(condition.right, self.inputs)
+        return build.subtract(left, build.add(right, int(condition.relation == ">")))
+
+    def breach(self, found: weakest.Breach, terms: Terms) -> ContractError:
+        guard, names = found.guard, spellings(self.forms)
+        used = {var.name for var in walk.variables(found.gap)} if found.gap else set()
+        used |= {name for name, value in terms.values.items() if used & {*size_names(value)}}
+        shown = [
+            f"{names[n]} = {value}" for n, value in self.sample.items() if n in used or not used
+        ]
+        place = f"{guard.position.shown_file}:{guard.position.line}"
+        message = f"{self.kernel.name}: {place} needs that {guard.claim}"
+        if guard.kind == "bounds" and found.gap and (condition := condition_of(found.gap, True)):
+            message += f", and so {condition.spelt(names)}"
+        return ContractError(message + f", but {', '.join(shown)}" * bool(shown))

@@ -1,0 +1,287 @@
+"""A kernel with no signature. It has a version for each kind of call, and picks one in Python."""
+
+import inspect
+import pickle
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from sureloop._native import _untraced
+from sureloop.api.kernel import Kernel
+from sureloop.api.programs import (
+    OUTDATED_LIMIT,
+    RETRY_LIMIT,
+    Program,
+    overlap_error,
+    restless_error,
+)
+from sureloop.build import cache
+from sureloop.build.forks import without_forks
+from sureloop.build.toolchain import CUDA_INSTRUCTION_SETS
+from sureloop.capture.binding import Binding, Terms
+from sureloop.capture.forms import Form, FormReader, arrays_given, plain
+from sureloop.capture.reachable import Capture
+from sureloop.capture.snapshot import Definition, Snapshot, as_it_is
+from sureloop.capture.source import read_source
+from sureloop.capture.versions import MISS, attempt_for
+from sureloop.capture.watch import Read, watch_of
+from sureloop.errors import ContractError, InternalError, Refusal
+from sureloop.testing.reference import run_reference
+
+if TYPE_CHECKING:
+    from sureloop.check.ledger import Ledger
+
+# Once calls of the same types have this many versions, no more are made only for speed.
+_THRIFTY_AFTER = 8
+_VERSION_LIMIT = 256
+_TERMS = "terms.pickle"
+
+Attempt = Callable[..., Any]
+
+
+class Versions:
+    """The attempts of a kernel's versions, in the order in which a call tries them."""
+
+    def __init__(self) -> None:
+        self.attempts: list[Attempt] = []
+        self._digests: dict[Attempt, str] = {}  # of the kernel, with its globals, for each
+
+    def call(self, named: dict[str, Any], new: Callable[[], tuple[Attempt, Snapshot]]) -> Any:
+        """`new` gives a version for the plain arguments, if none takes them."""
+        for attempt in self.attempts:
+            if (result := attempt(*named.values())) is not MISS:
+                return result
+        for _ in range(RETRY_LIMIT):
+            attempt, version = new()
+            self._add(attempt, replace(version.primal or version, binding=None, signature=None))
+            if (result := attempt(*named.values())) is not MISS:
+                return result
+        raise restless_error(version.name)
+
+    def _add(self, attempt: Attempt, kernel: Snapshot) -> None:
+        digests = self._digests | {attempt: kernel.digest}
+        present = [each for each, digest in digests.items() if digest == kernel.digest]
+        outdated = [each for each, digest in digests.items() if digest != kernel.digest]
+        present, outdated = present[-_VERSION_LIMIT:], outdated[-OUTDATED_LIMIT:]
+        self._digests = {each: digests[each] for each in outdated + present}
+        self.attempts = present + outdated
+
+
+class Inferring(Kernel):
+    """Its snapshot has no signature. Each version is a kernel whose snapshot has one."""
+
+    def __init__(
+        self, definition: Definition, instruction_set: str | None = None, emulated: bool = False
+    ) -> None:
+        super().__init__(definition, instruction_set, emulated)
+        self._versions = Versions()
+        self._latest: Callable[[], dict[str, Any]] | None = None  # makes a call like the last one
+        self._matcher: Any = None
+        self._matcher_code: object = None
+        self._count: int | None = None  # of its parameters, if all can be given by position
+
+    @_untraced
+    def __call__(self, /, *positional: Any, **keywords: Any) -> Any:
+        given = positional
+        if keywords or len(positional) != self._count:
+            given = self._in_order(*positional, **keywords)
+        for attempt in self._versions.attempts:
+            if (result := attempt(*given)) is not MISS:
+                return result
+        named = self._plain(self._in_order(*positional, **keywords))
+        return self._versions.call(named, partial(self._new_attempt, named))
+
+    def _new_attempt(self, named: dict[str, Any]) -> tuple[Attempt, Snapshot]:
+        program = self._chooser.program(partial(self._bound, named), self._target)
+        return attempt_of(program, self._dispatcher(program)), program.snapshot
+
+    @_untraced
+    def reference(self, /, *positional: Any, **keywords: Any) -> Any:
+        return run_reference(self._snapshot, *positional, **keywords)
+
+    @_untraced
+    @without_forks()
+    def check(self, /, *positional: Any, **keywords: Any) -> "Ledger":
+        """The ledger for these arguments, or with none that of the last version made."""
+        from sureloop.api import compilation
+
+        try:
+            if positional or keywords:
+                return self._version_for(
+                    self._plain(self._in_order(*positional, **keywords))
+                ).check()
+            return self._version().check()
+        except compilation.Refuted as refuted:
+            return refuted.ledger
+        except Refusal as refusal:
+            return compilation.refused_ledger(self.__wrapped__.__name__, refusal)
+
+    @_untraced
+    def compile(self, target: str = "cpu", *, emulate: bool = False) -> Kernel:
+        """Nothing is built before a call."""
+        return self._for_target(target, emulate)
+
+    def _version(self) -> Kernel:
+        if not self._parameters:
+            return self._version_for({})
+        if self._latest is None:
+            raise self._needs_signature("has not been called, and its types come from a call")
+        return self._version_for(self._latest())
+
+    def _declared(self, purpose: str) -> Kernel:
+        raise self._needs_signature(f"has no signature, which {purpose} needs")
+
+    def _needs_signature(self, problem: str) -> Refusal:
+        source, fix = self._snapshot.source, "annotate it as `sureloop signature` suggests"
+        return source.refusal(
+            "no-signature", f"{self._snapshot.name} {problem}", source.definition, fix
+        )
+
+    def _for_target(self, target: str, emulate: bool) -> Kernel:
+        if target == "cuda" and emulate is False:
+            self._declared("a GPU")
+        return super()._for_target(target, emulate)
+
+    def _retargeted(self, instruction_set: str, emulated: bool = False) -> Self:
+        assert emulated or instruction_set not in CUDA_INSTRUCTION_SETS
+        twin = type(self)(self._definition, instruction_set, emulated)
+        twin._latest, twin._origin = self._latest, self
+        return twin
+
+    @property
+    def _parameters(self) -> Mapping[str, inspect.Parameter]:
+        return inspect.signature(as_it_is(self.__wrapped__), follow_wrapped=False).parameters
+
+    @property
+    def _names(self) -> tuple[str, ...]:
+        """Of its parameters, at less cost."""
+        code = self.__wrapped__.__code__
+        return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+
+    def _in_order(self, /, *positional: Any, **keywords: Any) -> tuple[Any, ...]:
+        """The arguments, with the function's present defaults."""
+        function = self.__wrapped__
+        if function.__code__ is not self._matcher_code:
+            self._read_parameters()
+        matcher = self._matcher
+        matcher.__defaults__, matcher.__kwdefaults__ = (
+            function.__defaults__,
+            function.__kwdefaults__,
+        )
+        return matcher(*positional, **keywords)  # type: ignore[no-any-return]
+
+    def _read_parameters(self) -> None:
+        """Makes a function with the same parameters, so that Python does the matching."""
+        function = self.__wrapped__
+        code, source = function.__code__, read_source(function, self._definition.lines)
+        if extra := source.definition.args.vararg or source.definition.args.kwarg:
+            message = "a kernel takes a fixed list of parameters"
+            raise source.refusal("bad-signature", message, extra, "name each one")
+        bare = [inspect.Parameter(name, p.kind) for name, p in self._parameters.items()]
+        head, names = str(inspect.Signature(bare))[1:-1], "".join(f"{p.name}, " for p in bare)
+        self._matcher = eval(f"lambda {head}: ({names})")
+        self._matcher.__qualname__ = function.__qualname__
+        self._count = None if code.co_kwonlyargcount else code.co_argcount
+        if self._matcher_code:  # a reloader has replaced it
+            self._versions, self._latest = Versions(), None
+        self._matcher_code = code
+
+    def _plain(self, given: tuple[Any, ...]) -> dict[str, Any]:
+        pairs = zip(self._names, given, strict=True)
+        with self._naming_itself():
+            return {name: plain(name, value) for name, value in pairs}
+
+    @contextmanager
+    def _naming_itself(self) -> Iterator[None]:
+        try:
+            yield
+        except ContractError as error:
+            raise ContractError(f"{self.__wrapped__.__name__}: {error}") from None
+
+    @without_forks()
+    def _version_for(self, named: dict[str, Any]) -> Kernel:
+        """A kernel for the call, with the present value of every global as a constant."""
+        snapshot = self._bound(named, capture := Capture())
+        assert snapshot.binding
+
+        def on_overlap(table: Read) -> None:
+            raise overlap_error(snapshot, table)
+
+        version = Kernel(self._definition, self._instruction_set, self._emulated)
+        watch = watch_of(capture.reads, (), on_overlap)
+        version._pinned = snapshot.bound(replace(snapshot.binding, watch=watch))
+        return version
+
+    def _bound(self, named: dict[str, Any], capture: Capture) -> Snapshot:
+        """The first version that takes the call, of those that the cache has or can be given."""
+        kernel = capture.of_kernel(self._definition)
+        reader = FormReader([*named, *kernel.sizes_named], capture.of_argument)
+        with self._naming_itself():
+            forms = {name: reader.read(name, value) for name, value in named.items()}
+        makers = {name: _stand_in(value) for name, value in named.items()}
+        # A global integer may be a length, so it gets the preconditions that an argument would.
+        for hidden, value in capture.integers.items():
+            forms[hidden.key] = reader.read(reader.fresh(re.sub(r"\W", "_", hidden.name)), value)
+            named = named | {hidden.key: value}
+        for number in count():
+
+            def build(folder: Path, number: int = number) -> None:
+                terms = _infer(kernel, forms, reader.sample, named, number >= _THRIFTY_AFTER)
+                if not _takes(Binding(forms, terms), named):
+                    raise InternalError(f"the terms of {kernel.name} do not hold of their own call")
+                (folder / _TERMS).write_bytes(pickle.dumps(terms))
+
+            key = "terms", kernel.digest, forms, number, cache.installation_digest()
+            binding = Binding(
+                forms, pickle.loads((cache.fetch(repr(key), build) / _TERMS).read_bytes())
+            )
+            if _takes(binding, named):
+                break
+        self._latest = lambda: {name: make() for name, make in makers.items()}
+        return kernel.bound(binding)
+
+
+def attempt_of(
+    program: Program, run: Callable[..., Any], empty: Callable[..., Any] = np.empty
+) -> Attempt:
+    binding = (program.snapshot.primal or program.snapshot).binding
+    assert binding
+    binding, hidden = replace(binding, watch=program.watch), program.hidden
+    return attempt_for(binding, run, empty, hidden + program.integers, len(hidden))
+
+
+def _stand_in(value: Any) -> Callable[[], Any]:
+    """Makes an argument that the same version takes, and does not keep an array's cells alive."""
+    if isinstance(value, np.ndarray) and value.flags.c_contiguous:
+        return partial(np.zeros, value.shape, value.dtype)
+    if isinstance(value, np.ndarray):
+        return partial(np.broadcast_to, np.zeros((), value.dtype), value.shape)
+    if isinstance(value, tuple | list):
+        group, makers = getattr(type(value), "_make", type(value)), list(map(_stand_in, value))
+        return lambda: group(make() for make in makers)
+    return lambda: value
+
+
+def _takes(binding: Binding, named: dict[str, Any]) -> bool:
+    return attempt_for(binding, None)(*named.values()) is not MISS
+
+
+def _infer(
+    kernel: Snapshot,
+    forms: Mapping[str, Form],
+    sample: Mapping[str, int],
+    named: dict[str, Any],
+    is_thrifty: bool,
+) -> Terms:
+    from sureloop.api.inference import infer
+
+    arrays = arrays_given(forms, named)
+    contiguous = [name for name, cells in arrays.items() if cells.flags.c_contiguous]
+    return infer(kernel, forms, sample, contiguous, is_thrifty)

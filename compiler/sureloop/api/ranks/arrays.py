@@ -1,0 +1,61 @@
+"""An array of which each rank holds a block."""
+
+from typing import Any
+
+import numpy as np
+
+from sureloop.api.ranks.layout import Cells, Layout, Piece, Place, as_bytes, slices
+
+# Room for halos around a block. Rows before and after it cost no memory until they are touched.
+_MARGINS = 128, 8
+
+
+def margin(axis: int) -> int:
+    return _MARGINS[axis > 0]
+
+
+class SplitArray:
+    """`local` is this rank's block, which is `[region]` of the whole array."""
+
+    def __init__(self, place: Place, layout: Layout, dtype: np.dtype[Any]) -> None:
+        self._place, self._layout, self._owned = place, layout, layout.owned(place.at)
+
+        def with_margins(dimension: int) -> range:
+            share, room = layout.share(dimension, place.at[dimension]), layout.axes[dimension]
+            return range(share.start - margin(room or 0), share.stop + margin(room or 0))
+
+        box = layout.box(with_margins)
+        self._piece, self._dtype = Piece(np.zeros(tuple(map(len, box)), dtype), box), dtype
+
+    def __repr__(self) -> str:
+        return f"<sureloop split array of {self.dtype} with shape {self.shape}>"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._layout.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._dtype
+
+    @property
+    def region(self) -> tuple[slice, ...]:
+        return slices(self._owned)
+
+    @property
+    def local(self) -> Cells:
+        return self._piece[self._owned]
+
+    def gather(self, root: int = 0) -> Cells | None:
+        """The whole array on one rank, and None on the others. Every rank must call it."""
+        place = self._place
+        if not place.is_root(root):
+            place.comm.Send(as_bytes(np.ascontiguousarray(self.local)), root)
+            return None
+        whole = np.empty(self.shape, self.dtype)
+        for rank, at in enumerate(np.ndindex(place.grid)):
+            part, block = whole[slices(self._layout.owned(at))], self.local
+            if rank != root:
+                place.comm.Recv(as_bytes(block := np.empty(part.shape, self.dtype)), rank)
+            part[...] = block
+        return whole

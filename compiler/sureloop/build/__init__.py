@@ -1,0 +1,1 @@
+"""Compiles generated code, caches the results, and loads them. It imports none of the passes."""

@@ -1,0 +1,58 @@
+"""Asks NVIDIA's driver which GPUs there are."""
+
+import ctypes
+import functools
+
+from sureloop.build.toolchain import ToolchainError, nvcc_path
+
+_DRIVER = "libcuda.so.1"
+_MAJOR, _MINOR = 75, 76  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*
+_OLDEST = 80
+
+
+def capability(device: int | None = None) -> int:
+    """Such as 86 for compute capability 8.6. With no number, that of the thread's current GPU."""
+    driver, handle = _driver(), ctypes.c_int()
+    if device is not None or driver.cuCtxGetDevice(ctypes.byref(handle)) != 0:
+        _require(driver, driver.cuDeviceGet(ctypes.byref(handle), device or 0))
+    major, minor = ctypes.c_int(), ctypes.c_int()
+    for part, attribute in (major, _MAJOR), (minor, _MINOR):
+        _require(driver, driver.cuDeviceGetAttribute(ctypes.byref(part), attribute, handle))
+    found = 10 * major.value + minor.value
+    if found < _OLDEST:
+        raise ToolchainError(
+            f"GPU {handle.value} has compute capability {found / 10}, "
+            f"and sureloop needs {_OLDEST / 10} or later"
+        )
+    return found
+
+
+def instruction_set(capability: int) -> str:
+    """Later devices lack some of Hopper's instructions, so they get the older code."""
+    return "sm_90" if capability == 90 else "sm_80"
+
+
+@functools.cache
+def _driver() -> ctypes.CDLL:
+    try:
+        driver = ctypes.CDLL(_DRIVER)
+    except OSError:
+        raise _no_gpu(f"NVIDIA's driver, {_DRIVER}, is not installed") from None
+    _require(driver, driver.cuInit(0))
+    return driver
+
+
+def _require(driver: ctypes.CDLL, status: int) -> None:
+    if status != 0:
+        text = ctypes.c_char_p()
+        driver.cuGetErrorString(status, ctypes.byref(text))
+        raise _no_gpu(text.value.decode() if text.value else f"the driver gave error {status}")
+
+
+def _no_gpu(cause: str) -> ToolchainError:
+    lines = [f"cannot find a GPU: {cause}; with emulate=True the same code runs on the CPU"]
+    try:
+        nvcc_path()
+    except ToolchainError as error:
+        lines.append(str(error))
+    return ToolchainError("\n".join(lines))

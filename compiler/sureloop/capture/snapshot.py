@@ -1,0 +1,213 @@
+"""Everything that a kernel means, frozen: its source, and the value of each outside name.
+
+The frontend sees nothing but a snapshot, so a snapshot's digest is a complete cache key.
+"""
+
+import ast
+import functools
+import hashlib
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from sureloop.capture.binding import Binding
+from sureloop.capture.derivatives import Derivative, derived_signature
+from sureloop.capture.foreign import Foreign
+from sureloop.capture.numba import NumbaHelper
+from sureloop.capture.signature import Signature, declares_signature
+from sureloop.capture.source import Source, current_lines
+from sureloop.language.sizes import Formula, size_names
+
+_LIBRARIES = ("builtins", "cmath", "math", "numpy", "sureloop")
+
+
+@dataclass(frozen=True)
+class Options:
+    fast: bool = False
+    wrap: bool = False
+    strict: bool = False
+    equations: bool = False  # the body is a recurrence's
+    order: int | None = None  # the seed of a random order for its reference
+    derivatives: tuple[Derivative, ...] = ()  # taken of the body, one after another
+    foreign: Foreign | None = None
+
+
+@dataclass(eq=False)
+class Definition:
+    """A function that was marked as a kernel, as it stood at that moment."""
+
+    function: FunctionType
+    options: Options
+    scope: Mapping[str, Any]
+    fast_paths: Mapping[str, "Definition"] = field(default_factory=dict)  # by their conditions
+    dispatcher: Any = None  # what one of Numba's decorators made of the function
+    lines: list[str] = field(init=False)
+    is_declared: bool = field(init=False)
+    # What each number and table was at first, and which have changed since, by the path to them.
+    first_values: dict[object, object] = field(init=False, default_factory=dict)
+    changed: set[object] = field(init=False, default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.lines = current_lines(self.function)
+        self.is_declared = self.options.equations or declares_signature(
+            as_it_is(self.function), self.scope, self.lines
+        )
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """An outside name that a kernel cannot use, and what it is."""
+
+    description: str
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """A plain function has no signature and no options. A binding gives an inferred signature."""
+
+    function: FunctionType
+    source: Source
+    outside: Mapping[str, object]  # by dotted name
+    defaults: Mapping[str, object]
+    signature: Signature | None
+    options: Options | None
+    binding: Binding | None = None
+    primal: "Snapshot | None" = None  # what it is a derivative of
+    fast_paths: tuple[tuple[str, "Snapshot"], ...] = ()  # each with its condition
+    numba: NumbaHelper | None = None  # of a helper that has one of Numba's decorators
+    dispatcher: Any = None  # what that decorator made, which is what Python calls
+    unread: str = ""  # a digest of what a foreign function's body, which is never compiled, uses
+
+    def derived(self, derivative: Derivative) -> "Snapshot":
+        assert self.signature and self.options
+        options = replace(self.options, derivatives=(*self.options.derivatives, derivative))
+        signature, _ = derived_signature(self.signature, derivative)
+        primal = replace(self, fast_paths=())
+        return replace(primal, signature=signature, options=options, binding=None, primal=primal)
+
+    def bound(self, binding: Binding) -> "Snapshot":
+        return replace(self, signature=binding.signature, binding=binding)
+
+    @property
+    def name(self) -> str:
+        if self.primal and self.options:
+            return self.primal.name + self.options.derivatives[-1].suffix
+        return self.source.definition.name
+
+    @cached_property
+    def sizes_named(self) -> list[str]:
+        return list(dict.fromkeys(sizes_in((*self.outside.values(), *self.defaults.values()))))
+
+    @cached_property
+    def digest(self) -> str:
+        source = self.source
+        parts = [Path(source.file).name, source.definition.lineno, source.text, self.signature]
+        parts += [self.binding] if self.binding else []
+        parts += [self.numba] if self.numba else []
+        parts += [self.unread] if self.unread else []
+        parts += [self.primal.digest] if self.primal else []
+        parts += [(condition, path.digest) for condition, path in self.fast_paths]
+        values = [[(n, key_of(v)) for n, v in own.items()] for own in (self.outside, self.defaults)]
+        return hashlib.sha256(repr([parts, self.options, values]).encode()).hexdigest()
+
+
+def as_it_is(function: FunctionType) -> FunctionType:
+    """A copy with the present code and defaults, which claims no other function's parameters."""
+    code, defaults = function.__code__, function.__defaults__
+    copy = FunctionType(code, function.__globals__, None, defaults, function.__closure__)
+    copy.__kwdefaults__ = function.__kwdefaults__ and dict(function.__kwdefaults__)
+    functools.update_wrapper(copy, function, updated=())
+    return copy
+
+
+def library_name(value: object) -> str | None:
+    """The name of a function or class of Python, NumPy or sureloop, such as `numpy.exp`."""
+    if value is np.mgrid or value is np.ogrid:
+        return "numpy.mgrid" if value is np.mgrid else "numpy.ogrid"
+    if not callable(value) or not isinstance(name := getattr(value, "__name__", None), str):
+        return None
+    owner = getattr(value, "__self__", None)
+    # A wrapper takes the name and module of what it wraps, but not its type or its globals.
+    maker = type(value).__module__
+    if isinstance(value, FunctionType):
+        maker = value.__globals__.get("__name__", "")
+    if not isinstance(value, type) and str(maker).partition(".")[0] not in (*_LIBRARIES, "scipy"):
+        return None
+    if isinstance(value, np.vectorize):
+        return None
+    if isinstance(owner, np.ufunc):
+        return (ufunc := library_name(owner)) and f"{ufunc}.{name}"
+    for home in ("numpy", "numpy.linalg", "numpy.lib.stride_tricks", "scipy.special"):
+        if home in sys.modules and vars(sys.modules[home]).get(name) is value:
+            return f"{home}.{name}"
+    module = str(getattr(value, "__module__", ""))
+    library = module.partition(".")[0]
+    if (
+        not isinstance(owner, ModuleType | None)
+        or library not in _LIBRARIES
+        or ".prelude." in module
+    ):
+        return None
+    if getattr(value, "__wrapped__", value) is not value and not _is_at_home(value, module):
+        return None
+    # NumPy's other modules have functions of the same names that do other things.
+    return f"{module if library == 'numpy' else library}.{name}"
+
+
+def _is_at_home(value: Any, module: str) -> bool:
+    return getattr(sys.modules.get(module), value.__name__, None) is value
+
+
+def dotted_name(node: ast.AST) -> str | None:
+    if isinstance(node, ast.Attribute):
+        base = dotted_name(node.value)
+        return base and f"{base}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else None
+
+
+def assigned_names(block: list[ast.stmt]) -> list[str]:
+    """The names that a block binds in its function's scope."""
+    names: dict[str, None] = {}
+    pending: list[ast.AST] = list(reversed(block))
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names[node.id] = None
+        elif not isinstance(node, ast.comprehension):
+            pending += ast.iter_child_nodes(node)
+    return list(names)
+
+
+def sizes_in(value: object) -> list[str]:
+    if isinstance(value, Snapshot) and value.signature is None:
+        return value.sizes_named
+    if isinstance(value, tuple):
+        return [name for item in value for name in sizes_in(item)]
+    return size_names(value) if isinstance(value, Formula) else []
+
+
+def spell(value: object) -> object:
+    if isinstance(value, Snapshot):
+        return value.digest
+    if isinstance(value, tuple):
+        return [type(value).__name__, getattr(value, "fields", ()), *map(spell, value)]
+    if isinstance(value, np.ndarray | np.generic):
+        return type(value).__name__, value.dtype.name, value.shape, value.tobytes()
+    return library_name(value) or repr(value)
+
+
+def key_of(value: object) -> object:
+    """Like `spell`, but short for a large array, and it tells one NaN from another."""
+    if isinstance(value, tuple):
+        return [type(value).__name__, getattr(value, "fields", ()), *map(key_of, value)]
+    if isinstance(value, np.ndarray):
+        return value.dtype.name, value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+    if isinstance(value, float | complex):
+        return type(value).__name__, np.asarray(value).tobytes()
+    return spell(value)

@@ -1,0 +1,1 @@
+"""Proves, refutes or guards each obligation: bounds, overflow, initialisation and races."""

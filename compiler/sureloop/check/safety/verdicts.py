@@ -1,0 +1,108 @@
+"""Decides a function's guards and claims. A guard goes only if the prover and the audit agree."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from sureloop.check import ledger
+from sureloop.check.audit.statements import Hint, audit
+from sureloop.check.facts import Fact
+from sureloop.check.ledger import Entry
+from sureloop.check.safety.guards import decide
+from sureloop.check.safety.invariants import Invariant
+from sureloop.check.safety.postconditions import Promises
+from sureloop.check.safety.prover import Prover
+from sureloop.check.safety.races import decide_claim
+from sureloop.check.safety.symbolic import collect_conditions
+from sureloop.ir import nodes as ir
+from sureloop.ir import walk
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """A proof may rest on a guard in an earlier iteration of one of `ordered_loops`, or in one of
+    the callees in `relied_on`, although no value flows from that guard."""
+
+    facts: list[Fact]
+    proved: set[ir.Guard]
+    ordered_loops: set[ir.Var]
+    relied_on: set[ir.Function]
+
+
+def reach_verdicts(function: ir.Function, entry_of: Callable[[ir.Function], Entry]) -> Verdicts:
+    promises = Promises()
+    entry, body = map(promises.add_to, (function.entry, function.body))
+    assuming = replace(function, entry=entry, body=body)
+    conditions = collect_conditions(assuming)
+    prover = Prover(conditions)
+    decided: dict[ir.Guard, list[Fact]] = {}
+    for obligation in conditions.obligations:
+        if obligation.guard not in promises.sources:
+            fact = decide(obligation, prover)
+            if function.is_lenient and fact.status == "refuted":
+                fact = Fact(fact.kind, "guarded", "run", fact.statement, fact.position)
+            decided.setdefault(obligation.guard, []).append(fact)
+    races = [
+        fact
+        for claim in conditions.claims
+        for fact in decide_claim(claim, function, conditions.inputs, prover)
+    ]
+    invariants = list(prover.invariants.used.values())
+    hints = [
+        Hint(each.cycle.loop, each.condition, {var: array for array, var in each.starts.items()})
+        for each in invariants
+    ]
+    claimed = {guard: 0 for guard, facts in decided.items() if ledger.weakest(facts) == "proved"}
+    confirmed = audit(assuming, claimed, hints)
+
+    settled: dict[ir.Guard, list[Fact]] = {}
+    for number, (guard, facts) in enumerate(decided.items()):
+        if guard in confirmed:
+            facts = [replace(fact, checked_by=("audit",)) for fact in facts]
+        else:
+            facts = [
+                replace(f, status="guarded", by="run") if f.status == "proved" else f for f in facts
+            ]
+        if guard.raises:
+            listed = [f for f in facts if guard.kind != "precondition" or f.status == "refuted"]
+            settled[guard] = [replace(fact, id=f"#{number}") for fact in listed]
+    for guard, (call, source) in promises.sources.items():
+        facts = list(entry_of(call.callee).facts) if source.kind == "assert" else []
+        settled[guard] = [
+            f for f in facts if (f.kind, f.position) == (source.kind, source.position)
+        ]
+    own = [guard for guard in settled if guard in decided]
+    supports = {guard: [g for g in confirmed.get(guard, ()) if g is not guard] for guard in own}
+    _weaken(settled, supports)
+
+    needed = {guard for needs in confirmed.values() for guard in needs}
+    needed |= set(promises.sources) if conditions.claims else set()
+    return Verdicts(
+        [fact for guard in own for fact in settled[guard]] + races,
+        set(confirmed),
+        {index for each in invariants if (index := _needs_order(each))},
+        {call.callee for guard, (call, _) in promises.sources.items() if guard in needed},
+    )
+
+
+def _weaken(facts: dict[ir.Guard, list[Fact]], supports: dict[ir.Guard, list[ir.Guard]]) -> None:
+    """A fact is worth no more than the weakest that it rests on."""
+    changed = True
+    while changed:
+        changed = False
+        for guard, needs in supports.items():
+            if under := [fact for need in needs for fact in facts.get(need, ())]:
+                # A refuted assert is reported once, and would be checked like a guarded one.
+                status = "proved" if ledger.weakest(under) == "proved" else "guarded"
+                ids = tuple(dict.fromkeys(fact.id for fact in under))
+                changed |= any(fact.status != status for fact in facts[guard])
+                facts[guard] = [replace(f, status=status, rests_on=ids) for f in facts[guard]]
+
+
+def _needs_order(invariant: Invariant) -> ir.Var | None:
+    """The loop's index, if a statement can use the invariant without reading all that is in it."""
+    cycle = invariant.cycle
+    if not isinstance(cycle.loop, ir.For):
+        return None
+    scalars = {e.array for e in walk.subexpressions(invariant.condition) if isinstance(e, ir.Load)}
+    asserts = any(isinstance(s, ir.Check) for s in walk.statements(cycle.loop.body))
+    return cycle.loop.index if asserts or len(scalars.union(cycle.changed)) > 1 else None

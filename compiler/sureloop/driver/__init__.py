@@ -1,1 +1,0 @@
-"""Runs the stages in order, and builds, caches and loads what they make."""

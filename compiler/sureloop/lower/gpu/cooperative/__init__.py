@@ -1,0 +1,1 @@
+"""Launches for cooperative regions. `launching.py` is the pass."""

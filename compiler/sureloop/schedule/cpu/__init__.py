@@ -1,0 +1,1 @@
+"""The strategies that suit a CPU's caches and registers. `automatic.py` tries them."""

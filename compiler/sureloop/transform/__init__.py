@@ -1,0 +1,1 @@
+"""Trusted loop transformations, and the driver that has each schedule validated."""

@@ -1,0 +1,102 @@
+"""Lets a search test a stretch of iterations with vectors, and skip it if none would do anything.
+
+Until an iteration has an effect, each sees the memory that the first saw. So a stretch with no
+trigger changes nothing, and any other runs as it was written.
+"""
+
+from dataclasses import replace
+
+from sureloop.ir import build, intervals, walk
+from sureloop.ir import nodes as ir
+from sureloop.ir.nodes import Block, Expr, Stmt
+from sureloop.ir.targets import Setting
+from sureloop.ir.triggers import triggers
+from sureloop.language.annotations import Intent
+from sureloop.language.types import BOOL
+from sureloop.polyhedral.affine import is_affine
+from sureloop.polyhedral.region import Surroundings
+from sureloop.polyhedral.sets import OutOfBudget, budget
+from sureloop.transform.if_conversion import always_exists, wrapping
+from sureloop.transform.regions import descend
+
+_STRETCH = 32
+_SAFE_BOUNDS = -(1 << 61), 1 << 61
+_OPERATIONS_PER_LOOP = 200_000
+
+
+def skim_searches(block: Block, known: Surroundings, setting: Setting) -> Block:
+    def inner(body: Block, known: Surroundings) -> Block:
+        return skim_searches(body, known, setting)
+
+    done: list[Stmt] = []
+    for statement in block:
+        mode = statement.tag.mode if isinstance(statement, ir.For) else ir.Mode.SERIAL
+        if mode not in (ir.Mode.VECTOR, ir.Mode.JAM) and _has_search(statement):
+            within = replace(known, threaded=known.threaded or mode is not ir.Mode.SERIAL)
+            statement = _skimmed(statement, known, setting) or descend(statement, within, inner)
+        elif isinstance(statement, ir.Check):
+            known = known.given(statement.condition)
+        done.append(statement)
+    return tuple(done)
+
+
+def _has_search(outer: Stmt) -> bool:
+    loops = (s for s in walk.statements((outer,)) if isinstance(s, ir.For) and s.tag == ir.Tag())
+    return any(triggers(loop.body, loop.index) for loop in loops)
+
+
+def _skimmed(loop: Stmt, known: Surroundings, setting: Setting) -> Stmt | None:
+    if not isinstance(loop, ir.For) or loop.tag != ir.Tag() or not is_affine(loop.start, loop.stop):
+        return None
+    (lowest, _), (_, highest) = ends = [
+        intervals.interval(end, known.range_of) for end in (loop.start, loop.stop)
+    ]
+    if highest - lowest < 2 * _STRETCH or not all(
+        intervals.contains(_SAFE_BOUNDS, e) for e in ends
+    ):
+        return None
+    conditions = triggers(loop.body, loop.index)
+    if not conditions or not setting.knob("skim", 1):
+        return None
+    cells = [e for e in walk.subexpressions(*conditions) if isinstance(e, ir.Load)]
+    moving = [cell for cell in cells if loop.index in walk.variables(cell)]
+    if not moving or not all(setting.is_in_a_run(cell, loop.index) for cell in moving):
+        return None
+    # The first iteration reads these in any case.
+    certain = walk.certain_loads(conditions[0]).difference(moving)
+    inside = known.inside(loop.index, loop.start, loop.stop)
+    try:
+        with budget(_OPERATIONS_PER_LOOP):
+            if not all(cell in certain or _may_read_early(cell, inside) for cell in cells):
+                return None
+    except OutOfBudget:
+        return None
+    values = [e for c in conditions for e in walk.subexpressions(c) if e.type.is_float]
+    widest = max(e.type.bytes for e in (*values, *moving) if loop.index in walk.variables(e))
+    lanes = min(setting.machine.vector_bytes // widest, _STRETCH)
+    return _in_stretches(loop, walk.rewrite(build.any_of(conditions), wrapping), lanes)
+
+
+def _may_read_early(cell: ir.Load, known: Surroundings) -> bool:
+    """Another thread may write a cell that the source does not read."""
+    may_change = known.threaded and bool(cell.indices) and cell.array.intent is not Intent.IN
+    return not may_change and always_exists(cell, known.facts)
+
+
+def _in_stretches(loop: ir.For, trigger: Expr, lanes: int) -> Stmt:
+    number, index = ir.Var(f"{loop.index.name}_stretch"), replace(loop.index)
+    start = build.add(loop.start, build.scale(number, _STRETCH))
+    stop = build.add(start, _STRETCH)
+    wanted = ir.Load(ir.Array("wanted", BOOL))
+    trigger = walk.substitute(trigger, {loop.index: index})
+    note = ir.Store(wanted, ir.Op("or", (wanted, trigger), BOOL))
+    tag = ir.Tag(ir.Mode.VECTOR, lanes, min(_STRETCH // lanes, 4))
+    test = ir.For(index, start, stop, (note,), tag, ((wanted.array, "or"),))
+    steps = (
+        ir.Store(wanted, build.compare("gt", stop, loop.stop)),
+        ir.If(build.negate(wanted), (test,)),
+        ir.If(wanted, (replace(loop, start=start, stop=build.op("min", stop, loop.stop)),)),
+    )
+    span = build.add(build.subtract(loop.stop, loop.start), _STRETCH - 1)
+    count = build.op("floordiv", span, _STRETCH)
+    return ir.For(number, build.ZERO, count, (ir.Local((wanted.array,), steps),))
