@@ -1,6 +1,6 @@
 """Four kernels in cooperative regions, which say what each block and thread of a GPU does.
 
-They also run on a CPU, and as plain Python. docs/cooperative.md explains the names.
+They also run on a CPU, and as plain Python. docs/guides/cooperative.md explains the names.
 """
 
 import numpy as np

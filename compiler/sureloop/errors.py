@@ -24,7 +24,7 @@ class Position:
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """One refusal. docs/errors.md explains each code."""
+    """One refusal. docs/reference/errors.md explains each code."""
 
     code: str
     message: str

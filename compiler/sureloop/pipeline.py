@@ -28,7 +28,7 @@ from sureloop.language.sizes import SIZE_LIMIT
 from sureloop.language.steps import Step
 from sureloop.language.types import Type
 from sureloop.lower.cpu.compensated_sums import compensate_sums
-from sureloop.lower.cpu.non_temporal_stores import stream_results
+from sureloop.lower.cpu.non_temporal_stores import store_non_temporally
 from sureloop.lower.cpu.prefetch import add_prefetches
 from sureloop.lower.cpu.short_rows import assume_dense_rows
 from sureloop.lower.cpu.sliding import slide_along_rows
@@ -53,18 +53,18 @@ from sureloop.lower.guards import flatten_guards
 from sureloop.lower.layout import flatten_layout
 from sureloop.lower.multiply_add import fuse_multiply_add
 from sureloop.lower.threads import lower_threads, merge_all
-from sureloop.lower.vector_loops import lower_lockstep
+from sureloop.lower.vector_loops import lower_vector_loops
 from sureloop.polyhedral.region import Surroundings
 from sureloop.schedule.cpu.automatic import propose
 from sureloop.schedule.explanation import Decision
 from sureloop.schedule.gpu.automatic import propose_for_gpu
 from sureloop.transform.by_hand import schedule_by_hand
 from sureloop.transform.foreign import between_foreign_calls, require_sources
-from sureloop.transform.if_conversion import branches_to_selects
-from sureloop.transform.peeling import split_interiors
+from sureloop.transform.if_conversion import if_convert
+from sureloop.transform.peeling import peel_loops
 from sureloop.transform.privatisation import privatise
 from sureloop.transform.regions import Regions
-from sureloop.transform.vectorised_search import skim_searches
+from sureloop.transform.vectorised_search import vectorise_searches
 
 
 @dataclass
@@ -153,9 +153,9 @@ def _by_hand(unit: Unit) -> Block:
     return body
 
 
-def _lockstep(unit: Unit) -> Block:
+def _vectorise(unit: Unit) -> Block:
     aligns = not unit.on_gpu and bool(unit.setting.knob("align", 1))
-    return lower_lockstep(unit.body, unit.setting.machine.vector_bytes, aligns)
+    return lower_vector_loops(unit.body, unit.setting.machine.vector_bytes, aligns)
 
 
 def _on_cpu(unit: Unit) -> bool:
@@ -172,13 +172,15 @@ SCHEDULING = (
     Pass("trace_origins", lambda u: origins.traced(u.body), (lambda u: u.is_traced,)),
     Pass("privatise", lambda u: u.apply(privatise), (AUTOMATIC,)),
     # On a GPU the ends of a loop would cost launches of their own.
-    Pass("peel_loops", lambda u: u.apply(split_interiors, u.function.sizes), (AUTOMATIC, CPU)),
+    Pass("peel_loops", lambda u: u.apply(peel_loops, u.function.sizes), (AUTOMATIC, CPU)),
     Pass("scatter_atomically", lambda u: u.apply(scatter_with_atomics), (AUTOMATIC, GPU)),
     Pass("schedule", lambda u: u.apply(u.regions.schedule, u.known), (AUTOMATIC,)),
     Pass("schedule_by_hand", _by_hand, (lambda u: not u.is_automatic,)),
-    Pass("if_convert", lambda u: branches_to_selects(u.body)),
+    Pass("if_convert", lambda u: if_convert(u.body)),
     Pass(
-        "vectorise_searches", lambda u: u.apply(skim_searches, u.known, u.setting), (AUTOMATIC, CPU)
+        "vectorise_searches",
+        lambda u: u.apply(vectorise_searches, u.known, u.setting),
+        (AUTOMATIC, CPU),
     ),
 )
 
@@ -192,11 +194,11 @@ CPU_LOWERING = (
     Pass("flatten_guards", lambda u: flatten_guards(u.body)),
     Pass("flatten_layout", lambda u: flatten_layout(u.function, u.setting.unit_axes)),
     Pass("version_dense_rows", lambda u: assume_dense_rows(u.function, u.setting)),
-    Pass("vectorise", _lockstep),
+    Pass("vectorise", _vectorise),
     Pass("slide_along_rows", lambda u: slide_along_rows(u.body), (_knob("slide"),)),
     Pass(
-        "stream_stores",
-        lambda u: stream_results(u.body, u.before["bind_to_cpu"]),
+        "store_non_temporally",
+        lambda u: store_non_temporally(u.body, u.before["bind_to_cpu"]),
         (_knob("stream"),),
     ),
     Pass("transpose_strided", lambda u: transpose_strided(u.body)),
@@ -224,7 +226,7 @@ GPU_LOWERING = (
     Pass("flatten_layout", lambda u: flatten_layout(u.function, u.setting.unit_axes)),
     Pass("split_host", lambda u: split_host_from_device(u.function)),
     Pass("drop_own_atomics", lambda u: make_own_atomics_plain(u.body)),
-    Pass("unroll_and_jam", _lockstep),
+    Pass("unroll_and_jam", _vectorise),
     Pass("widen_accesses", lambda u: widen_accesses(u.body)),
 )
 

@@ -1,4 +1,4 @@
-"""The error bounds of docs/maths.md, against NumPy's long double."""
+"""The error bounds of docs/reference/maths.md, against NumPy's long double."""
 
 import ctypes
 from functools import cache

@@ -1,4 +1,4 @@
-// Prints the largest error of each function of maths.h, as the rows of docs/maths.md.
+// Prints the largest error of each function of maths.h, as the rows of docs/reference/maths.md.
 #include <cmath>
 #include <cstdio>
 #include <limits>

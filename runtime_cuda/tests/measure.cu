@@ -1,5 +1,5 @@
-// Prints what the runtime costs, on a GPU or in the emulator. docs/cuda-runtime.md has the
-// commands.
+// Prints what the runtime costs, on a GPU or in the emulator. docs/internals/cuda-runtime.md has
+// the commands.
 #include <chrono>
 
 #include "runtime_cc/tests/harness.cc"

@@ -79,7 +79,7 @@ def flatten(a: In[f64, n, m, nnz], flat: InOut[f64, n * m * nnz]):
             for k in range(nnz):
                 flat[(i * m + j) * nnz + k] = a[i, j, k]
 
-def unflatten(flat: In[f64, n * m], a: InOut[f64, n, m]):
+def delinearise(flat: In[f64, n * m], a: InOut[f64, n, m]):
     for k in sl.parallel(n * m):
         a[k // m, k % m] = flat[k]
 
@@ -136,7 +136,7 @@ FAULTS = {
     "partition": ("store += 1", "store += 2"),
     "heapify": ("child + 1 < n", "child < n"),
     "flatten": ("(i * m + j)", "(i * m + j + 1)"),
-    "unflatten": ("k % m", "k % (m + 1)"),
+    "delinearise": ("k % m", "k % (m + 1)"),
     "cursor": ("k = 0", "k = 1"),
     "bit_reverse": ("3 - b", "4 - b"),
     "butterflies": ("n - 2 * half + 1", "n - 2 * half + 2"),

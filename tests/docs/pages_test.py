@@ -11,7 +11,7 @@ from sureloop.cli.main import main
 from tests.support import module_from
 
 ROOT = Path(__file__).parent.parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page):
@@ -47,7 +47,7 @@ def test_the_readmes_refusal_is_word_for_word():
 
 
 def test_the_costs_are_as_shown(tmp_path, monkeypatch, capsys):
-    (_, _, source), (_, _, session) = blocks(ROOT / "docs" / "costs.md")
+    (_, _, source), (_, _, session) = blocks(ROOT / "docs/guides/costs.md")
     monkeypatch.chdir(tmp_path)
     Path("kernels.py").write_text(source)
     command, _, shown = session.partition("\n...\n")
@@ -55,7 +55,9 @@ def test_the_costs_are_as_shown(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out.rpartition("\n\n")[2] == shown
 
 
-@pytest.mark.parametrize("page", ["command-line.md", "equivalence.md", "tutorial.md"])
+@pytest.mark.parametrize(
+    "page", ["reference/command-line.md", "guides/equivalence.md", "tutorial.md"]
+)
 def test_the_commands_print_what_is_shown(tmp_path, monkeypatch, capsys, page):
     found = blocks(ROOT / "docs" / page)
     monkeypatch.chdir(tmp_path)
@@ -74,10 +76,11 @@ def test_the_commands_print_what_is_shown(tmp_path, monkeypatch, capsys, page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_to_pages_lead_somewhere(page):
-    links = re.findall(r"\]\(([\w/-]+\.md)(?:#[\w-]+)?\)", page.read_text(encoding="utf-8"))
+    links = re.findall(r"\]\(([\w./-]+\.md)(?:#[\w-]+)?\)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).is_file()] == []
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+def test_the_index_lists_every_page():
+    index = (ROOT / "docs/README.md").read_text(encoding="utf-8")
+    names = [page.relative_to(ROOT / "docs") for page in PAGES if page.name != "README.md"]
+    assert [name for name in names if f"({name})" not in index] == []

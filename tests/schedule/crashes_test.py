@@ -15,7 +15,7 @@ from tests.support import kernel_from
 DOUBLE = "def double(x: InOut[f64, n]):\n for i in range(n):\n  x[i] *= 2"
 
 
-def setbacks():
+def remarks():
     snapshot = kernel_from(DOUBLE)._snapshot
     return compilation.scheduled(snapshot, contiguous_variant(snapshot), "avx2").remarks
 
@@ -32,14 +32,14 @@ def misuse_isl(*_):
 def test_a_crash_in_the_validator_fails_a_test_that_did_not_ask_for_it(fault, monkeypatch):
     monkeypatch.setattr(regions, "validate", fault)
     with pytest.raises(RuntimeWarning, match="a fault in sureloop"):
-        setbacks()
+        remarks()
 
 
 def test_a_user_is_warned_and_gets_the_loops_as_written(monkeypatch):
     monkeypatch.setattr(regions, "validate", misuse_isl)
     with pytest.warns(RuntimeWarning, match="a fault in sureloop"):
-        (setback,) = setbacks()
-    assert "IslFailure" in setback and "intricate" not in setback
+        (remark,) = remarks()
+    assert "IslFailure" in remark and "intricate" not in remark
 
 
 def test_an_error_of_isl_is_not_a_spent_budget():
@@ -53,7 +53,7 @@ def test_a_spent_budget_is_not_a_fault(operations, monkeypatch):
         while True:
             isl.Set("{ [i, j] : 0 <= 2j < i < 9 }", CONTEXT).lexmax()
     monkeypatch.setattr(regions, "OPERATIONS_PER_REGION", operations)
-    assert "too intricate" in setbacks()[0]
+    assert "too intricate" in remarks()[0]
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -66,7 +66,7 @@ def test_a_child_can_schedule_though_it_was_forked_while_another_thread_used_isl
             forked.wait()
 
     def schedule():
-        assert setbacks() == ()
+        assert remarks() == ()
 
     thread = threading.Thread(target=hold)
     thread.start()

@@ -1,4 +1,4 @@
-"""Rewrites the figures of docs/performance.md, and its chart, from the benchmark's JSON.
+"""Rewrites the figures of docs/reference/performance.md, and its chart, from the benchmark's JSON.
 
 python -m tools.bench.publish USUAL.json AWKWARD.json
 """
@@ -16,7 +16,7 @@ from tools.bench.classics import CLASSICS
 from tools.bench.workloads import SAME_LOOPS, SURELOOP
 
 Race = dict[str, Any]
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs" / "reference"
 
 # Each workload's peers, by the start of their names, and the least ratio that we aim for.
 TARGETS = {

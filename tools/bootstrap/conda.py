@@ -30,7 +30,9 @@ def read_lock(name: str) -> str:
     host = (platform.system(), platform.machine())
     lock = lock_path(name, _SUBDIRS.get(host, "unknown"))
     if not lock.exists():
-        raise SetupError(f"there is no pinned {name} for {' '.join(host)}; see docs/building.md.")
+        raise SetupError(
+            f"there is no pinned {name} for {' '.join(host)}; see docs/internals/building.md."
+        )
     return lock.read_text()
 
 

@@ -84,7 +84,9 @@ def snapshot(folder: Path) -> str:
 @contextmanager
 def _checkout(folder: Path, source: Path, override: str, cache: str) -> Iterator[Checkout]:
     shutil.copytree(source / "tests" / "e2e", folder)
-    guides = "".join((source / "docs" / page).read_text() for page in ("bazel.md", "tutorial.md"))
+    guides = "".join(
+        (source / "docs" / page).read_text() for page in ("guides/bazel.md", "tutorial.md")
+    )
     for text, name in re.findall(
         r"^```\w+\n(\S+ ((?:hello|filters)/\S+)\n.*?)^```", guides, re.M | re.S
     ):

@@ -1,4 +1,4 @@
-"""Runs the device tests and then the benchmark on a GPU. docs/cuda.md describes it."""
+"""Runs the device tests and then the benchmark on a GPU. docs/guides/cuda.md describes it."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""Writes docs/functions.md from the frontend's tables: python -m tools.docs.function_table"""
+"""Writes docs/reference/functions.md from the tables: python -m tools.docs.function_table"""
 
 import inspect
 from collections.abc import Callable, Iterable
@@ -8,11 +8,11 @@ from typing import Any
 from sureloop.frontend import array_library, library, library_calls, prelude
 from sureloop.frontend.generators import FOLDS
 
-PAGE = Path(__file__).parent.parent.parent / "docs" / "functions.md"
+PAGE = Path(__file__).parent.parent.parent / "docs/reference/functions.md"
 _HEAD = """# Functions
 
 What a kernel may call. Any other function, and any other argument, is refused by name.
-[Plain NumPy](numpy.md#differences-from-numpy) lists the limits.
+[Plain NumPy](../guides/numpy.md#differences-from-numpy) lists the limits.
 `python -m tools.docs.function_table` writes this page from the compiler's own tables.
 """
 _ON_EACH_CELL = """These broadcast. The ufuncs take `out` and `dtype`, and NumPy picks their types.

@@ -1,4 +1,4 @@
-"""Writes docs/bazel-rules.md from the docstrings of the rules that defs.bzl publishes.
+"""Writes docs/reference/bazel-rules.md from the docstrings of the rules that defs.bzl publishes.
 
 python -m tools.docs.rule_reference
 """
@@ -14,13 +14,13 @@ from typing import Any
 from unittest.mock import MagicMock
 
 ROOT = Path(__file__).parents[2]
-PAGE = ROOT / "docs" / "bazel-rules.md"
+PAGE = ROOT / "docs/reference/bazel-rules.md"
 
 _HEAD = """\
 # The Bazel rules
 
-Load them from `@sureloop//:defs.bzl`. [The guide](bazel.md) shows them in use. This page is made
-from their docstrings, by `python -m tools.docs.rule_reference`.
+Load them from `@sureloop//:defs.bzl`. [The guide](../guides/bazel.md) shows them in use.
+This page is made from their docstrings, by `python -m tools.docs.rule_reference`.
 """
 _EMPTY: dict[str, object] = {"bool": False, "label": None, "string": "", "string_dict": {}}
 

@@ -1,4 +1,4 @@
-"""Polynomials with rational coefficients."""
+"""A cost as a polynomial in the sizes, with sums over ranges and a printed form."""
 
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
@@ -6,6 +6,7 @@ from functools import cache
 from math import comb, lcm, prod
 
 from sureloop.ir.nodes import Var
+from sureloop.ir.polynomials import combine, multiply
 
 Monomial = tuple[Var, ...]
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -15,11 +16,8 @@ class Formula:
     __slots__ = ("terms",)
 
     def __init__(self, terms: Iterable[tuple[Monomial, Fraction | int]] = ()) -> None:
-        total: dict[Monomial, Fraction] = {}
-        for monomial, factor in terms:
-            key = tuple(sorted(monomial, key=id))
-            total[key] = total.get(key, Fraction(0)) + factor
-        self.terms = {monomial: factor for monomial, factor in total.items() if factor}
+        parts = ((1, {tuple(sorted(m, key=id)): Fraction(factor)}) for m, factor in terms)
+        self.terms = combine(*parts)
 
     @staticmethod
     def of(value: "Operand") -> "Formula":
@@ -34,8 +32,7 @@ class Formula:
         return self + Formula.of(other) * -1
 
     def __mul__(self, other: "Operand") -> "Formula":
-        right = Formula.of(other).terms.items()
-        return Formula((a + b, x * y) for a, x in self.terms.items() for b, y in right)
+        return Formula(multiply(self.terms, Formula.of(other).terms, id).items())
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Formula) and self.terms == other.terms

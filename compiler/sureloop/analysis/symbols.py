@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from sureloop.analysis.formulas import Formula
 from sureloop.ir import build, operations, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.evaluation import evaluate
 from sureloop.ir.nodes import Expr, Var
 from sureloop.ir.printer import show
 from sureloop.polyhedral.affine import is_affine_node
@@ -84,11 +85,4 @@ class Symbols:
         return is_plain and all(var in self.sample for var in walk.variables(expr))
 
     def _value(self, expr: Expr) -> int:
-        if isinstance(expr, ir.Op):
-            values = [self._value(arg) for arg in expr.args]
-            if expr.name in ("shl", "shr", "pow") and values[1] < 0:
-                raise operations.Failure
-            is_cast = expr.name in operations.CASTS
-            return int(values[0] if is_cast else operations.unbounded(expr.name, values))
-        assert not isinstance(expr, ir.Load)
-        return self.sample[expr] if isinstance(expr, Var) else int(expr.value)
+        return evaluate(expr, self.sample.__getitem__, strict=True)

@@ -249,7 +249,7 @@ class InferredGradient(Kernel):
     def _differentiable(self, version: Snapshot) -> Snapshot:
         binding = version.binding
         assert binding
-        returns = binding.terms.returns
+        returns = binding.assumed.returns
         kinds = {
             exit.type.kind if isinstance(exit, recipes.Number) else "" for exit in returns.exits
         }
@@ -265,6 +265,6 @@ class InferredGradient(Kernel):
             raise source.refusal("not-differentiable", message, source.definition, fix)
         self._latest = self._primal._latest
         # An argument that only some sizes overwrite whole must have a gradient at all sizes.
-        intents = dict.fromkeys(binding.terms.intents, Intent.INOUT)
-        terms = replace(binding.terms, intents=intents, returns=returns)
-        return version.bound(replace(binding, terms=terms))
+        intents = dict.fromkeys(binding.assumed.intents, Intent.INOUT)
+        assumed = replace(binding.assumed, intents=intents, returns=returns)
+        return version.bound(replace(binding, assumed=assumed))

@@ -1,4 +1,4 @@
-"""Finds the terms of a kernel that has no signature, by reading it again until they settle."""
+"""Finds the preconditions of a kernel that has no signature, by reading it until they settle."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sureloop.api import compilation
 from sureloop.api.depth import within_depth
-from sureloop.capture.binding import Binding, Condition, Terms
+from sureloop.capture.binding import Binding, Condition, Specialisation
 from sureloop.capture.forms import Form, spellings
 from sureloop.capture.snapshot import Snapshot
 from sureloop.capture.versions import LARGE_CALL, SHORT_AXIS
@@ -31,8 +31,8 @@ def infer(
     sample: Mapping[str, int],
     contiguous: Collection[str],
     is_thrifty: bool,
-) -> Terms:
-    """Terms that the call meets. `contiguous` has its arrays that are in row-major order.
+) -> Specialisation:
+    """Preconditions that the call meets. `contiguous` has its arrays that are in row-major order.
 
     A ContractError says that there are none, and a Refusal that the kernel is outside the language.
     """
@@ -42,17 +42,17 @@ def infer(
     short = {a: sample[a] for array in arrays for a in array.axes if 0 < sample[a] <= SHORT_AXIS}
     with within_depth(kernel):
         if is_thrifty or cells < LARGE_CALL or not short:
-            return search.settle(Terms(takes_short_axes=is_thrifty))
+            return search.settle(Specialisation(takes_short_axes=is_thrifty))
         try:
-            return search.settle(Terms(short))
+            return search.settle(Specialisation(short))
         except (ContractError, Refusal):
             pass  # the message is clearer with every size in it
-        return search.settle(Terms(takes_short_axes=True))
+        return search.settle(Specialisation(takes_short_axes=True))
 
 
-def _unhoping(block: ir.Block) -> ir.Block:
+def _without_speculation(block: ir.Block) -> ir.Block:
     return walk.rewrite_statements(
-        block, lambda s: () if isinstance(s, ir.Check) and s.guard.kind == ir.HOPE else (s,)
+        block, lambda s: () if isinstance(s, ir.Check) and s.guard.kind == ir.SPECULATIVE else (s,)
     )
 
 
@@ -73,32 +73,32 @@ class _Search:
         self.sizes = {name: ir.Var(name) for name in (*axes, *self.counts)}
         self.inputs = {name: self.sizes.get(name) or ir.Var(name) for name in sample}
 
-    def settle(self, terms: Terms) -> Terms:
+    def settle(self, assumed: Specialisation) -> Specialisation:
         for _ in range(_ROUND_LIMIT):
-            if (revised := self.revise(terms)) == terms:
-                return self.accepted(terms)
-            terms = revised
-        raise InternalError(f"the terms of {self.kernel.name} do not settle")
+            if (revised := self.revise(assumed)) == assumed:
+                return self.accepted(assumed)
+            assumed = revised
+        raise InternalError(f"the preconditions of {self.kernel.name} do not settle")
 
-    def accepted(self, terms: Terms) -> Terms:
-        """Terms that the checker refuses must not be kept, where they would meet other calls."""
-        if not (ledger := compilation.judged(self.bound(terms), ()).ledger).ok:
+    def accepted(self, assumed: Specialisation) -> Specialisation:
+        """What the checker refuses must not be kept, where it would meet other calls."""
+        if not (ledger := compilation.judged(self.bound(assumed), ()).ledger).ok:
             raise compilation.Refuted(ledger)
-        return terms
+        return assumed
 
-    def bound(self, terms: Terms) -> Snapshot:
-        return self.kernel.bound(Binding(self.forms, terms))
+    def bound(self, assumed: Specialisation) -> Snapshot:
+        return self.kernel.bound(Binding(self.forms, assumed))
 
-    def revise(self, terms: Terms) -> Terms:
+    def revise(self, assumed: Specialisation) -> Specialisation:
         inquiry = Inquiry(self.sample, self.is_thrifty)
         try:
-            function = translate(self.bound(terms), inquiry=inquiry)
+            function = translate(self.bound(assumed), inquiry=inquiry)
         except Refusal:
-            if (granted := self.granted(terms, inquiry)) == terms:
+            if (granted := self.granted(assumed, inquiry)) == assumed:
                 raise
             return granted
-        granted = self.granted(terms, inquiry)
-        if replace(granted, intents=terms.intents) != terms:
+        granted = self.granted(assumed, inquiry)
+        if replace(granted, intents=assumed.intents) != assumed:
             return granted
         # That an output can have its shape is yet to be asked for.
         given = tuple(array for array in function.arrays if not array.name.startswith("result."))
@@ -106,11 +106,15 @@ class _Search:
         if isinstance(found, weakest.Breach):
             if found.always and found.guard.kind == "bounds":
                 self.accepted(replace(granted, returns=inquiry.returns, is_strict=True))
-            raise self.breach(found, terms)
+            raise self.breach(found, assumed)
         revised = self.assuming(replace(granted, returns=inquiry.returns), found)
-        if (revised.values, revised.conditions) != (terms.values, terms.conditions):
+        if (revised.values, revised.conditions) != (assumed.values, assumed.conditions):
             return revised
-        function = replace(function, entry=_unhoping(function.entry), body=_unhoping(function.body))
+        function = replace(
+            function,
+            entry=_without_speculation(function.entry),
+            body=_without_speculation(function.body),
+        )
         filled = {a.name: Intent.OUT for a in function.arrays if self.is_output(function, a)}
         revised = replace(revised, intents={**revised.intents, **filled})
         kernel = self.bound(revised)
@@ -125,15 +129,15 @@ class _Search:
             return False
         return is_filled(function, array)
 
-    def granted(self, terms: Terms, inquiry: Inquiry) -> Terms:
-        intents = dict.fromkeys(inquiry.written, Intent.INOUT) | dict(terms.intents)
-        wished = (name for name in inquiry.contiguous if name in self.contiguous)
-        contiguous = tuple(dict.fromkeys([*terms.contiguous, *wished]))
-        tied = self.tied(replace(terms, intents=intents, contiguous=contiguous), inquiry.zeros)
+    def granted(self, assumed: Specialisation, inquiry: Inquiry) -> Specialisation:
+        intents = dict.fromkeys(inquiry.written, Intent.INOUT) | dict(assumed.intents)
+        wanted = (name for name in inquiry.contiguous if name in self.contiguous)
+        contiguous = tuple(dict.fromkeys([*assumed.contiguous, *wanted]))
+        tied = self.tied(replace(assumed, intents=intents, contiguous=contiguous), inquiry.zeros)
         gaps = {
             gap: False for gap in inquiry.gaps if extent_of(gap) is not None and walk.variables(gap)
         }
-        return self.assuming(tied, gaps) if tied.values == terms.values else tied
+        return self.assuming(tied, gaps) if tied.values == assumed.values else tied
 
     def own(self, expr: Expr) -> Expr:
         """Each reading has vars of its own."""
@@ -145,9 +149,9 @@ class _Search:
 
         return build.tidy(walk.rewrite(expr, rename))
 
-    def tied(self, terms: Terms, zeros: list[Expr]) -> Terms:
+    def tied(self, assumed: Specialisation, zeros: list[Expr]) -> Specialisation:
         """Each sum that is 0 puts one size in terms of others, if it has one with a factor of 1."""
-        values = {self.inputs[name]: formula(v, self.inputs) for name, v in terms.values.items()}
+        values = {self.inputs[name]: formula(v, self.inputs) for name, v in assumed.values.items()}
         order = list(self.sizes.values())
         for zero in zeros:
             parts = build.linear_terms(walk.substitute(self.own(zero), values))
@@ -163,16 +167,16 @@ class _Search:
                 if extent_of(value) is not None:
                     values = {v: walk.substitute(e, {var: value}) for v, e in values.items()}
                     values[var] = value
-        if len(values) == len(terms.values):
-            return terms
+        if len(values) == len(assumed.values):
+            return assumed
         extents = {
             var.name: e for var, value in values.items() if (e := extent_of(value)) is not None
         }
-        intents = dict.fromkeys(terms.intents, Intent.INOUT)
-        return replace(terms, values=extents, conditions=(), intents=intents)
+        intents = dict.fromkeys(assumed.intents, Intent.INOUT)
+        return replace(assumed, values=extents, conditions=(), intents=intents)
 
-    def assuming(self, terms: Terms, found: weakest.Gaps) -> Terms:
-        gaps, new = {self.gap_of(old): old.is_needed for old in terms.conditions}, {}
+    def assuming(self, assumed: Specialisation, found: weakest.Gaps) -> Specialisation:
+        gaps, new = {self.gap_of(old): old.is_needed for old in assumed.conditions}, {}
         for gap, is_needed in found.items():
             # A product may be spelt in another way once it is kept, and must still count as known.
             condition = condition_of(self.own(gap), is_needed)
@@ -181,18 +185,18 @@ class _Search:
         # Of two that say the same, the first is dropped.
         zeros, kept = weakest.simplest(new | gaps, self.sizes.values())
         if kept.keys() <= gaps.keys():
-            return terms
+            return assumed
         conditions = (condition_of(gap, is_needed) for gap, is_needed in kept.items())
-        return self.tied(replace(terms, conditions=tuple(filter(None, conditions))), zeros)
+        return self.tied(replace(assumed, conditions=tuple(filter(None, conditions))), zeros)
 
     def gap_of(self, condition: Condition) -> Expr:
         left, right = formula(condition.left, self.inputs), formula(condition.right, self.inputs)
         return build.subtract(left, build.add(right, int(condition.relation == ">")))
 
-    def breach(self, found: weakest.Breach, terms: Terms) -> ContractError:
+    def breach(self, found: weakest.Breach, assumed: Specialisation) -> ContractError:
         guard, names = found.guard, spellings(self.forms)
         used = {var.name for var in walk.variables(found.gap)} if found.gap else set()
-        used |= {name for name, value in terms.values.items() if used & {*size_names(value)}}
+        used |= {name for name, value in assumed.values.items() if used & {*size_names(value)}}
         shown = [
             f"{names[n]} = {value}" for n, value in self.sample.items() if n in used or not used
         ]

@@ -25,7 +25,7 @@ from sureloop.api.programs import (
 from sureloop.build import cache
 from sureloop.build.forks import without_forks
 from sureloop.build.toolchain import CUDA_INSTRUCTION_SETS
-from sureloop.capture.binding import Binding, Terms
+from sureloop.capture.binding import Binding, Specialisation
 from sureloop.capture.forms import Form, FormReader, arrays_given, plain
 from sureloop.capture.reachable import Capture
 from sureloop.capture.snapshot import Definition, Snapshot, as_it_is
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 # Once calls of the same types have this many versions, no more are made only for speed.
 _THRIFTY_AFTER = 8
 _VERSION_LIMIT = 256
-_TERMS = "terms.pickle"
+_ASSUMED = "assumed.pickle"
 
 Attempt = Callable[..., Any]
 
@@ -151,9 +151,9 @@ class Inferring(Kernel):
 
     def _retargeted(self, instruction_set: str, emulated: bool = False) -> Self:
         assert emulated or instruction_set not in CUDA_INSTRUCTION_SETS
-        twin = type(self)(self._definition, instruction_set, emulated)
-        twin._latest, twin._origin = self._latest, self
-        return twin
+        duplicate = type(self)(self._definition, instruction_set, emulated)
+        duplicate._latest, duplicate._origin = self._latest, self
+        return duplicate
 
     @property
     def _parameters(self) -> Mapping[str, inspect.Parameter]:
@@ -233,14 +233,16 @@ class Inferring(Kernel):
         for number in count():
 
             def build(folder: Path, number: int = number) -> None:
-                terms = _infer(kernel, forms, reader.sample, named, number >= _THRIFTY_AFTER)
-                if not _takes(Binding(forms, terms), named):
-                    raise InternalError(f"the terms of {kernel.name} do not hold of their own call")
-                (folder / _TERMS).write_bytes(pickle.dumps(terms))
+                assumed = _infer(kernel, forms, reader.sample, named, number >= _THRIFTY_AFTER)
+                if not _takes(Binding(forms, assumed), named):
+                    raise InternalError(
+                        f"the preconditions of {kernel.name} do not hold of their own call"
+                    )
+                (folder / _ASSUMED).write_bytes(pickle.dumps(assumed))
 
-            key = "terms", kernel.digest, forms, number, cache.installation_digest()
+            key = "assumed", kernel.digest, forms, number, cache.installation_digest()
             binding = Binding(
-                forms, pickle.loads((cache.fetch(repr(key), build) / _TERMS).read_bytes())
+                forms, pickle.loads((cache.fetch(repr(key), build) / _ASSUMED).read_bytes())
             )
             if _takes(binding, named):
                 break
@@ -279,7 +281,7 @@ def _infer(
     sample: Mapping[str, int],
     named: dict[str, Any],
     is_thrifty: bool,
-) -> Terms:
+) -> Specialisation:
     from sureloop.api.inference import infer
 
     arrays = arrays_given(forms, named)

@@ -129,10 +129,10 @@ class Kernel(Dispatcher):
 
     def _retargeted(self, instruction_set: str, emulated: bool = False) -> Self:
         """The same kernel, with the same steps."""
-        twin = type(self).__new__(type(self))
-        Kernel.__init__(twin, self._definition, instruction_set, emulated)
-        twin._pinned, twin._steps, twin._origin = self._pinned, self._steps, self
-        return twin
+        duplicate = type(self).__new__(type(self))
+        Kernel.__init__(duplicate, self._definition, instruction_set, emulated)
+        duplicate._pinned, duplicate._steps, duplicate._origin = self._pinned, self._steps, self
+        return duplicate
 
     @property
     def _snapshot(self) -> Snapshot:

@@ -1,4 +1,4 @@
-"""A receipt: what went into a library, and what it may do. docs/bazel.md has the format."""
+"""A receipt: what went into a library, and what it may do. docs/guides/bazel.md has the format."""
 
 import hashlib
 import json

@@ -25,7 +25,7 @@ class Explanation:
 
     schedule: list[str]
     loops: list[LoopNote]
-    setbacks: tuple[str, ...]
+    setbacks: tuple[str, ...]  # missed-optimisation remarks, under their name in the JSON
     knobs: dict[str, int]
     launches: list[LaunchNote]
 

@@ -1,4 +1,4 @@
-"""`sl.Schedule`. docs/schedules.md describes each step."""
+"""`sl.Schedule`. docs/guides/schedules.md describes each step."""
 
 import operator
 import os
@@ -56,9 +56,9 @@ class Schedule(Kernel):
         return super().__reduce__() if self._origin else (_replayed, (self._kernel, self._steps))
 
     def _retargeted(self, instruction_set: str, emulated: bool = False) -> Self:
-        twin = super()._retargeted(instruction_set, emulated)
-        twin._kernel = self._kernel._retargeted(instruction_set, emulated)
-        return twin
+        duplicate = super()._retargeted(instruction_set, emulated)
+        duplicate._kernel = self._kernel._retargeted(instruction_set, emulated)
+        return duplicate
 
     @_untraced
     def check(self) -> "Ledger":

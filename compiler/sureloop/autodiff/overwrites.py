@@ -10,7 +10,7 @@ from sureloop.ir import walk
 from sureloop.ir.nodes import Block, Stmt
 from sureloop.polyhedral.accesses import cells_of, span
 from sureloop.polyhedral.affine import is_affine, points, relation
-from sureloop.polyhedral.dependences import twin, twins
+from sureloop.polyhedral.dependences import primed, primes
 from sureloop.polyhedral.sets import ALL, OutOfBudget, Points, budget
 
 _OPERATIONS = 200_000
@@ -73,14 +73,14 @@ class Writes:
 
 
 def _meets(cell: ir.Load, spot: Spot, target: ir.Load, other: Spot, when: str) -> bool:
-    own = twins(tuple(loop.index for loop in other.loops))
+    own = primes(tuple(loop.index for loop in other.loops))
     pairs = spot.cells(cell) & other.cells(target).rename(own)
     for loop, theirs in zip(spot.loops, other.loops, strict=False):
         if loop.index is not theirs.index:
             break
-        if pairs & relation("lt" if when == "before" else "gt", twin(loop.index), loop.index):
+        if pairs & relation("lt" if when == "before" else "gt", primed(loop.index), loop.index):
             return True
-        pairs &= relation("eq", twin(loop.index), loop.index)
+        pairs &= relation("eq", primed(loop.index), loop.index)
     is_same = other.path == spot.path
     is_in_order = when == "from" if is_same else (other.path < spot.path) == (when == "before")
     return is_in_order and bool(pairs)

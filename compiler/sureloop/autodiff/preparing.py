@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sureloop.autodiff.trip_counts import rehearsal
+from sureloop.autodiff.trip_counts import inspector
 from sureloop.autodiff.values import is_real, zeroing
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
@@ -16,7 +16,7 @@ _SUBSTITUTED_NODE_LIMIT = 30
 
 
 def counted(block: Block, copied: set[ir.Array]) -> Block:
-    """A `while` loop is rehearsed first. Its count is declared outermost, so that it is taped."""
+    """A `while` loop's trips are counted first, in a variable that is outermost and so taped."""
     counters: list[ir.Array] = []
 
     def count(loop: ir.Forever, body: Block) -> Block:
@@ -24,8 +24,8 @@ def counted(block: Block, copied: set[ir.Array]) -> Block:
         counter, trips = ir.Load(counters[-1]), ir.Var("trips")
         counting = ir.Forever((ir.Store(counter, build.op("add", counter, 1)), *loop.body))
         steps = ir.For(ir.Var("trip"), build.ZERO, trips, body)
-        rehearsed = rehearsal((counting,), counter.array, copied)
-        return ir.Store(counter, build.ZERO), *rehearsed, ir.Let(trips, counter, (steps,))
+        inspection = inspector((counting,), counter.array, copied)
+        return ir.Store(counter, build.ZERO), *inspection, ir.Let(trips, counter, (steps,))
 
     block = without_jumps(block, count)
     return (ir.Local(tuple(counters), block),) if counters else block

@@ -19,7 +19,7 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Stmt
 from sureloop.polyhedral.accesses import accesses_of, span
 from sureloop.polyhedral.affine import if_it_passes, relation
-from sureloop.polyhedral.dependences import twin
+from sureloop.polyhedral.dependences import primed
 from sureloop.polyhedral.sets import OutOfBudget, budget
 
 _OPERATIONS = 200_000
@@ -98,7 +98,7 @@ def _has_no_order(loop: ir.For) -> bool:
     }
     with suppress(OutOfBudget), budget(_OPERATIONS):
         accesses = [a for a in accesses_of(loop.body) if a.cell.array in ordered] if ordered else []
-        index, other = loop.index, twin(loop.index)
+        index, other = loop.index, primed(loop.index)
         pairs = span(index, loop.start, loop.stop) & span(other, loop.start, loop.stop)
         pairs &= relation("ne", index, other)
         return not any(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from sureloop.autodiff.overwrites import Spot, Writes, spots
 from sureloop.autodiff.preparing import COSTLY
-from sureloop.autodiff.trip_counts import rehearsal
+from sureloop.autodiff.trip_counts import inspector
 from sureloop.autodiff.values import bare, chosen, standing_for, trips_of, value_of, zeroing
 from sureloop.errors import Position
 from sureloop.ir import build, walk
@@ -78,7 +78,7 @@ class Taping:
 
         plain = walk.rewrite_block((self.statement,), chosen)
         plain = _only_to(plain, {*self.own, *walk.declared_arrays(plain)})
-        run = rehearsal(walk.rewrite_statements(plain, measure), longest.array, copied)
+        run = inspector(walk.rewrite_statements(plain, measure), longest.array, copied)
         rest = ir.Let(self.lengths[index][0], longest, body)
         return (ir.Local((longest.array,), (ir.Store(longest, build.ZERO), *run, rest)),)
 
@@ -87,7 +87,7 @@ class Taping:
         return tuple(s for forward, _ in parts for s in forward), tuple(s for _, s in parts)
 
     def _statement(self, statement: Stmt, spot: Spot) -> tuple[Block, Stmt]:
-        if isinstance(statement, ir.Labelled):  # a rehearsal, which is never reversed
+        if isinstance(statement, ir.Labelled):  # an inspector, which is never reversed
             return (statement,), statement
         saves: list[Stmt] = []
         taped: dict[Expr, ir.Load] = {}

@@ -9,9 +9,9 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Stmt
 
 
-def rehearsal(block: Block, counter: ir.Array, copied: set[ir.Array]) -> Block:
+def inspector(block: Block, counter: ir.Array, copied: set[ir.Array]) -> Block:
     """It changes only the counter. `copied` gains the arrays whose every cell it reads."""
-    over = ir.Label("rehearsed")
+    over = ir.Label("inspected")
     leaving = walk.escaping_labels(block)
 
     def contained(statement: Stmt) -> Block:

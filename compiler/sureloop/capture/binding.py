@@ -101,7 +101,7 @@ class Returns:
 
 
 @dataclass(frozen=True)
-class Terms:
+class Specialisation:
     """What inference found. `values` has the sizes that others determine."""
 
     values: Mapping[str, Extent] = field(default_factory=dict)
@@ -118,7 +118,7 @@ class Binding:
     """`watch` tests the globals, and the functions among the arguments, for a call."""
 
     forms: Mapping[str, Form]
-    terms: Terms = Terms()
+    assumed: Specialisation = Specialisation()
     watch: Watch | None = field(default=None, repr=False)
 
     @cached_property
@@ -132,29 +132,31 @@ class Binding:
         return [form.name for form in found if isinstance(form, ScalarForm) and form.is_size]
 
     def extent(self, name: str) -> Extent:
-        return self.terms.values.get(name, Size(name))
+        return self.assumed.values.get(name, Size(name))
 
     @cached_property
     def signature(self) -> Signature:
         parameters = []
         for form in leaves(*self.forms.values()):
             if isinstance(form, ArrayForm):
-                intent = self.terms.intents.get(form.name, Intent.IN)
+                intent = self.assumed.intents.get(form.name, Intent.IN)
                 axes = tuple(map(self.extent, form.axes))
                 parameters.append(Parameter(form.name, form.type, intent, axes))
             elif not form.is_size:
                 parameters.append(Parameter(form.name, form.type))
         names = [*(axis for form in self.arrays for axis in form.axes), *self.counts]
-        returns = self.terms.returns
-        sizes = (*(name for name in names if name not in self.terms.values), *dict(returns.rooms))
+        returns = self.assumed.returns
+        sizes = (*(name for name in names if name not in self.assumed.values), *dict(returns.rooms))
         return Signature((*parameters, *returns.outputs), returns.scalar, sizes)
 
     @property
     def preconditions(self) -> list[str]:
         """In the user's words."""
-        terms, names = self.terms, spellings(self.forms)
-        found = [Condition(Size(n), "==", value).spelt(names) for n, value in terms.values.items()]
-        found += [
-            c.spelt(names) + " (in this version)" * (not c.is_needed) for c in terms.conditions
+        assumed, names = self.assumed, spellings(self.forms)
+        found = [
+            Condition(Size(n), "==", value).spelt(names) for n, value in assumed.values.items()
         ]
-        return found + [f"{name} is C-contiguous (in this version)" for name in terms.contiguous]
+        found += [
+            c.spelt(names) + " (in this version)" * (not c.is_needed) for c in assumed.conditions
+        ]
+        return found + [f"{name} is C-contiguous (in this version)" for name in assumed.contiguous]

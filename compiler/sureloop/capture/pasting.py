@@ -41,7 +41,7 @@ def pasted_signature(kernel: Snapshot) -> str:
             parameters.append(f"{name}: {_type(form.type)}" + f" = {default}" * has_default)
     counts = [name for name in binding.counts if name not in in_axes]
     sizes = [name for name in signature.sizes if name not in counts]
-    values = binding.terms.values
+    values = binding.assumed.values
     tied = [Condition(Size(n), "==", v) for n, v in values.items() if n in binding.forms]
     natural = [Condition(Size(name), ">=", 0) for name in counts if name not in values]
     options = kernel.options
@@ -57,7 +57,7 @@ def pasted_signature(kernel: Snapshot) -> str:
             f"def {kernel.name}(",
             *(f"    {parameter}," for parameter in parameters),
             f"){_result(kernel, binding)}:",
-            *(f"    assert {c.spelt({})}" for c in (*natural, *tied, *binding.terms.conditions)),
+            *(f"    assert {c.spelt({})}" for c in (*natural, *tied, *binding.assumed.conditions)),
         ]
     )
 
@@ -72,7 +72,7 @@ def _array(intent: Intent | None, type: Type, *axes: object) -> str:
 
 
 def _result(kernel: Snapshot, binding: Binding) -> str:
-    returns = binding.terms.returns
+    returns = binding.assumed.returns
     if returns.scalar:
         return f" -> {_type(returns.scalar)}"
     if set(returns.exits) <= {recipes.Constant(None)}:

@@ -43,7 +43,7 @@ def attempt_for(
         writer.test_outside()
     for key, number in integers.items():
         writer.match(f"hidden[{number}]", binding.forms[key])
-    writer.test_terms()
+    writer.test_preconditions()
     if not integers:  # last, since it costs the most
         writer.test_outside()
     if run:
@@ -77,7 +77,7 @@ class _Writer:
     """No name of the user's goes into the text."""
 
     def __init__(self, binding: Binding, passed: int) -> None:
-        self.binding, self.returns, self.passed = binding, binding.terms.returns, passed
+        self.binding, self.returns, self.passed = binding, binding.assumed.returns, passed
         self.lines: list[str] = []
         self.constants: dict[str, object] = {}
         self.names: dict[str, str] = {}
@@ -123,23 +123,23 @@ class _Writer:
                 for number, item in enumerate(items):
                     self.match(f"{text}[{number}]", item)
 
-    def test_terms(self) -> None:
-        terms, arrays = self.binding.terms, self.binding.arrays
-        for name, value in terms.values.items():
+    def test_preconditions(self) -> None:
+        assumed, arrays = self.binding.assumed, self.binding.arrays
+        for name, value in assumed.values.items():
             self.require(f"{self.names[name]} == {self.spelt(value)}")
-        for condition in terms.conditions:
+        for condition in assumed.conditions:
             self.require(condition.spelt(self.names))
-        for name in terms.contiguous:
+        for name in assumed.contiguous:
             self.require(f"{self.names[name]}.flags.c_contiguous")
-        free = [axis for array in arrays for axis in array.axes if axis not in terms.values]
-        if free and not terms.takes_short_axes:
+        free = [axis for array in arrays for axis in array.axes if axis not in assumed.values]
+        if free and not assumed.takes_short_axes:
             short = " or ".join(f"0 < {self.names[axis]} <= {SHORT_AXIS}" for axis in free)
             cells = " + ".join(f"{self.names[array.name]}.size" for array in arrays)
             self.require(f"not ({short}) or {cells} < {LARGE_CALL}")
 
     def test_outside(self) -> None:
         if watch := self.binding.watch:
-            given = _listed([*self.functions, *map(self.local, self.binding.terms.intents)])
+            given = _listed([*self.functions, *map(self.local, self.binding.assumed.intents)])
             self.lines.append(f"hidden = {self.constant(watch)}({given})")
             self.lines.append("if hidden is None: return MISS")
 
@@ -183,7 +183,7 @@ class _Writer:
 
     def until_it_fits(self, work: list[str]) -> list[str]:
         """A run that lacks room says how much it needs, and is repeated on the same inputs."""
-        intents = self.binding.terms.intents
+        intents = self.binding.assumed.intents
         changed = _listed(self.names[name] for name in intents if intents[name] is Intent.INOUT)
         rooms = _listed(self.names[room] for room, _ in self.returns.rooms)
         places = [place for _, place in self.returns.rooms]

@@ -7,7 +7,7 @@ from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.polyhedral.affine import is_affine, points
-from sureloop.polyhedral.dependences import twins
+from sureloop.polyhedral.dependences import primes
 from sureloop.polyhedral.sets import ALL, NONE, Points, intersection
 
 
@@ -23,7 +23,7 @@ class Pair:
         self.both = where([*_domain(first), *self.of_second(_domain(second))])
 
     def of_second(self, exprs: Iterable[Expr]) -> list[Expr]:
-        return [walk.substitute(expr, twins(self.second.indices)) for expr in exprs]
+        return [walk.substitute(expr, primes(self.second.indices)) for expr in exprs]
 
     def equal(self, own: Sequence[Expr], other: Sequence[Expr]) -> Points:
         pairs = zip(own, self.of_second(other), strict=False)

@@ -100,7 +100,7 @@ def _run_inferring(kernel: Kernel, arguments: argparse.Namespace) -> _Outcome:
     binding = kernel._version()._snapshot.binding
     assert binding
     outputs = dict(_named(_RESULT, returned))
-    outputs |= {n: value for n, value in inputs.values.items() if n in binding.terms.intents}
+    outputs |= {n: value for n, value in inputs.values.items() if n in binding.assumed.intents}
     ranks = {name: array.ndim for name, array in outputs.items()}
     return outputs, _destinations(arguments.out, ranks, [arguments.file, *inputs.files])
 

@@ -10,7 +10,7 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.polyhedral import bounds
 from sureloop.polyhedral.affine import equal, is_affine, relation
-from sureloop.polyhedral.dependences import twins
+from sureloop.polyhedral.dependences import primes
 from sureloop.polyhedral.sets import ALL, NONE, OutOfBudget, Points, union
 
 _KEY_LENGTH = 8
@@ -47,7 +47,7 @@ def flow_to(
 
     def timed(step: Step) -> Points:
         at = equal(when, _padded(_later_time(step), len(when)))
-        return (earlier[step] & at).for_some(twins(step.loops).values())
+        return (earlier[step] & at).for_some(primes(step.loops).values())
 
     last, sources = union(map(timed, plain)).greatest(when), []
     for step in plain:
@@ -64,15 +64,15 @@ def flow_to(
 
 
 def _earlier(writer: Step, reader: Step, cell: ir.Load) -> Points:
-    """The reader's indices, and the twins of the writer's."""
+    """The reader's indices, and the writer's primed."""
     assert writer.target
-    own = twins(writer.loops)
+    own = primes(writer.loops)
     same = equal([walk.substitute(index, own) for index in writer.target.indices], cell.indices)
     return writer.domain.rename(own) & same & _precedes(_later_time(writer), reader.time)
 
 
 def _later_time(step: Step) -> list[Expr]:
-    return [walk.substitute(part, twins(step.loops)) for part in step.time]
+    return [walk.substitute(part, primes(step.loops)) for part in step.time]
 
 
 def _padded(parts: Sequence[Expr], length: int) -> list[Expr]:
@@ -104,7 +104,7 @@ def _test(found: Points) -> Expr:
 
 def _sum(step: Step, members: Points) -> Source | None:
     """A term's key is the cell that it reads, if no other term reads it, and else its indices."""
-    own = twins(step.loops)
+    own = primes(step.loops)
     loads = [load for load in step.loads() if load != step.target and is_affine(*load.indices)]
     loads.sort(key=lambda load: (-len(walk.variables(*load.indices)), load.array.name))
     for key in [*(load.indices for load in loads), step.loops] if members else ():

@@ -15,7 +15,7 @@ from sureloop.equiv.lumping import lumps_of
 from sureloop.equiv.pairing import Pairing, pairings
 from sureloop.equiv.questions import Question
 from sureloop.equiv.systems import System
-from sureloop.equiv.terms import Instance, Terms
+from sureloop.equiv.terms import Instance, Specialisation
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
@@ -157,7 +157,7 @@ class _Prover:
         known = self.always if step.failure == CONTRACT else self.known
         for level in self.levels:
             fixed = self._parameters(known)
-            terms = Terms(self.effort, level, self.function, fixed, self.keeps_looseness)
+            terms = Specialisation(self.effort, level, self.function, fixed, self.keeps_looseness)
             at = Instance(system, step, tuple(z3.FreshInt(ctx=self.context) for _ in step.loops))
             question = Question(terms, theirs, assumed, at if is_inductive else None)
             test = build.all_of(bounds.conditions(known))

@@ -12,7 +12,7 @@ from sureloop.equiv.flattening import Step
 from sureloop.equiv.indices import number
 from sureloop.equiv.pairing import Pairing
 from sureloop.equiv.systems import System
-from sureloop.equiv.terms import Instance, Terms
+from sureloop.equiv.terms import Instance, Specialisation
 
 _UNFOLDINGS_ASKED_AT, _UNFOLDED_LIMIT, _SUM_PAIR_LIMIT = (1, 2, 4, 8), 80, 16
 
@@ -22,7 +22,7 @@ class Question:
 
     def __init__(
         self,
-        terms: Terms,
+        terms: Specialisation,
         theirs: System,
         assumed: Mapping[Step, Sequence[Pairing]],
         before: Instance | None,

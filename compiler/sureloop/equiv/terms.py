@@ -38,7 +38,7 @@ class Instance:
         return self.step, *(index.get_id() for index in self.indices)
 
 
-class Terms:
+class Specialisation:
     """`unknowns` are the instances that stand as unknown functions, and `sums` the real sums."""
 
     def __init__(

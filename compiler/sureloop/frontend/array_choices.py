@@ -20,7 +20,7 @@ def copy_chosen(frame: Frame, choice: Choice, older: Collection[object], node: a
     ]
     may_change = any(a.intent is not Intent.IN and a not in unit.read_only for a in named)
     for pair in (pair for view in views for pair in zip(views[0].shape, view.shape, strict=False)):
-        unit.wishes.equate(*pair)
+        unit.specialiser.equate(*pair)
     if (
         not isinstance(first, ir.View)
         or len(views) < len(choice.options)

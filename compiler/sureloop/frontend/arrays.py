@@ -58,7 +58,7 @@ def checked_index(frame: Frame, index: Expr, length: Expr, at: Position) -> Expr
     if isinstance(index, ir.Const):
         index = build.add(length, index) if index.value < 0 else index
     elif frame.wraps_indices and not frame.builder.facts.is_natural(index):
-        frame.unit.wishes.hope(build.compare("ge", index, 0), at)
+        frame.unit.specialiser.speculate(build.compare("ge", index, 0), at)
         index = frame.builder.hold(index, "index")
         negative = make("lt", (index, build.ZERO), BOOL)
         index = select(negative, build.op("add", index, length), index)
@@ -95,7 +95,7 @@ def require_writable(frame: Frame, array: ir.Array, node: ast.AST) -> None:
     if frame.unit.storage.original(array) in frame.unit.read_only:
         message = "this writes to an array that may be an input"
         raise frame.refuse("read-only", message, node, "write to a .copy() of it")
-    if array.intent is Intent.IN and (inquiry := frame.unit.wishes.inquiry):
+    if array.intent is Intent.IN and (inquiry := frame.unit.specialiser.inquiry):
         inquiry.written[array.name] = None
     elif array.intent is Intent.IN:
         message = f"{array.name} is declared In, but this writes to it"
@@ -117,7 +117,7 @@ def is_row_major(frame: Frame, view: ir.View) -> bool:
     ):
         return False
     if array.intent:
-        return bool(binding and array.name in binding.terms.contiguous)
+        return bool(binding and array.name in binding.assumed.contiguous)
     return array in frame.unit.row_major or (
         len(array.shape) == 1 and array not in frame.unit.strided
     )
@@ -135,7 +135,7 @@ def _require_no_doubt(frame: Frame, array: ir.Array, node: ast.AST) -> None:
             view.cell.array for n in live if n in each.names for view in views_in(each.names[n])
         }
     if len({a if a in storage.doubtful else base for a in seen if storage.original(a) is base}) > 1:
-        if base.intent and (inquiry := frame.unit.wishes.inquiry):
+        if base.intent and (inquiry := frame.unit.specialiser.inquiry):
             inquiry.contiguous[base.name] = None
         message = f"this store would show whether a reshape of {base.name} is a view or a copy"
         fix = "reshape a .copy() of it, or a contiguous array"
@@ -188,8 +188,8 @@ def pick(frame: Frame, items: tuple[Value, ...], index: Expr, node: ast.AST) -> 
             message = f"{at.text} is out of bounds: the tuple has {len(items)} items"
             raise frame.refuse("out-of-bounds", message, node, "correct the index")
         return items[int(index.value)]
-    if frame.unit.wishes.is_of_inputs(index):
-        frame.unit.wishes.prefer_constant(index)
+    if frame.unit.specialiser.is_of_inputs(index):
+        frame.unit.specialiser.prefer_constant(index)
     index = checked_index(frame, index, build.integer(len(items)), at)
     return choose(frame, items, frame.builder.pin(index, "index"), node)
 

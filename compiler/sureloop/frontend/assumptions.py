@@ -1,7 +1,7 @@
 """What the frontend would like to assume of a kernel's arguments, where it has no signature.
 
-It only notes wishes that one call's sizes meet. Those that are granted become the terms of the next
-reading, which checks them at entry. So no IR that runs depends on that call.
+It only notes specialisation guards that one call's sizes meet. Those that inference accepts become
+the next reading's preconditions, which it checks at entry. So no IR that runs depends on that call.
 """
 
 from collections.abc import Mapping
@@ -12,6 +12,7 @@ from sureloop.errors import Position
 from sureloop.frontend.draft import Builder
 from sureloop.ir import build, operations, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.evaluation import evaluate
 from sureloop.ir.nodes import Expr
 
 _SMALL = 64
@@ -31,8 +32,8 @@ class Inquiry:
 
 
 @dataclass(frozen=True)
-class Wishes:
-    """With no inquiry, nothing is wished. `inputs` are the sizes and the integer arguments."""
+class Specialiser:
+    """With no inquiry, it notes nothing. `inputs` are the sizes and the integer arguments."""
 
     builder: Builder
     inquiry: Inquiry | None = None
@@ -54,24 +55,17 @@ class Wishes:
 
     def _value(self, expr: Expr) -> int:
         assert self.inquiry
-        if isinstance(expr, ir.Op):
-            values = [self._value(arg) for arg in expr.args]
-            if expr.name in operations.CASTS:
-                return values[0]
-            if expr.name in ("shl", "shr", "pow"):
-                values[1] = max(values[1], 0)
-            return int(operations.unbounded(expr.name, values))
-        assert not isinstance(expr, ir.Load)
-        return self.inquiry.sample[expr.name] if isinstance(expr, ir.Var) else int(expr.value)
+        sample = self.inquiry.sample
+        return evaluate(expr, lambda var: sample[var.name])
 
-    def hope(self, condition: Expr, at: Position) -> None:
+    def speculate(self, condition: Expr, at: Position) -> None:
         """That it holds whenever this place is reached."""
         if self.inquiry and not walk.reads_memory(condition):
             plain = self.builder.facts.plain(condition)
             # If it is false, other calls should not have to share this one's slower code.
             if self.sampled(plain) is not None:
                 self.settle(plain)
-            self.builder.emit(ir.Check(plain, ir.Guard(ir.HOPE, "", at)))
+            self.builder.emit(ir.Check(plain, ir.Guard(ir.SPECULATIVE, "", at)))
 
     def settle(self, condition: Expr) -> None:
         """That each comparison in it comes out as in the call."""

@@ -1,4 +1,4 @@
-"""The parameters of a kernel whose signature is inferred, and the checks of its terms."""
+"""The parameters of a kernel whose signature is inferred, and the checks of its preconditions."""
 
 from sureloop.capture.binding import Binding
 from sureloop.capture.forms import Fixed, Form, GroupForm, ScalarForm, spellings
@@ -17,7 +17,7 @@ from sureloop.language.types import INT
 def bind_parameters(frame: Frame, binding: Binding, scalars: list[ir.Var]) -> None:
     """So far the frame has a name for each array and scalar of the signature."""
     received, sizes = frame.names, frame.unit.sizes
-    frame.unit.wishes.inputs.update(sizes.values(), (v for v in scalars if v.type.is_integer))
+    frame.unit.specialiser.inputs.update(sizes.values(), (v for v in scalars if v.type.is_integer))
 
     def value_of(name: str, form: Form) -> Value:
         match form:
@@ -33,10 +33,10 @@ def bind_parameters(frame: Frame, binding: Binding, scalars: list[ir.Var]) -> No
     frame.names = {name: value_of(name, form) for name, form in binding.forms.items()}
 
 
-def check_terms(frame: Frame, binding: Binding) -> None:
+def check_preconditions(frame: Frame, binding: Binding) -> None:
     definition, names = frame.snapshot.source.definition, spellings(binding.forms)
-    inputs: dict[str, Expr] = {var.name: build.as_int(var) for var in frame.unit.wishes.inputs}
-    for condition in binding.terms.conditions:
+    inputs: dict[str, Expr] = {var.name: build.as_int(var) for var in frame.unit.specialiser.inputs}
+    for condition in binding.assumed.conditions:
         guard = ir.Guard("precondition", condition.spelt(names), frame.at(definition))
 
         def combine(name: str, left: Expr, right: Expr, guard: ir.Guard = guard) -> Expr:

@@ -151,6 +151,6 @@ def is_empty(draft: Draft) -> bool:
     return all(
         is_empty(item)
         if isinstance(item, list)
-        else isinstance(item, ir.Check) and item.guard.kind == ir.HOPE
+        else isinstance(item, ir.Check) and item.guard.kind == ir.SPECULATIVE
         for item in draft
     )

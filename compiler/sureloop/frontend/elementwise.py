@@ -153,7 +153,7 @@ def require_equal(frame: Frame, left: Expr, right: Expr, node: ast.AST, or_one: 
     """With `or_one`, the right length may be 1 instead."""
     if left == right or (or_one and right == build.ONE):
         return
-    frame.unit.wishes.equate(left, right)
+    frame.unit.specialiser.equate(left, right)
     at, holds = frame.at(node), build.compare("eq", left, right)
     if or_one:
         holds = build.any_of([holds, build.compare("eq", right, 1)])
@@ -197,11 +197,13 @@ def stretched(frame: Frame, value: Elementwise, shape: Shape, node: ast.AST) -> 
 
 def _will_be_one(frame: Frame, length: Expr, other: Expr) -> bool:
     """Whether the call broadcasts this axis, so that the next reading must."""
-    wishes = frame.unit.wishes
-    if wishes.sampled(length) != 1 or wishes.sampled(other) == 1:
+    specialiser = frame.unit.specialiser
+    if specialiser.sampled(length) != 1 or specialiser.sampled(other) == 1:
         return False
-    wishes.hope(build.compare("eq", length, 1), frame.at(frame.snapshot.source.definition))
-    return wishes.equate(length, build.ONE)
+    specialiser.speculate(
+        build.compare("eq", length, 1), frame.at(frame.snapshot.source.definition)
+    )
+    return specialiser.equate(length, build.ONE)
 
 
 def common_shape(frame: Frame, shapes: list[Shape]) -> Shape:

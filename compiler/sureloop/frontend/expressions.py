@@ -165,9 +165,9 @@ def _binary(frame: Frame, name: str, node: ast.AST, operands: list[Value]) -> Va
     elif big := big_integers.binary(frame.arithmetic(node), name, left, right):
         return big
     if isinstance(left, SCALARS) and isinstance(right, SCALARS):
-        is_length = name in ("floordiv", "mod") and frame.unit.wishes.is_of_inputs(left)
+        is_length = name in ("floordiv", "mod") and frame.unit.specialiser.is_of_inputs(left)
         if is_length:
-            frame.unit.wishes.prefer_constant(right)
+            frame.unit.specialiser.prefer_constant(right)
         if frame.numba:
             return numba_types.on_numbers(frame, name, left, right, node)
     # An f64 is also a Python float, so a Python complex on its left does not give way to it.

@@ -15,7 +15,7 @@ from sureloop.capture.snapshot import Options, Snapshot, assigned_names
 from sureloop.errors import Position, Refusal, refusal
 from sureloop.frontend import effects, unions, variables
 from sureloop.frontend.arithmetic import Arithmetic
-from sureloop.frontend.assumptions import Wishes
+from sureloop.frontend.assumptions import Specialiser
 from sureloop.frontend.draft import Builder, Draft, is_static
 from sureloop.frontend.limits import Fuel
 from sureloop.frontend.liveness import Liveness
@@ -85,7 +85,7 @@ class Unit:
     options: Options
     sizes: Mapping[str, ir.Var]
     kernel: Callable[[Snapshot, Options, tuple[Type, ...]], ir.Function]
-    wishes: Wishes
+    specialiser: Specialiser
     binding: Binding | None
     tables: dict[int, ir.Array] = field(default_factory=dict)
     fuel: Fuel = field(default_factory=Fuel)
@@ -182,19 +182,19 @@ class Frame(ABC):
         self.unit.unrolled.update(walk.variables(self.builder.facts.plain(expr)))
         if walk.reads_memory(expr):
             self.unit.unrolled.update(self.unit.over_tuples.intersection(self.builder.scope))
-        self.unit.wishes.constant(expr)
+        self.unit.specialiser.constant(expr)
 
     def decide(self, condition: Expr, node: ast.AST) -> bool | None:
         """Its truth, if the terms settle it. Otherwise inference is asked for terms that do."""
-        wishes, at = self.unit.wishes, self.at(node)
-        if not self.unit.binding or not wishes.is_of_inputs(condition):
+        specialiser, at = self.unit.specialiser, self.at(node)
+        if not self.unit.binding or not specialiser.is_of_inputs(condition):
             return None
         holds = self.builder.facts.truth(condition)
         if holds is not None:
             guard = ir.Guard("assert", f"the preconditions settle {at.text}", at)
             self.builder.emit(ir.Check(condition if holds else build.negate(condition), guard))
-        elif (value := wishes.sampled(condition)) is not None:
-            wishes.hope(condition if value else build.negate(condition), at)
+        elif (value := specialiser.sampled(condition)) is not None:
+            specialiser.speculate(condition if value else build.negate(condition), at)
         return holds
 
     def number(self, value: Value, node: ast.AST) -> Expr:

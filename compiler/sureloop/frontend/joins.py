@@ -43,8 +43,8 @@ def meet(frame: Frame, edges: list[Edge], node: ast.AST, live: Collection[str]) 
             varying = [name for name in varying if name not in unsettled.broken]
             del builder.scope[depth:]
             continue
-        for edge, twin in zip(edges, own, strict=True):
-            edge.slot.append(twin.slot)
+        for edge, copy in zip(edges, own, strict=True):
+            edge.slot.append(copy.slot)
         value = _selector(worlds, ends)
         builder.draft[-1:-1] = worlds.prologue
         frame.names |= (found := worlds.choices(selector := ir.Var("world"), worlds.found))

@@ -32,7 +32,7 @@ def range_of(frame: Frame, bounds: list[Expr], node: ast.AST, claimed: bool) -> 
     start, stop = pin(start, "start"), pin(stop, "stop")
     if step == build.ONE:
         return Sequence(start, stop, lambda index: index, claimed)
-    frame.unit.wishes.prefer_constant(step)
+    frame.unit.specialiser.prefer_constant(step)
     what = f"the step of {at.text}"
     guard = ir.Guard("division", f"{what} is not zero", at, fault=f"{what} is zero")
     step = pin(make("nonzero", (step,), INT, guard), "step")
@@ -157,7 +157,7 @@ def read_while(frame: Frame, node: ast.While) -> None:
 def unrolled_count(frame: Frame, sequence: Sequence, may_fix: bool = True) -> int | None:
     span = build.subtract(sequence.stop, sequence.start)
     count = build.constant_of(span)
-    if count is None and may_fix and (frame.unit.wishes.sampled(span) or 0) <= UNROLL_LIMIT:
+    if count is None and may_fix and (frame.unit.specialiser.sampled(span) or 0) <= UNROLL_LIMIT:
         frame.needs_constant(span)
     return count if count is not None and count <= UNROLL_LIMIT else None
 

@@ -102,7 +102,7 @@ class Trace:
                 if array in self.stored_once:
                     self.inlined[array] = self._known(value)
                     return ()
-            case ir.Check(guard=guard) if guard.kind == ir.HOPE:
+            case ir.Check(guard=guard) if guard.kind == ir.SPECULATIVE:
                 return ()
             case ir.For(index):
                 self._rename(index)

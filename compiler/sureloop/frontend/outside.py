@@ -39,8 +39,8 @@ def thaw(
 
 def integer(frame: Frame, binding: Binding, form: ScalarForm) -> Expr:
     """An integer argument of a kernel that has no signature."""
-    if not form.is_size and form.name not in binding.terms.values:
-        return next(var for var in frame.unit.wishes.inputs if var.name == form.name)
+    if not form.is_size and form.name not in binding.assumed.values:
+        return next(var for var in frame.unit.specialiser.inputs if var.name == form.name)
     number = formula(binding.extent(form.name), frame.unit.sizes)
     return number if form.type == INT else make("cast", (number,), form.type)
 

@@ -43,7 +43,7 @@ def _arange(
     items = loops.from_zero(frame, loops.range_of(frame, bounds, node, False), node)
     count = frame.builder.facts.simplest(items.stop)
     if not frame.builder.facts.is_natural(count):
-        frame.unit.wishes.hope(build.compare("ge", count, 0), frame.at(node))
+        frame.unit.specialiser.speculate(build.compare("ge", count, 0), frame.at(node))
         count = build.op("max", count, 0)
 
     def item(at: Shape) -> Expr:
@@ -255,7 +255,7 @@ def _repeat(site: Site, a: Value, repeats: Value, axis: Value = NONE) -> Value:
     along, (count,) = one_axis(site, axis, len(source.shape)), lengths_of(site, repeats)
     is_single = source.shape[along] == build.ONE
     if not is_single:
-        site.frame.unit.wishes.prefer_constant(count)
+        site.frame.unit.specialiser.prefer_constant(count)
 
     def place(at: Shape) -> Shape:
         return with_item(

@@ -78,7 +78,7 @@ def _rolled(site: Site, source: Elementwise, shift: Value, axis: Value) -> Eleme
     frame = site.frame
     along = one_axis(site, axis, len(source.shape))
     length, by = source.shape[along], arrays.as_int(frame, shift, site.node)
-    frame.unit.wishes.prefer_constant(by)
+    frame.unit.specialiser.prefer_constant(by)
     frame.unit.unrolled.update(walk.variables(frame.builder.facts.plain(by)))
     if (near := build.constant_of(by)) is None or abs(near) > _NEAR:
         frame.builder.let(moved := ir.Var("shift"), build.op("mod", by, build.op("max", length, 1)))
@@ -136,7 +136,7 @@ def _squeeze(site: Site, a: Value, axis: Value = NONE) -> Value:
 def _is_one(site: Site, length: Expr) -> bool:
     test = make("eq", (length, build.ONE), BOOL)
     holds = bool(test.value) if isinstance(test, ir.Const) else site.frame.decide(test, site.node)
-    if holds is None and (value := site.frame.unit.wishes.sampled(length)) is not None:
+    if holds is None and (value := site.frame.unit.specialiser.sampled(length)) is not None:
         return value == 1
     if holds is None:
         raise bad_argument(site, "it is not known which axes have length 1")

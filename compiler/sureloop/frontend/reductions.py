@@ -28,7 +28,7 @@ _NEED_AN_ITEM = ("min", "max", "argmin", "argmax")
 def constant(frame: Frame, value: Value, what: str, node: ast.AST) -> int:
     if (
         isinstance(value, ir.Var | ir.Op)
-        and (fixed := frame.unit.wishes.constant(value)) is not None
+        and (fixed := frame.unit.specialiser.constant(value)) is not None
     ):
         return fixed
     if not isinstance(value, ir.Const) or value.type.is_float:

@@ -81,7 +81,7 @@ class _Reading:
         # Kept between an outer loop's passes, or nested loops would take exponential time.
         self.forms = frame.loop_forms.setdefault(node, {})
         self.widen([])
-        self.hope_for_constants()
+        self.speculate_constants()
         self.carried = {n: frame.variable(n, f) for n, f in self.forms.items() if is_regular(f)}
         others = [name for name in self.forms if name not in self.carried]
         refused = {name: value for name, value in entry.names.items() if value == Broken()}
@@ -126,17 +126,17 @@ class _Reading:
     def settled(self, types: unions.Types) -> unions.Types:
         return variables.unified(types, self.frame.unify)
 
-    def hope_for_constants(self) -> None:
+    def speculate_constants(self) -> None:
         """That a case keeps the constant that it enters with, until an iteration disproves it."""
 
-        def hopeful(types: unions.Types, first: unions.Types) -> unions.Types:
+        def optimistic(types: unions.Types, first: unions.Types) -> unions.Types:
             return self.settled({type: first.get(type, own) for type, own in types.items()})
 
         for name, form in self.forms.items():
             first = form_of(self.entry.names.get(name, VARIES))
-            is_hopeful = (self.loop.node, name) not in self.frame.varying
-            if is_hopeful and is_regular(form) and is_regular(first) and first != Broken():
-                self.forms[name] = map_form(hopeful, form, first)
+            is_optimistic = (self.loop.node, name) not in self.frame.varying
+            if is_optimistic and is_regular(form) and is_regular(first) and first != Broken():
+                self.forms[name] = map_form(optimistic, form, first)
 
     def written(self) -> set[ir.Array]:
         """The variables that have a value at the top of every iteration, and may be read there."""

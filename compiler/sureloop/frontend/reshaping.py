@@ -70,11 +70,11 @@ def _fitted(site: Site, old: Shape, lengths: list[Expr]) -> Shape:
     """The new shape, with its -1 worked out."""
     frame, builder, at = site.frame, site.frame.builder, site.frame.at(site.node)
     for length in lengths:
-        if (frame.unit.wishes.sampled(length) or 0) < 0:
-            frame.unit.wishes.constant(length)
+        if (frame.unit.specialiser.sampled(length) or 0) < 0:
+            frame.unit.specialiser.constant(length)
         for part in walk.subexpressions(builder.facts.plain(length)):
             if isinstance(part, ir.Op) and part.name == "floordiv":
-                frame.unit.wishes.prefer_constant(part.args[1])
+                frame.unit.specialiser.prefer_constant(part.args[1])
     if lengths.count(_REST) > 1 or len(lengths) > RANK_LIMIT:
         message = f"{at.text} has too many axes, or more than one of length -1"
         raise frame.refuse("wrong-rank", message, site.node, "give the other lengths")
@@ -88,12 +88,12 @@ def _fitted(site: Site, old: Shape, lengths: list[Expr]) -> Shape:
         return given
     others, divisors = list(old), []
     for length in given:
-        twin = next((other for other in others if builder.facts.equal(other, length)), None)
-        if twin is None:
-            frame.unit.wishes.prefer_constant(length)
+        equal = next((other for other in others if builder.facts.equal(other, length)), None)
+        if equal is None:
+            frame.unit.specialiser.prefer_constant(length)
             divisors.append(length)
         else:
-            others.remove(twin)
+            others.remove(equal)
     total, known = _count(site, tuple(others)), _count(site, tuple(divisors))
     if known != build.ONE:
         left_over = build.op("mod", total, _divisor(known))
@@ -124,11 +124,11 @@ def _hold_the_same(site: Site, old: Shape, new: Shape) -> bool:
     if is_linear and frame.builder.facts.equal(left, right):
         elementwise.require_equal(frame, left, right, site.node, or_one=False)
         return True
-    wishes = frame.unit.wishes
+    specialiser = frame.unit.specialiser
     if is_linear and (
-        wishes.equate(left, right) or wishes.sampled(build.subtract(left, right)) == 0
+        specialiser.equate(left, right) or specialiser.sampled(build.subtract(left, right)) == 0
     ):
-        wishes.hope(build.compare("eq", left, right), frame.at(site.node))
+        specialiser.speculate(build.compare("eq", left, right), frame.at(site.node))
         return True
     return False
 

@@ -58,9 +58,9 @@ class Results:
             self.give_unions(value, node)
             return
         if self.is_inferred:
-            binding, is_final = self.frame.snapshot.binding, not self.frame.unit.wishes.inquiry
+            binding, is_final = self.frame.snapshot.binding, not self.frame.unit.specialiser.inquiry
             # A gradient asks for one type, where the returned number's depends on the data.
-            if is_final and binding and (type := binding.terms.returns.scalar):
+            if is_final and binding and (type := binding.assumed.returns.scalar):
                 value = self.frame.arithmetic(node).convert(self.frame.number(value, node), type)
             recipe = _Exit(self, value, node).recipe(value)
         else:
@@ -273,8 +273,8 @@ class _Exit:
 
     def extent(self, length: Expr) -> "Extent | None":
         """The length as a formula in the sizes, which Python can allocate before the call."""
-        wishes, facts, at = (
-            self.frame.unit.wishes,
+        specialiser, facts, at = (
+            self.frame.unit.specialiser,
             self.frame.builder.facts,
             self.frame.at(self.node),
         )
@@ -289,11 +289,11 @@ class _Exit:
             holds = self.frame.decide(build.compare("le", low, high), self.node)
             return part if holds is None else part.args[1 - holds]
 
-        if not wishes.is_of_inputs(length):
+        if not specialiser.is_of_inputs(length):
             return None
         length = walk.rewrite(facts.plain(length), resolve)
         if not facts.is_natural(length):
-            wishes.hope(build.compare("ge", length, 0), at)
+            specialiser.speculate(build.compare("ge", length, 0), at)
             return None
         is_of_sizes = set(walk.variables(length)) <= set(self.frame.unit.sizes.values())
         return extent_of(length) if is_of_sizes else None

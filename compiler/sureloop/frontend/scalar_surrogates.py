@@ -1,4 +1,8 @@
-"""Surrogates for functions of real and complex numbers."""
+"""The formulas by which functions of numbers are differentiated. See `autodiff/surrogates.py`.
+
+A function needs one if its implementation has a special case, or a kink, where the function itself
+is smooth. They are read only while `Builder.derivative_order` is above 0.
+"""
 
 import math
 from collections.abc import Callable, Mapping

@@ -211,7 +211,7 @@ class _Cut:
             by = max(min(int(step.value), _LONGEST), -_LONGEST)
             first, count = self.run(part, build.integer(abs(by)), by > 0)
             return first, build.integer(by), count
-        self.frame.unit.wishes.prefer_constant(step)
+        self.frame.unit.specialiser.prefer_constant(step)
         what = f"the step of {at.text}"
         guard = ir.Guard("division", f"{what} is not zero", at, fault=f"{what} is zero")
         step = self.frame.builder.pin(make("nonzero", (step,), INT, guard), "step")
@@ -234,7 +234,7 @@ class _Cut:
         if upper:
             high = self.clamped(upper, build.integer(ascends - 1), high, is_lower=False)
         count = facts.simplest(build.subtract(high, low))
-        self.hope(build.compare("ge", count, 0))
+        self.speculate(build.compare("ge", count, 0))
         if stride != build.ONE:
             count = _steps(count, stride)
         return low if ascends else high, self.confirmed(facts.greatest(count, build.ZERO), count)
@@ -246,7 +246,7 @@ class _Cut:
 
     def clamped(self, bound: Expr, low: Expr, high: Expr, is_lower: bool) -> Expr:
         facts = self.frame.builder.facts
-        self.hope_for_no_clamp(bound)
+        self.speculate_no_clamp(bound)
         is_small = isinstance(bound, ir.Const) and abs(bound.value) < SIZE_LIMIT
         if facts.at_most(0, bound):
             # Past the other end, the count alone makes the slice empty.
@@ -267,7 +267,7 @@ class _Cut:
             found = select(build.compare("lt", bound, 0), wrapped, build.op("min", bound, high))
             return (
                 found
-                if self.frame.unit.wishes.is_of_inputs(bound)
+                if self.frame.unit.specialiser.is_of_inputs(bound)
                 else self.opaque(found, low, high)
             )
         self.require(build.all_of(holds[isinstance(bound, ir.Const) :]))
@@ -281,18 +281,18 @@ class _Cut:
         builder.facts.rows += builder.facts.gap(low, named), builder.facts.gap(named, high)
         return named
 
-    def hope_for_no_clamp(self, bound: Expr) -> None:
+    def speculate_no_clamp(self, bound: Expr) -> None:
         facts, length = self.frame.builder.facts, self.length
-        if not self.frame.unit.wishes.inquiry:
+        if not self.frame.unit.specialiser.inquiry:
             return
         for low, high in ((build.ZERO, bound), (bound, length), (build.scale(length, -1), bound)):
             if not facts.at_most(low, high):
-                self.hope(build.compare("le", low, high))
+                self.speculate(build.compare("le", low, high))
         if not facts.at_most(bound, -1) and not facts.at_most(0, bound):
-            self.hope(build.compare("lt", bound, 0))
+            self.speculate(build.compare("lt", bound, 0))
 
-    def hope(self, condition: Expr) -> None:
-        self.frame.unit.wishes.hope(condition, self.frame.at(self.node))
+    def speculate(self, condition: Expr) -> None:
+        self.frame.unit.specialiser.speculate(condition, self.frame.at(self.node))
 
     def require(self, condition: Expr) -> None:
         if condition != build.TRUE:

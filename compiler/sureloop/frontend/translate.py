@@ -11,9 +11,9 @@ from sureloop.capture.snapshot import Options, Snapshot
 from sureloop.errors import Diagnostic, InternalError, Refusal
 from sureloop.frontend import storage
 from sureloop.frontend.array_choices import copy_chosen
-from sureloop.frontend.assumptions import Inquiry, Wishes
+from sureloop.frontend.assumptions import Inquiry, Specialiser
 from sureloop.frontend.atomics import drop_unread_results
-from sureloop.frontend.bound_parameters import bind_parameters, check_terms
+from sureloop.frontend.bound_parameters import bind_parameters, check_preconditions
 from sureloop.frontend.calls import read_call
 from sureloop.frontend.contracts import axis_limits
 from sureloop.frontend.domains import domain_of, guard_domains
@@ -135,7 +135,7 @@ def _function(
     binding, declared = snapshot.binding, signature
     if binding:
         # Each reading finds the outputs for itself.
-        signature = replace(binding, terms=replace(binding.terms, returns=Returns())).signature
+        signature = replace(binding, assumed=replace(binding.assumed, returns=Returns())).signature
         if snapshot.sizes_named:
             message = (
                 f"{snapshot.name} uses the size {snapshot.sizes_named[0]}, but has no signature"
@@ -144,7 +144,7 @@ def _function(
     sizes = {name: ir.Var(name) for name in signature.sizes}
     builder = Builder(order)
     frame = _Reader(
-        Unit(builder, options, sizes, callees, Wishes(builder, inquiry), binding), snapshot
+        Unit(builder, options, sizes, callees, Specialiser(builder, inquiry), binding), snapshot
     )
     frame.unit.frames.append(frame)
     at, widths = frame.at(definition), iter(index_types)
@@ -189,7 +189,7 @@ def _function(
     opening = 0 if binding and snapshot.numba else len(snapshot.source.opening)
     with builder.inner() as entry:
         if binding:
-            check_terms(frame, binding)
+            check_preconditions(frame, binding)
         frame.run(definition.body[:opening])
         known = builder.facts.rows
     builder.facts.rows = known
@@ -204,7 +204,7 @@ def _function(
     arrays += outputs
     if inquiry and binding:
         inquiry.returns = returns
-        declared = replace(binding, terms=replace(binding.terms, returns=returns)).signature
+        declared = replace(binding, assumed=replace(binding.assumed, returns=returns)).signature
     builder.nest(partial(ir.Labelled, frame.returns.label), body)
 
     problems: list[Diagnostic | Skipped] = []
@@ -213,7 +213,7 @@ def _function(
         raise Refusal(list(diagnostics.values()))
     if problems:
         raise InternalError(f"a statement of {snapshot.name} was left out, with no refusal")
-    if binding and not inquiry and returns != binding.terms.returns:
+    if binding and not inquiry and returns != binding.assumed.returns:
         raise InternalError(f"two readings of {snapshot.name} differ on what it returns")
     blocks = list(map(frame.unit.storage.block, blocks))
     if any(array.domain for array in arrays):
@@ -249,7 +249,7 @@ def _function(
         at,
         options.strict,
         options.fast,
-        is_lenient=bool(binding and not binding.terms.is_strict),
+        is_lenient=bool(binding and not binding.assumed.is_strict),
         foreign=options.foreign,
     )
     if options.foreign:

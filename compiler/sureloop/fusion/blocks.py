@@ -1,4 +1,9 @@
-"""Takes a block's temporaries out of its structure, fuses it, and declares what is left of them."""
+"""Loop fusion of whole-array statements. Their temporaries then shrink or vanish.
+
+for i: t[i] = exp(x[i])    ->  for i:
+for i: y[i] = t[i] * t[i]        t = exp(x[i])
+                                 y[i] = t * t
+"""
 
 from dataclasses import replace
 

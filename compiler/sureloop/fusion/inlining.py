@@ -1,4 +1,8 @@
-"""Computes a temporary's cells where they are read, if that repeats no real work."""
+"""Computes a temporary's cells where they are read, if that repeats no real work.
+
+for i: t[i] = x[i] + 1      ->  for i: y[i] = x[n - 1 - i] + 1
+for i: y[i] = t[n - 1 - i]
+"""
 
 from sureloop.fusion.steps import Step
 from sureloop.ir import build, walk

@@ -1,4 +1,9 @@
-"""Merges loops of one length, if each iteration needs only the same one of the other."""
+"""Merges loops of one length, if each iteration needs only the same one of the other.
+
+for i in 0..n: a[i] = x[i] * 2  ->  for i in 0..n:
+for i in 0..n: b[i] = a[i] + 1        a[i] = x[i] * 2
+                                      b[i] = a[i] + 1
+"""
 
 from dataclasses import replace
 from itertools import permutations

@@ -1,4 +1,10 @@
-"""Removes what only the checker needed, so that the scheduler sees plain loops."""
+"""Forward substitution, which removes what only the checker needed and leaves plain loops.
+
+let k = i + 1:    ->  y[i + 1] = x[i + 1] * 2 + 1
+  local t:
+    t = x[k] * 2
+    y[k] = t + 1
+"""
 
 from dataclasses import replace
 

@@ -22,7 +22,7 @@ from sureloop.errors import Position
 from sureloop.language.annotations import Intent
 from sureloop.language.types import INT, Type
 
-HOPE = "hope"  # the kind of a guard that only asks inference for a precondition
+SPECULATIVE = "speculative"  # the kind of a guard that only asks inference for a precondition
 
 
 @dataclass(frozen=True, eq=False)
@@ -233,7 +233,7 @@ class If:
     otherwise: Block = ()
     _: KW_ONLY
     origin: Origin | None = field(default=None, compare=False)
-    is_eager: bool = False  # both sides may be computed; see `selects.py`
+    is_eager: bool = False  # both sides may be computed; see `if_conversion.py`
 
 
 class Mode(Enum):

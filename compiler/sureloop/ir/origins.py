@@ -57,8 +57,10 @@ def changed(before: Block, after: Block) -> set[int]:
     found: set[int] = set()
     for statement in (statement for statement in before if statement not in after):
         alike = (other for other in after if head_of(other) == head_of(statement))
-        if twin := next((o for o in alike if numbers_in((o,)) == numbers_in((statement,))), None):
-            found = found.union(*map(changed, walk.blocks(statement), walk.blocks(twin)))
+        if rewritten := next(
+            (o for o in alike if numbers_in((o,)) == numbers_in((statement,))), None
+        ):
+            found = found.union(*map(changed, walk.blocks(statement), walk.blocks(rewritten)))
         else:
             found |= numbers_in((statement,))
     return found

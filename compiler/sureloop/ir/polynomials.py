@@ -1,8 +1,11 @@
-"""Sums of products of integer variables."""
+"""Polynomials over any kind of atom, and the division of integer expressions."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from fractions import Fraction
 from functools import reduce
+from itertools import product
+from typing import Any, TypeAlias, TypeVar
 
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
@@ -11,7 +14,28 @@ from sureloop.language.types import INT
 
 _NODE_LIMIT = 60  # multiplying out can square the count of terms
 
-Polynomial = dict[tuple[ir.Var, ...], int]
+Atom = TypeVar("Atom")
+Number = TypeVar("Number", int, Fraction)
+Polynomial: TypeAlias = dict[tuple[Atom, ...], Number]  # no coefficient is zero
+
+
+def combine(*parts: tuple[int, Polynomial[Atom, Number]]) -> Polynomial[Atom, Number]:
+    """The sum of these multiples."""
+    total: Polynomial[Atom, Number] = {}
+    for scale, part in parts:
+        for monomial, factor in part.items():
+            total[monomial] = (
+                total[monomial] + scale * factor if monomial in total else scale * factor
+            )
+    return {monomial: factor for monomial, factor in total.items() if factor}
+
+
+def multiply(
+    left: Polynomial[Atom, Number], right: Polynomial[Atom, Number], order: Callable[[Atom], Any]
+) -> Polynomial[Atom, Number]:
+    """`order` is the key by which each monomial is sorted."""
+    pairs = product(left.items(), right.items())
+    return combine(*((1, {tuple(sorted(a + b, key=order)): x * y}) for (a, x), (b, y) in pairs))
 
 
 def factors(expr: Expr) -> list[Expr]:
@@ -48,34 +72,22 @@ def divide(dividend: Expr, divisor: Expr) -> Iterator[tuple[Expr, Expr]]:
     }
     # In `i * m + m - 1 - j`, the second m belongs to the rest.
     for lowered in (0, 1):
-        guess = _sum(quotient, {(): lowered}, -1)
-        yield _expression(guess), _expression(_sum(whole, _product(guess, by, order), -1))
+        guess = combine((1, quotient), (-lowered, {(): 1}))
+        rest = combine((1, whole), (-1, multiply(guess, by, order.index)))
+        yield _expression(guess), _expression(rest)
 
 
-def _expanded(expr: Expr, order: list[ir.Var]) -> Polynomial:
-    total: Polynomial = {}
+def _expanded(expr: Expr, order: list[ir.Var]) -> Polynomial[ir.Var, int]:
+    total: Polynomial[ir.Var, int] = {}
     for term, factor in build.linear_terms(expr).items():
         if isinstance(term, ir.Op):
             left, right = (_expanded(arg, order) for arg in term.args)
-            total = _sum(total, _product(left, right, order), factor)
+            total = combine((1, total), (factor, multiply(left, right, order.index)))
         else:
-            total = _sum(total, {(term,) if isinstance(term, ir.Var) else (): 1}, factor)
+            total = combine((1, total), (factor, {(term,) if isinstance(term, ir.Var) else (): 1}))
     return total
 
 
-def _sum(left: Polynomial, right: Polynomial, times: int) -> Polynomial:
-    terms = {term: left.get(term, 0) + times * right.get(term, 0) for term in (*left, *right)}
-    return {term: factor for term, factor in terms.items() if factor}
-
-
-def _product(left: Polynomial, right: Polynomial, order: list[ir.Var]) -> Polynomial:
-    total: Polynomial = {}
-    for term, factor in left.items():
-        row = {tuple(sorted((*term, *other), key=order.index)): n for other, n in right.items()}
-        total = _sum(total, row, factor)
-    return total
-
-
-def _expression(polynomial: Polynomial) -> Expr:
+def _expression(polynomial: Polynomial[ir.Var, int]) -> Expr:
     terms = {reduce(build.product, term, build.ONE): n for term, n in polynomial.items()}
     return build.from_terms(terms)

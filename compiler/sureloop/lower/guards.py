@@ -1,4 +1,8 @@
-"""Turns each guard into a `Check` before its statement, so that no expression can fail."""
+"""Turns each guard into a `Check` before its statement, so that no expression can fail.
+
+y[i] = x[within!(k, 0, n - 1)]  ->  check bounds 0 <= k and k <= n - 1
+                                    y[i] = x[k]
+"""
 
 from collections.abc import Callable
 from dataclasses import replace

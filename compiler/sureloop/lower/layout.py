@@ -1,4 +1,7 @@
-"""Gives every cell one index, its offset in memory, and stores bools as bytes."""
+"""Gives every cell one index, its offset in memory, and stores bools as bytes.
+
+y[i, j] = mask[i]  ->  y[i * y_stride0 + j] = u8(mask[i] != 0)
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,4 +1,9 @@
-"""Fuses a loose product into the loose sum that takes it."""
+"""Fuses a loose product into the loose sum that takes it.
+
+    s = s +~ a[i] *~ b[i]  ->  s = fma(a[i], b[i], s)
+
+A loose operation, printed with `~`, is one that may be fused and reassociated.
+"""
 
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk

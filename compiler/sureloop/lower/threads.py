@@ -1,4 +1,10 @@
-"""Merges nested threaded loops into one, and gives a threaded reduction its partial results."""
+"""Merges nested threaded loops into one, and gives a threaded reduction its partial results.
+
+for i in 0..n threads:  ->  for g in 0..groups threads:
+  s = s + x[i]                part = 0; for i in group g: part = part + x[i]
+                              parts[g] = part
+                            for g in 0..groups: s = s + parts[g]
+"""
 
 from dataclasses import replace
 from typing import TypeGuard

@@ -1,4 +1,9 @@
-"""Interleaves independent copies of a block, sharing the loops on which they agree."""
+"""Unroll-and-jam: interleaves independent copies of a block, which share the loops they can.
+
+for k: s0 = s0 + a[i, k]      ->  for k:
+for k: s1 = s1 + a[i + 1, k]        s0 = s0 + a[i, k]
+                                    s1 = s1 + a[i + 1, k]
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

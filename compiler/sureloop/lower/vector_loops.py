@@ -1,4 +1,11 @@
-"""Lowers vector, jammed and unrolled loops: a main loop of whole steps, then what is left over."""
+"""Vectorisation and unroll-and-jam: a main loop of whole steps, and then the remainder.
+
+    for i in 0..n vector 8:  ->  for i in 0..rest by 8:
+      y[i] = x[i] + 1              y[ramp(i, 1)] = x[ramp(i, 1)] + splat(1)
+                                 for i in rest..n: y[i] = x[i] + 1
+
+Where the target has masks, the remainder is one masked step.
+"""
 
 from dataclasses import replace
 from functools import partial, reduce
@@ -16,7 +23,7 @@ _ALIGNED_VECTORS = 8  # a shorter loop does not repay the extra step
 _ALIGNED_NODE_LIMIT = 400
 
 
-def lower_lockstep(block: Block, vector_bytes: int, aligns: bool) -> Block:
+def lower_vector_loops(block: Block, vector_bytes: int, aligns: bool) -> Block:
     def lower(statement: Stmt) -> Block:
         if isinstance(statement, ir.For) and statement.tag.lanes * statement.tag.copies > 1:
             return _Loop(statement, vector_bytes).lowered(aligns)

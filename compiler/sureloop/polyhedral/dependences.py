@@ -9,21 +9,21 @@ from sureloop.polyhedral.affine import relation
 from sureloop.polyhedral.region import Region, Statement
 from sureloop.polyhedral.sets import ALL, NONE, Points
 
-_twins: WeakKeyDictionary[ir.Var, ir.Var] = WeakKeyDictionary()
+_primes: WeakKeyDictionary[ir.Var, ir.Var] = WeakKeyDictionary()
 
 
-def twin(var: ir.Var) -> ir.Var:
+def primed(var: ir.Var) -> ir.Var:
     """The same variable, in the second instance of a pair."""
-    return _twins.get(var) or _twins.setdefault(var, ir.Var(f"{var.name}'"))
+    return _primes.get(var) or _primes.setdefault(var, ir.Var(f"{var.name}'"))
 
 
-def twins(variables: tuple[ir.Var, ...]) -> dict[ir.Var, ir.Var]:
-    return {var: twin(var) for var in variables}
+def primes(variables: tuple[ir.Var, ...]) -> dict[ir.Var, ir.Var]:
+    return {var: primed(var) for var in variables}
 
 
 @dataclass(frozen=True, eq=False)
 class Dependence:
-    """`pairs` has the source's indices, and the twins of the sink's. The source runs first.
+    """`pairs` has the source's indices, and the sink's primed. The source runs first.
 
     `update` is set for steps of one reduction, which may swap but not run at the same time.
     """
@@ -45,7 +45,7 @@ def find_dependences(region: Region) -> list[Dependence]:
 
 
 def _between(source: Statement, sink: Statement, facts: Points) -> list[Dependence]:
-    later = twins(sink.indices)
+    later = primes(sink.indices)
     conflicts: dict[tuple[ir.Array, tuple[Access, Access] | None, bool], Points] = {}
     for first in source.accesses:
         for second in sink.accesses:
@@ -79,6 +79,6 @@ def source_orders(source: Statement, sink: Statement, claims: bool) -> list[Poin
             break
         # The checker has proved that a claimed loop shares only reductions and atomics.
         if loop.tag.mode is not ir.Mode.CLAIMED or not claims:
-            orders.append(same & relation("lt", loop.index, twin(loop.index)))
-        same &= relation("eq", loop.index, twin(loop.index))
+            orders.append(same & relation("lt", loop.index, primed(loop.index)))
+        same &= relation("eq", loop.index, primed(loop.index))
     return [*orders, same] if source.number < sink.number else orders

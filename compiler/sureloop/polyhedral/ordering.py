@@ -10,11 +10,11 @@ from typing import Any
 import islpy as isl
 
 from sureloop.ir.nodes import Var
-from sureloop.polyhedral.dependences import twin
+from sureloop.polyhedral.dependences import primed
 from sureloop.polyhedral.sets import CONTEXT, DIMENSION, PARAMETER, Points, name_of, whole
 
 Instances = tuple[Points, tuple[Var, ...]]
-Pairs = tuple[int, int, Points]  # two statements; the later one's indices are twins
+Pairs = tuple[int, int, Points]  # two statements; the later one's indices are primed
 
 # islpy's stubs lack the members that are named after Python's keywords.
 _OP: Any = isl.ast_expr_op_type
@@ -39,7 +39,7 @@ def ordered_loops(
     for number, (points, indices) in enumerate(statements):
         domain = domain.union(_as_set(points & facts, indices).set_tuple_name(f"S{number}"))
     for first, second, points in dependences:
-        before, after = statements[first][1], tuple(map(twin, statements[second][1]))
+        before, after = statements[first][1], tuple(map(primed, statements[second][1]))
         pairs = isl.Map.from_range(_as_set(points, before + after))
         pairs = pairs.move_dims(isl.dim_type.in_, 0, isl.dim_type.out, 0, len(before))
         pairs = pairs.set_tuple_name(isl.dim_type.in_, f"S{first}")

@@ -10,7 +10,7 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.targets import Setting
 from sureloop.polyhedral.accesses import Access, cell_variables, is_scalar
 from sureloop.polyhedral.affine import is_affine
-from sureloop.polyhedral.dependences import twins
+from sureloop.polyhedral.dependences import primes
 from sureloop.polyhedral.region import Region, Statement
 from sureloop.schedule.nest import Axis, Edge, Nest
 from sureloop.schedule.plan import Plan, Staged
@@ -57,7 +57,7 @@ class Analyst:
         inner = tuple(axis.moves[t] for axis in nest.axes[t])
         key = first, second, inner, nest.where.get(s), nest.where.get(t)
         if key not in self._meetings:
-            other = (nest.domain(t) & second.cells).rename(twins(inner))
+            other = (nest.domain(t) & second.cells).rename(primes(inner))
             same_cell = (first.cells & other).for_some(cell_variables(first.cell.array))
             self._meetings[key] = bool(same_cell & nest.domain(s))
         return self._meetings[key]

@@ -9,7 +9,7 @@ from sureloop.ir import walk
 from sureloop.ir.targets import Setting
 from sureloop.polyhedral.accesses import Access
 from sureloop.polyhedral.affine import relation
-from sureloop.polyhedral.dependences import Dependence, twin
+from sureloop.polyhedral.dependences import Dependence, primed
 from sureloop.polyhedral.region import Region
 from sureloop.polyhedral.sets import intersection
 from sureloop.schedule.analyst import Analyst
@@ -133,8 +133,8 @@ def _carried(region: Region, nest: Nest, index: ir.Var, analyst: Analyst) -> str
         return None
     edge = max(edges, key=lambda edge: edge.is_ordered)
     outer = edge.source.indices[: edge.source.indices.index(index)]
-    pairs = edge.pairs & intersection(relation("eq", var, twin(var)) for var in outer)
-    conflict = Conflict(region, edge.dependence, pairs & relation("ne", index, twin(index)))
+    pairs = edge.pairs & intersection(relation("eq", var, primed(var)) for var in outer)
+    conflict = Conflict(region, edge.dependence, pairs & relation("ne", index, primed(index)))
     if is_float_sum(edge.dependence):
         return f'the float sum in {conflict.cell} must keep its order, unless numerics="fast"'
     return f"{conflict.earlier} must precede {conflict.later}, as {conflict.reason}"

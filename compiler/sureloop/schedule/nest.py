@@ -9,7 +9,7 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.ir.targets import Setting
 from sureloop.polyhedral.affine import relation
-from sureloop.polyhedral.dependences import Dependence, twins
+from sureloop.polyhedral.dependences import Dependence, primes
 from sureloop.polyhedral.region import Region, Statement
 from sureloop.polyhedral.sets import ALL, Points
 from sureloop.schedule.plan import Band, Leaf, Plan, sequence
@@ -57,7 +57,7 @@ class Edge:
         return not self.dependence.update
 
     def distance(self, values: Mapping[Statement, Expr]) -> Expr:
-        later = walk.substitute(values[self.sink], twins(self.sink.indices))
+        later = walk.substitute(values[self.sink], primes(self.sink.indices))
         return build.subtract(later, values[self.source])
 
     def least(self, axis: Axis, sign: int) -> int | None:
@@ -142,7 +142,7 @@ class Nest:
     def within(self, parts: Mapping[Statement, Points]) -> "Nest":
         """Only the given instances of the given statements."""
         kept = self.only(s for s in self.axes if s in parts and self.domain(s) & parts[s])
-        later = {s: parts[s].rename(twins(s.indices)) for s in kept.axes}
+        later = {s: parts[s].rename(primes(s.indices)) for s in kept.axes}
         edges = (Edge(e.dependence, e.pairs & parts[e.source] & later[e.sink]) for e in kept.edges)
         where = {s: self.where.get(s, ALL) & parts[s] for s in kept.axes}
         return Nest(kept.axes, tuple(edge for edge in edges if edge.pairs), where)
@@ -152,7 +152,7 @@ class Nest:
     ) -> bool:
         """Whether no instance of `first` has to wait for one of `then`."""
         return not any(
-            e.pairs & then[e.source] & first[e.sink].rename(twins(e.sink.indices))
+            e.pairs & then[e.source] & first[e.sink].rename(primes(e.sink.indices))
             for e in self.edges
             if e.is_ordered and e.source in then and e.sink in first
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from sureloop.polyhedral.dependences import twins
+from sureloop.polyhedral.dependences import primes
 from sureloop.polyhedral.region import Statement
 from sureloop.polyhedral.sets import Points, union
 from sureloop.schedule.nest import Edge
@@ -20,7 +20,7 @@ def needed_instances(
             for edge in edges
             if edge.source is statement and edge.sink in needed
             if statement.writes(edge.dependence.array)
-            for later in [twins(edge.sink.indices)]
+            for later in [primes(edge.sink.indices)]
         )
 
     for statement in reversed(feeding):

@@ -20,7 +20,7 @@ _GATHERED_CODE_LIMIT = 320  # lanes; more take seconds to compile, and gain litt
 _STRIP_TO_DISTRIBUTE = 16
 # The model is rough, so a change to the source's order must gain by these factors.
 _TO_REORDER, _TO_DISTRIBUTE = 1.15, 1.3
-_SKIMMED, _SKIMMED_TRIPS = 0.25, 100  # the share of its time that a long search keeps
+_SEARCH_SHARE, _SEARCH_TRIPS = 0.25, 100  # the share of its time that a long search keeps
 _TO_CROSS_ROWS = 1.3  # where memory is the limit either way, one stream beats one for each lane
 
 
@@ -121,9 +121,9 @@ class Search:
         chains = analyst.chains(nest, axis)
         has_inner = any(len(axes) > 1 for axes in nest.axes.values())
         if carried or place.threaded or axis.is_constant or not has_inner:
-            is_skimmed = bool(carried) and not has_inner and self.is_skimmed(nest, axis, place)
+            is_search = bool(carried) and not has_inner and self.is_search(nest, axis, place)
             serial = self.loop(nest, Level(axis, chains=chains), place)
-            yield serial.handicapped(_SKIMMED if is_skimmed else 1)
+            yield serial.handicapped(_SEARCH_SHARE if is_search else 1)
         if carried and all(edge.dependence.overwrites for edge in carried) and not has_inner:
             if (
                 self.vectors
@@ -156,8 +156,8 @@ class Search:
                 for choice in self.shared(nest, level, place, reductions):
                     yield choice.handicapped(_TO_REORDER + copies / 100)
 
-    def is_skimmed(self, nest: Nest, axis: Axis, place: Place) -> bool:
-        if place.has(ir.Mode.VECTOR) or place.has(ir.Mode.JAM) or axis.trips < _SKIMMED_TRIPS:
+    def is_search(self, nest: Nest, axis: Axis, place: Place) -> bool:
+        if place.has(ir.Mode.VECTOR) or place.has(ir.Mode.JAM) or axis.trips < _SEARCH_TRIPS:
             return False
         return all(self.analyst.profile(s).is_search(axis.moves[s]) for s in nest.axes)
 

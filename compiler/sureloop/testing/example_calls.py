@@ -16,8 +16,8 @@ _LONGEST = 3, 4, 8, 16
 
 
 def example_sizes(binding: Binding, shortest: int = 1) -> Iterator[dict[str, int]]:
-    """Values of the sizes and the integer arguments that meet the terms."""
-    generator, terms = np.random.default_rng(0), binding.terms
+    """Values of the sizes and the integer arguments that meet the preconditions."""
+    generator, assumed = np.random.default_rng(0), binding.assumed
     scalars = (form for form in leaves(*binding.forms.values()) if isinstance(form, ScalarForm))
     signed = [form.name for form in scalars if form.type.kind == "i" and not form.is_size]
     unsigned = [p.name for p in binding.signature.parameters if not p.intent and p.type.kind == "u"]
@@ -26,9 +26,9 @@ def example_sizes(binding: Binding, shortest: int = 1) -> Iterator[dict[str, int
         natural = (*binding.signature.sizes, *unsigned)
         values = {name: int(generator.integers(longest)) + shortest for name in natural}
         values |= {name: int(generator.integers(-longest, longest)) for name in signed}
-        values |= {name: evaluate(value, values) for name, value in terms.values.items()}
+        values |= {name: evaluate(value, values) for name, value in assumed.values.items()}
         is_natural = all(value >= 0 for name, value in values.items() if name not in signed)
-        if is_natural and all(condition.holds(values) for condition in terms.conditions):
+        if is_natural and all(condition.holds(values) for condition in assumed.conditions):
             yield values
 
 
@@ -38,8 +38,8 @@ def example_call(
     seed: int,
     change: Callable[[Any], Any] = lambda value: value,
 ) -> list[Any]:
-    """The arguments in order. `change` gets each array or number that the terms leave free."""
-    inputs = replace(binding, terms=replace(binding.terms, returns=Returns())).signature
+    """The arguments in order. `change` gets each array or number that no precondition fixes."""
+    inputs = replace(binding, assumed=replace(binding.assumed, returns=Returns())).signature
     drawn = draw_arguments(inputs, values, np.random.default_rng(seed))
 
     def argument(form: Form) -> Any:

@@ -1,4 +1,10 @@
-"""Applies a hand-written schedule to the regions that its steps name, and judges the result."""
+"""Applies a hand-written schedule to the regions that its steps name, and judges the result.
+
+    for i in 0..64:  ->  for i_outer in 0..8, i_inner in 0..8:
+      y[i] = x[i]          y[8 * i_outer + i_inner] = x[8 * i_outer + i_inner]
+
+That is the step `split("i", 8)`.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

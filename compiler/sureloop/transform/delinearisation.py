@@ -1,6 +1,10 @@
-"""Shows the scheduler `a[i * m + j]` as `a[i, j]`, where isl proves that each index is in range.
+"""Delinearisation: shows the scheduler a flat array as one with several axes.
 
-Cells and their indices then match one to one, so the nest has the same dependences in either form.
+    for i in 0..n, j in 0..m:  ->  for i in 0..n, j in 0..m:
+      a[i * m + j] = 0               a[i, j] = 0
+
+isl must prove that each index is in range. Cells and their indices then match one to one, so the
+nest has the same dependences in either form.
 """
 
 from collections.abc import Iterator, Mapping
@@ -21,7 +25,7 @@ _RANK_LIMIT = 4
 Indices = tuple[Expr, ...]
 
 
-def unflatten(block: Block, facts: Points) -> tuple[Block, dict[ir.Array, ir.Array]]:
+def delinearise(block: Block, facts: Points) -> tuple[Block, dict[ir.Array, ir.Array]]:
     """Also returns the flat array that each new one stands for, in all its mentions."""
     own = walk.declared_arrays(block)
     flat = [
@@ -43,7 +47,7 @@ def unflatten(block: Block, facts: Points) -> tuple[Block, dict[ir.Array, ir.Arr
     return viewed if originals else block, originals
 
 
-def flatten_again(block: Block, originals: Mapping[ir.Array, ir.Array]) -> Block:
+def linearise(block: Block, originals: Mapping[ir.Array, ir.Array]) -> Block:
     def step(before: Expr, axis: tuple[Expr, Expr]) -> Expr:
         return build.op("add", build.product(before, axis[0]), axis[1])
 

@@ -1,4 +1,11 @@
-"""Parts a sum that must keep its order from the costly term that it adds, which need not."""
+"""Prepares loop fission, by naming the costly term of a sum that must keep its order.
+
+    for i: s = s + exp(x[i])  ->  for i:
+                                    term = exp(x[i])
+                                    s = s + term
+
+The scheduler may then compute the terms with vectors, in a loop of their own.
+"""
 
 from dataclasses import replace
 
@@ -12,7 +19,7 @@ _COSTLY = 10
 
 
 def has_costly_steps(loop: Stmt) -> bool:
-    """A search is left out, since it gains more by skimming."""
+    """A search is left out, since it gains more from `vectorised_search.py`."""
     inner = (s for s in walk.statements((loop,)) if isinstance(s, ir.For))
     straight = (
         s.body for s in inner if not (walk.contains_loop(s.body) or triggers(s.body, s.index))

@@ -1,4 +1,10 @@
-"""Computes both sides of a short branch on data, since the processor cannot predict it."""
+"""If-conversion: computes both sides of a short branch on data, which is hard to predict.
+
+    if x[i] > 0: y[i] = x[i]  ->  let a = x[i], b = w[i] * 2:
+    else: y[i] = w[i] * 2           y[i] = blend(x[i] > 0, a, b)
+
+Each side must be cheap, and may read only cells that exist on both paths.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -23,7 +29,7 @@ def mark_eager_branches(body: Block, exists: Exists) -> Block:
     return tuple(_marked(statement, exists) for statement in body)
 
 
-def branches_to_selects(block: Block) -> Block:
+def if_convert(block: Block) -> Block:
     """Of the marked branches."""
     return walk.rewrite_statements(block, _as_select)
 

@@ -1,4 +1,10 @@
-"""Splits the ends off a loop that wraps or clamps its index, so the rest is a plain stencil."""
+"""Loop peeling: splits the ends off a loop that wraps or clamps its index.
+
+    for i in 0..n:             ->  for i in 0..min(1, n): y[i] = x[max(i - 1, 0)]
+      y[i] = x[max(i - 1, 0)]      for i in 1..n: y[i] = x[i - 1]
+
+What is left is a plain stencil. A sliding window is also counted from its start.
+"""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -14,14 +20,14 @@ _REACH_LIMIT = 64  # on how far from the index a neighbour lies
 _NODE_LIMIT = 1500
 
 
-def split_interiors(block: Block, sizes: Collection[ir.Var]) -> Block:
+def peel_loops(block: Block, sizes: Collection[ir.Var]) -> Block:
     """Inner loops are split only within the interior of the outer ones, so code grows slowly."""
     return tuple(new for statement in block for new in _statement(statement, sizes))
 
 
 def _statement(statement: Stmt, sizes: Collection[ir.Var]) -> Block:
     def inside(part: Stmt) -> Stmt:
-        return walk.map_blocks(part, lambda inner: split_interiors(inner, sizes))
+        return walk.map_blocks(part, lambda inner: peel_loops(inner, sizes))
 
     if not isinstance(statement, ir.For) or not is_affine(statement.start, statement.stop):
         return (inside(statement),)

@@ -1,4 +1,12 @@
-"""Moves a work array into the loop whose iterations each fill it afresh, so they can run apart."""
+"""Array privatisation: gives each iteration its own work array, if each fills it afresh.
+
+    local t[m]:                 ->  for i:
+      for i:                          local t[m]:
+        for j: t[j] = a[i, j]           for j: t[j] = a[i, j]
+        y[i] = t[0] + t[m - 1]          y[i] = t[0] + t[m - 1]
+
+The iterations may then run in parallel.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -8,7 +16,7 @@ from sureloop.ir import walk
 from sureloop.ir.cooperative import is_cooperative
 from sureloop.ir.nodes import Block, Stmt
 from sureloop.polyhedral.affine import is_affine
-from sureloop.polyhedral.dependences import source_orders, twins
+from sureloop.polyhedral.dependences import primes, source_orders
 from sureloop.polyhedral.region import Surroundings, read_region
 from sureloop.polyhedral.sets import OutOfBudget, budget, union
 
@@ -64,7 +72,7 @@ def _is_filled_first(array: ir.Array, body: Block) -> bool:
             if set(walk.variables(*a.cell.indices)) <= set(walk.free_variables(s.body))
         ]
         for reader, read in ((s, access) for s, access in uses if access.reads):
-            later = twins(reader.indices)
+            later = primes(reader.indices)
             written = union(
                 (writer.domain & write.cells & order).for_some(writer.indices)
                 for writer, write in writes

@@ -1,4 +1,8 @@
-"""Finds the loop nests, asks for a schedule of each, and keeps it only if it is valid."""
+"""Finds the loop nests, asks for a schedule of each, and keeps it only if it is valid.
+
+for i in 0..n:                      ->  for i in 0..n threads:
+  for j in 0..m: y[i, j] = x[i, j]        for j in 0..m vector 8: y[i, j] = x[i, j]
+"""
 
 import warnings
 from collections.abc import Callable, Iterable
@@ -20,9 +24,9 @@ from sureloop.schedule.buffers import Storage
 from sureloop.schedule.explanation import Decision
 from sureloop.schedule.plan import Plan, Unbuildable
 from sureloop.schedule.scan import scan
-from sureloop.transform.delinearisation import flatten_again, unflatten
+from sureloop.transform.delinearisation import delinearise, linearise
 from sureloop.transform.fission import has_costly_steps, name_terms
-from sureloop.transform.if_conversion import branches_to_selects
+from sureloop.transform.if_conversion import if_convert
 from sureloop.transform.realise import Inner, realise
 
 Scheduler = Callable[[Region, list[Dependence]], Iterable[Plan]]
@@ -48,11 +52,11 @@ def _has_vectors(block: Block) -> bool:
 
 @dataclass
 class Regions:
-    """`scheduler` offers plans, the best first. `setbacks` says why any of them was not used."""
+    """`scheduler` offers plans, the best first. `remarks` says why any of them was not used."""
 
     scheduler: Scheduler
     on_gpu: bool = False
-    setbacks: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)
 
     def schedule(self, block: Block, known: Surroundings) -> Block:
@@ -106,7 +110,7 @@ class Regions:
         place = f"line {first.position.line}" if first.position else "a loop"
         try:
             with budget(OPERATIONS_PER_REGION):
-                source, flat_arrays = unflatten((loop,), known.facts)
+                source, flat_arrays = delinearise((loop,), known.facts)
                 region = read_region(source, known, fine)
                 if len(region.statements) > STATEMENT_LIMIT:
                     return None
@@ -116,17 +120,15 @@ class Regions:
                         root = scan(plan, region, Storage(may_grow=self.on_gpu))
                         validate(region, dependences, root)
                         block = built(root, source, known, self.schedule)
-                        return flatten_again(block, flat_arrays), Decision(
-                            region, dependences, plan
-                        )
+                        return linearise(block, flat_arrays), Decision(region, dependences, plan)
                     except (Invalid, Unbuildable) as error:
-                        self.setbacks.append(f"{place}: {error}")
+                        self.remarks.append(f"{place}: {error}")
         except OutOfBudget:
-            self.setbacks.append(f"{place}: it is too intricate to schedule as a whole")
+            self.remarks.append(f"{place}: it is too intricate to schedule as a whole")
         except _FAULTS as error:
             # A fault in the search may cost speed, but the source is still right as it stands.
-            self.setbacks.append(f"{place}: the scheduler failed with {error!r}")
-            warnings.warn(f"a fault in sureloop, at {self.setbacks[-1]}", RuntimeWarning, 1)
+            self.remarks.append(f"{place}: the scheduler failed with {error!r}")
+            warnings.warn(f"a fault in sureloop, at {self.remarks[-1]}", RuntimeWarning, 1)
         return None
 
 
@@ -155,7 +157,7 @@ def built(root: tree.Node, source: Block, known: Surroundings, inner: Inner) -> 
     known = known.ranging(dict.fromkeys(wide, usual))
     check_arithmetic(root, known)
     block = realise(root, known, inner)
-    check_vectorisable(branches_to_selects(block))
+    check_vectorisable(if_convert(block))
     if not wide:
         return block
     small = build.all_of(

@@ -1,4 +1,8 @@
-"""Lets a search test a stretch of iterations with vectors, and skip it if none would do anything.
+"""Vectorised search: tests 32 iterations at once, and skips them if none would do anything.
+
+    for i in 0..n:                        ->  for each stretch of 32:
+      if x[i] > best: best, at = x[i], i        if any(x[stretch] > best):
+                                                  for i in stretch: ...
 
 Until an iteration has an effect, each sees the memory that the first saw. So a stretch with no
 trigger changes nothing, and any other runs as it was written.
@@ -24,16 +28,16 @@ _SAFE_BOUNDS = -(1 << 61), 1 << 61
 _OPERATIONS_PER_LOOP = 200_000
 
 
-def skim_searches(block: Block, known: Surroundings, setting: Setting) -> Block:
+def vectorise_searches(block: Block, known: Surroundings, setting: Setting) -> Block:
     def inner(body: Block, known: Surroundings) -> Block:
-        return skim_searches(body, known, setting)
+        return vectorise_searches(body, known, setting)
 
     done: list[Stmt] = []
     for statement in block:
         mode = statement.tag.mode if isinstance(statement, ir.For) else ir.Mode.SERIAL
         if mode not in (ir.Mode.VECTOR, ir.Mode.JAM) and _has_search(statement):
             within = replace(known, threaded=known.threaded or mode is not ir.Mode.SERIAL)
-            statement = _skimmed(statement, known, setting) or descend(statement, within, inner)
+            statement = _vectorised(statement, known, setting) or descend(statement, within, inner)
         elif isinstance(statement, ir.Check):
             known = known.given(statement.condition)
         done.append(statement)
@@ -45,7 +49,7 @@ def _has_search(outer: Stmt) -> bool:
     return any(triggers(loop.body, loop.index) for loop in loops)
 
 
-def _skimmed(loop: Stmt, known: Surroundings, setting: Setting) -> Stmt | None:
+def _vectorised(loop: Stmt, known: Surroundings, setting: Setting) -> Stmt | None:
     if not isinstance(loop, ir.For) or loop.tag != ir.Tag() or not is_affine(loop.start, loop.stop):
         return None
     (lowest, _), (_, highest) = ends = [

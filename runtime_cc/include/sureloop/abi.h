@@ -1,4 +1,4 @@
-/* The C interface of compiled kernels. It only ever grows: see docs/c-abi.md. */
+/* The C interface of compiled kernels. It only ever grows: see docs/reference/c-abi.md. */
 #ifndef SURELOOP_ABI_H_
 #define SURELOOP_ABI_H_
 

@@ -1,4 +1,5 @@
-// Elementary functions of f32 and f64, for scalars and vectors. docs/maths.md has their errors.
+// Elementary functions of f32 and f64, for scalars and vectors. docs/reference/maths.md has their
+// errors.
 //
 // Each takes a flag, as in sl::exp<true>(x), that allows fused multiply-add. Without it those of
 // the maths_*.h headers give the same bits on every target.

@@ -101,7 +101,7 @@ class Indices {
   Of<int64_t> wide_ = {nullptr, Axes{}};
 };
 
-// How a call ended. docs/c-abi.md explains the codes.
+// How a call ended. docs/reference/c-abi.md explains the codes.
 class [[nodiscard]] Status {
  public:
   // Runs `call` with the given context, or with the defaults if it is null.

@@ -1,5 +1,5 @@
 // What a generated .cu file includes. nvcc compiles it for a device, and a host compiler with
-// -DSURELOOP_EMULATE for the emulator. docs/cuda-runtime.md is its manual.
+// -DSURELOOP_EMULATE for the emulator. docs/internals/cuda-runtime.md is its manual.
 #pragma once
 
 #include "sureloop/cuda/contract.h"

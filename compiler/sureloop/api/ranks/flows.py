@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from sureloop.ir import nodes as ir
 from sureloop.polyhedral.accesses import accesses_of, span
 from sureloop.polyhedral.affine import relation
-from sureloop.polyhedral.dependences import twin
+from sureloop.polyhedral.dependences import primed
 from sureloop.polyhedral.sets import Points
 
 
 @dataclass(frozen=True)
 class Flow:
-    """`pairs` has the writer's iteration, the twin for the reader's, and the cell."""
+    """`pairs` has the writer's iteration, the reader's primed, and the cell."""
 
     loop: ir.For
     written: ir.Load
@@ -22,7 +22,7 @@ class Flow:
 
 def carried_flows(loop: ir.For, known: Points) -> Iterator[Flow]:
     """Never too few."""
-    index, later = loop.index, twin(loop.index)
+    index, later = loop.index, primed(loop.index)
     accesses = accesses_of(loop.body)
     order = span(index, loop.start, loop.stop) & span(later, loop.start, loop.stop)
     order &= known & relation("lt", index, later)

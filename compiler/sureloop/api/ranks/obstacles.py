@@ -7,7 +7,7 @@ from sureloop.ir import walk
 from sureloop.ir.printer import show
 from sureloop.polyhedral.accesses import cell_variables
 from sureloop.polyhedral.affine import if_it_passes, is_affine
-from sureloop.polyhedral.dependences import twin
+from sureloop.polyhedral.dependences import primed
 from sureloop.polyhedral.sets import Points
 
 
@@ -30,12 +30,12 @@ class Obstacles:
         index, array = flow.loop.index, flow.read.array
         axes = cell_variables(array)[: len(array.shape) - array.interleaved]
         sizes = self._sizes_in(flow.pairs)
-        values = flow.pairs.smallest([*sizes, index, twin(index), *axes])
+        values = flow.pairs.smallest([*sizes, index, primed(index), *axes])
         cell = array.name + (f"[{', '.join(str(values[axis]) for axis in axes)}]" if axes else "")
         message = (
             f"{_text(flow.read)} reads what an earlier iteration wrote, so ranks would take turns"
         )
-        first, second = (f"{index.name} = {values[var]}" for var in (index, twin(index)))
+        first, second = (f"{index.name} = {values[var]}" for var in (index, primed(index)))
         if flow.loop.shown is not None or flow.loop.is_implicit:
             first, second = "one iteration", "a later one"
         note = f"{first} writes {cell}{_line(flow.written)}, and {second} reads it"

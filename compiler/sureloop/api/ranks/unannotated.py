@@ -46,7 +46,7 @@ class _Unannotated:
                 return attempt
         version = self.kernel._version_for(named)._snapshot
         assert version.binding
-        if not all(map(_is_whole, version.binding.terms.returns.exits)):
+        if not all(map(_is_whole, version.binding.assumed.returns.exits)):
             raise ContractError(f"{version.name} returns a view, which ranks cannot; return a copy")
         attempt = attempt_for(version.binding, partial(self._run, version), self._empty)
         # Each change of a global adds one, so the oldest go.

@@ -15,7 +15,7 @@ from sureloop.check.safety import terms
 from sureloop.check.safety.atomic_order import distinct_tickets, order_fact
 from sureloop.check.safety.guards import OPERATIONS_PER_FACT
 from sureloop.check.safety.presburger import Cases
-from sureloop.check.safety.primed import Twins, facts_of_inputs, spell
+from sureloop.check.safety.primed import Primed, facts_of_inputs, spell
 from sureloop.check.safety.prover import Prover, has_lemma
 from sureloop.check.safety.small_cases import value_of
 from sureloop.check.safety.terms import Symbol
@@ -45,7 +45,7 @@ class Hazards:
             a for a in trace.accesses if a.atomic and a.cell.array.layout != ir.Registers()
         ]
         self.by = "isl"
-        self.twins: dict[int, Twins] = {}
+        self.primed: dict[int, Primed] = {}
         self.orders: dict[object, Between] = {}
 
     def facts(self, array: ir.Array) -> list[Fact]:
@@ -80,25 +80,25 @@ class Hazards:
             return replace(fact, code="missing-barrier", fix="use simpler indices")
 
     def search(self, pair: _Pair, claims: dict[str, str]) -> Fact | None:
-        first, second, twins = pair.first, pair.second, self.twins_past(pair.level)
-        other = twins.of(second.thread)
+        first, second, primed = pair.first, pair.second, self.primed_past(pair.level)
+        other = primed.of(second.thread)
         if other == first.thread and not first.is_async:
             return None
-        places = zip(first.cell.indices, map(twins.of, second.cell.indices), strict=True)
+        places = zip(first.cell.indices, map(primed.of, second.cell.indices), strict=True)
         meet = [
-            *map(twins.of, second.path.hypotheses()),
+            *map(primed.of, second.path.hypotheses()),
             *(build.compare("eq", *p) for p in places),
         ]
         if pair.level < shared_loops(first, second):
             index = first.loops[pair.level]
-            meet.append(build.compare("lt", index, twins.of(index)))
+            meet.append(build.compare("lt", index, primed.of(index)))
         meet += _facts_of_partners([*meet, *first.path.hypotheses()])
         apart = [*meet, build.compare("ne", first.thread, other)]
         if not first.is_async:
             # With no barrier between them, a store to their counter would itself be a race.
-            apart += distinct_tickets(self.atomics, first.path, second.path, twins.twins)
+            apart += distinct_tickets(self.atomics, first.path, second.path, primed.symbols)
         key = first.part, second.part, pair.level
-        between = Between(self.trace, self.solver, first.part, second.part, twins)
+        between = Between(self.trace, self.solver, first.part, second.part, primed)
         between = self.orders.setdefault(key, between)
         questions = [("copy", meet, "wait"), ("race", apart, "wait_then_barrier")]
         for kind, conditions, needs in (
@@ -113,20 +113,20 @@ class Hazards:
             whole = [*conditions, *first.path.hypotheses()]
             if not found:
                 continue
-            if (not cases.exact or has_lemma(whole)) and twins.z3_refutes(self.prover, whole):
+            if (not cases.exact or has_lemma(whole)) and primed.z3_refutes(self.prover, whole):
                 self.by = "z3"
                 continue
             return self.refusal(pair, kind, claims[kind], found, cases & self.solver.where(whole))
         return None
 
-    def twins_past(self, level: int) -> Twins:
-        if level not in self.twins:
+    def primed_past(self, level: int) -> Primed:
+        if level not in self.primed:
             homes = self.trace.homes
-            self.twins[level] = Twins(symbol for symbol in homes if len(homes[symbol]) > level)
-        return self.twins[level]
+            self.primed[level] = Primed(symbol for symbol in homes if len(homes[symbol]) > level)
+        return self.primed[level]
 
     def refusal(self, pair: _Pair, kind: str, claim: str, found: Points, cases: Cases) -> Fact:
-        first, second, later = pair.first, pair.second, self.twins_past(pair.level).of
+        first, second, later = pair.first, pair.second, self.primed_past(pair.level).of
         threads: list[Expr] = [first.thread, later(second.thread)]
         cases &= Cases(cases.points, tuple(terms.symbols(*threads)), True)
         found = replace(cases, points=found & cases.points).possible() or found

@@ -7,7 +7,7 @@ from itertools import takewhile
 from sureloop.check.cooperative.events import Event, Loops, Sync, Trace
 from sureloop.check.safety import terms
 from sureloop.check.safety.presburger import Presburger
-from sureloop.check.safety.primed import Twins
+from sureloop.check.safety.primed import Primed
 from sureloop.check.safety.terms import Origin
 from sureloop.ir import cooperative, walk
 from sureloop.ir import nodes as ir
@@ -44,13 +44,13 @@ def is_plain(sync: Sync, trace: Trace) -> bool:
 
 
 class Between:
-    """Its sets are over the symbols of the first event, and the twins of the second's."""
+    """Its sets are over the symbols of the first event, and the second's primed."""
 
     def __init__(
-        self, trace: Trace, solver: Presburger, first: Event, second: Event, twins: Twins
+        self, trace: Trace, solver: Presburger, first: Event, second: Event, primed: Primed
     ) -> None:
         self.trace, self.solver, self.first, self.second = trace, solver, first, second
-        self.twins = twins
+        self.primed = primed
         depth = max(len(event.loops) for event in (first, *trace.syncs))
         self.now, self.before = ([ir.Var("time") for _ in range(depth)] for _ in range(2))
         self.start: Reached = [(first, equal(self.now[: len(first.loops)], first.loops))]
@@ -86,7 +86,7 @@ class Between:
         return [(sync, instances) for sync, instances in found if instances]
 
     def arrival(self, reached: Reached) -> Points:
-        return self.after(reached, self.second, [self.twins.of(i) for i in self.second.loops])
+        return self.after(reached, self.second, [self.primed.of(i) for i in self.second.loops])
 
     def after(self, reached: Reached, event: Event, indices: Sequence[Expr]) -> Points:
         earlier = dict(zip(self.now, self.before, strict=True))
@@ -111,7 +111,7 @@ class Between:
         if not pinned:
             return self.solver.where(conditions).points
         found = NONE
-        for event, own in ((self.first, lambda term: term), (self.second, self.twins.of)):
+        for event, own in ((self.first, lambda term: term), (self.second, self.primed.of)):
             if event.loops[:depth] == pinned:
                 there = equal(self.now[:depth], list(map(own, pinned)))
                 found |= there & self.solver.where(map(own, conditions)).points

@@ -29,7 +29,7 @@ def order_fact(first: ir.Atomic, second: ir.Atomic) -> Fact | None:
 
 
 def distinct_tickets(
-    touches: Sequence[Touch], first: Path, second: Path, twins: dict[ir.Var, Expr]
+    touches: Sequence[Touch], first: Path, second: Path, primed: dict[ir.Var, Expr]
 ) -> Iterator[Expr]:
     """Of two iterations, with their `touches` of the arrays that they share.
 
@@ -37,11 +37,11 @@ def distinct_tickets(
     """
     for one in _tickets_held(touches, first):
         for other in _tickets_held(touches, second):
-            # One that was drawn before the loop has no twin, and is the same in both.
-            if one.cell.array is other.cell.array and one.old in twins and other.old in twins:
-                old, step = (walk.substitute(e, twins) for e in (other.old, other.step))
+            # One that was drawn before the loop is not primed, and is the same in both.
+            if one.cell.array is other.cell.array and one.old in primed and other.old in primed:
+                old, step = (walk.substitute(e, primed) for e in (other.old, other.step))
                 places = zip(one.cell.indices, other.cell.indices, strict=True)
-                same = [build.compare("eq", a, walk.substitute(b, twins)) for a, b in places]
+                same = [build.compare("eq", a, walk.substitute(b, primed)) for a, b in places]
                 before = build.compare("le", build.op("add", one.old, one.step), old)
                 after = build.compare("le", build.op("add", old, step), one.old)
                 yield terms.implies(build.all_of(same), build.any_of([before, after]))

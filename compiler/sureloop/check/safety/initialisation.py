@@ -20,7 +20,7 @@ from sureloop.language.annotations import Intent
 from sureloop.language.types import I64
 from sureloop.polyhedral.accesses import cell_variables, cells_of, span
 from sureloop.polyhedral.affine import between, if_it_passes, is_affine, points, relation
-from sureloop.polyhedral.dependences import twin
+from sureloop.polyhedral.dependences import primed
 from sureloop.polyhedral.sets import ALL, NONE, OutOfBudget, Points, budget, intersection
 
 
@@ -399,8 +399,8 @@ class _Summariser:
         sure_domain = domain if exact else NONE
 
         def before(cells: Points) -> Points:
-            earlier = cells.rename({index: twin(index)}) & relation("lt", twin(index), index)
-            return earlier.for_some([twin(index)])
+            earlier = cells.rename({index: primed(index)}) & relation("lt", primed(index), index)
+            return earlier.for_some([primed(index)])
 
         must, may = body.must & sure_domain, body.may & domain
         so_far = _Summary()

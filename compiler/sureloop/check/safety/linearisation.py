@@ -6,31 +6,26 @@ bit operation becomes an unknown here, and a bounded number of true facts relate
 
 from collections import deque
 from itertools import combinations, product
+from typing import TypeAlias
 
 from sureloop.check.safety import terms
 from sureloop.check.safety.terms import Lemma, Symbol
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
+from sureloop.ir.polynomials import Polynomial, combine, multiply
 
 NODE_LIMIT = 4000
 _PRODUCT_LIMIT, _DEGREE_LIMIT, _LENGTH_LIMIT, _POWER_LIMIT = 800, 4, 24, 6
 _SMALL = 1 << 30
 _SPELLING = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=", "ne": "distinct"}
 
-Sum = dict[tuple[str, ...], int]  # the coefficient of each product of names
+Sum: TypeAlias = Polynomial[str, int]  # over the script's names
 _ONE: Sum = {(): 1}
 
 
-def _combine(*parts: tuple[int, Sum]) -> Sum:
-    keys = dict.fromkeys(key for _, part in parts for key in part)
-    totals = {key: sum(scale * part.get(key, 0) for scale, part in parts) for key in keys}
-    return {key: total for key, total in totals.items() if total}
-
-
 def _multiply(left: Sum, right: Sum) -> Sum:
-    pairs = product(left.items(), right.items())
-    return _combine(*((x * y, {tuple(sorted(a + b)): 1}) for (a, x), (b, y) in pairs))
+    return multiply(left, right, str)
 
 
 def _number(value: int) -> str:
@@ -108,11 +103,11 @@ class Script:
                     self.folded += [term] if isinstance(term, Lemma) else []
                 return self.flags[term]
             case ir.Op(name, (left, right)) if name in _SPELLING:
-                gap = _combine((1, self.integer(left)), (-1, self.integer(right)))
+                gap = combine((1, self.integer(left)), (-1, self.integer(right)))
                 for test in {"lt": (1,), "ge": (1,), "le": (-1,), "gt": (-1,)}.get(name, (1, -1)):
-                    self.note_test(self.tests, _combine((test, gap)))
+                    self.note_test(self.tests, combine((test, gap)))
                     if name == "eq" and len(gap) == 2 and () not in gap:
-                        self.note_test(self.equations, _combine((test, gap)))
+                        self.note_test(self.equations, combine((test, gap)))
                 return f"({_SPELLING[name]} {self.spell(gap)} 0)"
         assert isinstance(term, ir.Op)
         word = {"both": "and", "either": "or", "not": "not", "select": "ite"}[term.name]
@@ -140,7 +135,7 @@ class Script:
         if isinstance(term, ir.Const):
             value = int(term.value)
             self.round_numbers.update(n for n in (value, value + 1) if n.bit_count() == 1 < n)
-            return _combine((value, _ONE))
+            return combine((value, _ONE))
         if not isinstance(term, ir.Op):
             return self.unknowns.get(term) or self.unknown(term, term)
         if term.name == "select":
@@ -149,9 +144,9 @@ class Script:
         a, b = term.args[0], term.args[-1]
         match term.name:
             case "add" | "sub":
-                return _combine((1, parts[0]), (1 if term.name == "add" else -1, parts[1]))
+                return combine((1, parts[0]), (1 if term.name == "add" else -1, parts[1]))
             case "neg":
-                return _combine((-1, parts[0]))
+                return combine((-1, parts[0]))
             case "mul" if len(parts[0]) * len(parts[1]) <= _LENGTH_LIMIT:
                 if max(map(len, found := _multiply(*parts)), default=0) <= _DEGREE_LIMIT:
                     return found
@@ -199,7 +194,7 @@ class Script:
         for names in (names for names in factors if len(names) == 1):
             low, high = self.ranges[names[0]]
             for least in (0, 1, low, high + 1):
-                self.note_test(self.tests, _combine((1, {names: 1}), (-least, _ONE)))
+                self.note_test(self.tests, combine((1, {names: 1}), (-least, _ONE)))
         found = []
         for test, names in product(tests.values(), factors):
             made = [tuple(sorted(key + names)) for key in test if key]

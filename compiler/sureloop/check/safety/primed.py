@@ -1,4 +1,4 @@
-"""Symbols for a second instance of some code, for questions about two instances at once."""
+"""Primed symbols, which stand for a second instance of some code."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -16,23 +16,23 @@ from sureloop.language.annotations import Intent
 _CELL_PAIR_LIMIT = 8
 
 
-class Twins:
+class Primed:
     def __init__(self, own: Iterable[Symbol]) -> None:
-        self.twins: dict[ir.Var, Expr] = {}
+        self.symbols: dict[ir.Var, Expr] = {}
         for symbol in own:
             cell = symbol.cell and self.of(symbol.cell)
-            self.twins[symbol] = replace(symbol, name=f"{symbol.name}'", cell=cell)  # type: ignore[arg-type]
+            self.symbols[symbol] = replace(symbol, name=f"{symbol.name}'", cell=cell)  # type: ignore[arg-type]
             if isinstance(symbol, Lemma):
-                self.twins[symbol] = replace(symbol, parts=[])
+                self.symbols[symbol] = replace(symbol, parts=[])
 
     def of(self, term: Expr) -> Expr:
-        return walk.substitute(term, self.twins)
+        return walk.substitute(term, self.symbols)
 
     def z3_refutes(self, prover: Prover, conditions: list[Expr]) -> bool:
         prover.invariants.infer()
-        for lemma, twin in self.twins.items():
-            if isinstance(lemma, Lemma) and isinstance(twin, Lemma) and not twin.parts:
-                twin.parts.extend(map(self.of, lemma.parts))
+        for lemma, copy in self.symbols.items():
+            if isinstance(lemma, Lemma) and isinstance(copy, Lemma) and not copy.parts:
+                copy.parts.extend(map(self.of, lemma.parts))
         known = facts_of_inputs(tuple(terms.symbols(*conditions)))
         return prover.z3_proves(build.FALSE, [*conditions, *known])
 

@@ -12,7 +12,7 @@ from sureloop.check.safety import terms
 from sureloop.check.safety.atomic_order import distinct_tickets, order_fact
 from sureloop.check.safety.guards import OPERATIONS_PER_FACT
 from sureloop.check.safety.presburger import Cases, smallest_witness
-from sureloop.check.safety.primed import Twins, facts_of_inputs, spell
+from sureloop.check.safety.primed import Primed, facts_of_inputs, spell
 from sureloop.check.safety.prover import Prover, has_lemma
 from sureloop.check.safety.replay import replay
 from sureloop.check.safety.small_cases import small_witness, value_of, without_lemmas
@@ -89,8 +89,8 @@ class _Judge:
     ) -> None:
         self.claim, self.function, self.inputs = claim, function, inputs
         self.prover, self.solver, self.statement = prover, prover.isl, statement
-        self.by, self.twins = "isl", Twins(claim.own)
-        self.later = self.twins.of
+        self.by, self.primed = "isl", Primed(claim.own)
+        self.later = self.primed.of
         self.fix = _BLOCKS_FIX if claim.loop.role else _FIX
         private = set(walk.declared_arrays(claim.loop.body))
         self.shared = [touch for touch in claim.touches if touch.cell.array not in private]
@@ -128,7 +128,7 @@ class _Judge:
                 build.compare("eq", a, self.later(b))
                 for a, b in zip(first.cell.indices, second.cell.indices, strict=True)
             ),
-            *distinct_tickets(self.shared, first.path, second.path, self.twins.twins),
+            *distinct_tickets(self.shared, first.path, second.path, self.primed.symbols),
         ]
         cases = self.solver.along(first.path) & self.solver.where(conditions)
         if cases.points:
@@ -163,7 +163,7 @@ class _Judge:
         return replace(undecided, status="refuted", witness=witness, notes=notes, fault=fault)
 
     def z3_refutes(self, conditions: list[Expr]) -> bool:
-        if refutes := self.twins.z3_refutes(self.prover, conditions):
+        if refutes := self.primed.z3_refutes(self.prover, conditions):
             self.by = "z3"
         return refutes
 

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from sureloop.check.safety import terms
 from sureloop.check.safety.terms import Lemma, Symbol
-from sureloop.ir import build, operations, walk
+from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.evaluation import evaluate
 from sureloop.ir.nodes import Expr
 
 _TRIAL_LIMIT = 4000
@@ -15,18 +16,7 @@ _SYMBOL_LIMIT = 40
 def value_of(term: Expr, values: Mapping[ir.Var, int]) -> int | None:
     if any(var not in values for var in walk.variables(term)):
         return None
-    return _evaluate(term, values)
-
-
-def _evaluate(term: Expr, values: Mapping[ir.Var, int]) -> int:
-    if isinstance(term, ir.Op):
-        args = [_evaluate(arg, values) for arg in term.args]
-        if term.name in operations.CASTS:
-            return int(operations.apply(term.name, args, term.args[0].type, term.type, False))
-        if term.name in ("shl", "shr", "pow"):
-            args[1] = max(args[1], 0)  # a guard rules the others out
-        return int(operations.unbounded(term.name, args))
-    return values[term] if isinstance(term, ir.Var) else int(term.value)  # type: ignore[union-attr]
+    return evaluate(term, values.__getitem__)
 
 
 def without_lemmas(conditions: Iterable[Expr]) -> list[Expr]:
@@ -51,7 +41,9 @@ def small_witness(conditions: list[Expr], first: Sequence[Symbol]) -> dict[ir.Va
     def extend(depth: int, reach: int) -> bool:
         nonlocal trials
         trials -= 1
-        if trials < 0 or not all(_evaluate(condition, values) for condition in ready[depth]):
+        if trials < 0 or not all(
+            evaluate(condition, values.__getitem__) for condition in ready[depth]
+        ):
             return False
         if depth == len(order):
             return True

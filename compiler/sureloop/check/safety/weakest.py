@@ -68,10 +68,10 @@ def preconditions(function: ir.Function, sample: Mapping[str, int]) -> Gaps | Br
     finder.known = (intersection(sizes) & finder.solver.along(machine.terms).points).only(
         finder.values
     )
-    # What safety needs comes first, so that no mere hope takes its place.
-    for obligation in sorted(conditions.obligations, key=lambda o: o.guard.kind == ir.HOPE):
+    # What safety needs comes first, so that no speculation takes its place.
+    for obligation in sorted(conditions.obligations, key=lambda o: o.guard.kind == ir.SPECULATIVE):
         is_open = not terms.interval(obligation.goal.term)[0]
-        if is_open and obligation.guard.kind in (*_KINDS, ir.HOPE):
+        if is_open and obligation.guard.kind in (*_KINDS, ir.SPECULATIVE):
             with suppress(OutOfBudget), budget(OPERATIONS_PER_FACT):
                 if breach := finder.meet(obligation):
                     return breach
@@ -124,13 +124,13 @@ class _Finder:
             return None
         inputs = (failing.possible() & self.known).only(self.values)
         is_exact = path.exact and failing.exact and not failing.depend_on_data
-        inside = self.exclude(inputs, is_needed=is_exact and guard.kind != ir.HOPE)
+        inside = self.exclude(inputs, is_needed=is_exact and guard.kind != ir.SPECULATIVE)
         if inside is None:
             return None
         if not is_exact:
             return self.at_corners(obligation)
         always = (reached.possible() & self.known).only(self.values) <= inputs
-        if guard.kind == ir.HOPE:
+        if guard.kind == ir.SPECULATIVE:
             # Calls that would meet it should not have to share this one's slower code.
             for gap in () if always else inside:
                 self.add(gap, is_needed=False)
@@ -167,8 +167,8 @@ class _Finder:
             roomy = {var: v + _ROOM * (v >= 0) for var, v in self.values.items()}
             worst = build.tidy(min(corners, key=lambda corner: value_of(corner, roomy) or 0))
             if self.value(worst) >= 0:
-                self.add(worst, guard.kind != ir.HOPE)
-            elif path.exact and guard.kind != ir.HOPE:
+                self.add(worst, guard.kind != ir.SPECULATIVE)
+            elif path.exact and guard.kind != ir.SPECULATIVE:
                 failing = build.all_of([*hypotheses, build.compare("lt", gap, 0)])
                 cases = (walk.substitute(failing, at) for at in _corners(failing, loops))
                 if any(value_of(case, self.values) for case in cases):

@@ -10,7 +10,7 @@ from sureloop.ir.nodes import Expr
 from sureloop.polyhedral import tree
 from sureloop.polyhedral.accesses import Access, cell_variables, cells_in, is_scalar
 from sureloop.polyhedral.affine import between, equal, is_affine, points, relation
-from sureloop.polyhedral.dependences import twin, twins
+from sureloop.polyhedral.dependences import primed, primes
 from sureloop.polyhedral.region import Region, Statement
 from sureloop.polyhedral.sets import Points, union
 
@@ -188,16 +188,16 @@ class _StageCheck:
                     raise self.fail("would lose a guard")
 
     def shares_slots(self, touched: Points) -> bool:
-        stage, other = self.stage, twins(self.axes)
+        stage, other = self.stage, primes(self.axes)
         shared = equal(stage.slot, [walk.substitute(index, other) for index in stage.slot])
         both = touched & touched.rename(other) & shared
-        return any(both & relation("lt", axis, twin(axis)) for axis in self.axes)
+        return any(both & relation("lt", axis, primed(axis)) for axis in self.axes)
 
     def check_ownership(self, touched: Points, repeated: bool) -> None:
         if self.stage.array not in self.region.temporaries or self.stage.drain:
             raise self.fail("is not filled")
-        again = touched & touched.rename(twins(self.fixed))
-        if not repeated and any(again & relation("lt", var, twin(var)) for var in self.fixed):
+        again = touched & touched.rename(primes(self.fixed))
+        if not repeated and any(again & relation("lt", var, primed(var)) for var in self.fixed):
             raise self.fail("forgets a cell between iterations")
         ever = touched.for_some(self.fixed)
         if any(ever & run.cells(access, ()) for run, access in self.others):

@@ -9,7 +9,7 @@ from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.polyhedral import tree
 from sureloop.polyhedral.affine import relation
-from sureloop.polyhedral.dependences import Dependence, twin, twins
+from sureloop.polyhedral.dependences import Dependence, primed, primes
 from sureloop.polyhedral.region import Region, Statement
 from sureloop.polyhedral.sets import union
 
@@ -45,9 +45,9 @@ def runs_twice(runs: list[Placed], fixed: tuple[ir.Var, ...] = ()) -> bool:
     """Whether one instance has two copies at the same values of the fixed indices."""
     for number, run in enumerate(runs):
         free = run.variables[len(fixed) :]
-        again = run.instances.rename(twins(free))
+        again = run.instances.rename(primes(free))
         twice = run.instances & again
-        if any(twice & relation("lt", var, twin(var)) for var in free):
+        if any(twice & relation("lt", var, primed(var)) for var in free):
             return True
         if any(again & other.instances for other in runs[:number]):
             return True
@@ -69,6 +69,6 @@ def check_repeats(array: ir.Array, dependences: list[Dependence], runs: list[Pla
             raise Invalid(f"it writes {array.name} twice for one iteration")
         for each in dependences:
             if each.array is array and each.sink in inside and each.source.writes(array):
-                needed = each.pairs & present[each.sink].rename(twins(each.sink.indices))
+                needed = each.pairs & present[each.sink].rename(primes(each.sink.indices))
                 if needed and not (each.source in present and needed <= present[each.source]):
                     raise Invalid(f"a tile uses a cell of {array.name} that it has not computed")

@@ -18,7 +18,7 @@ from sureloop.ir import nodes as ir
 from sureloop.polyhedral import tree
 from sureloop.polyhedral.accesses import Access
 from sureloop.polyhedral.affine import is_affine, relation
-from sureloop.polyhedral.dependences import Dependence, twin, twins
+from sureloop.polyhedral.dependences import Dependence, primed, primes
 from sureloop.polyhedral.region import Region, Surroundings
 from sureloop.polyhedral.sets import ALL, Points, intersection, union
 
@@ -102,14 +102,14 @@ def _check_order(
     region: Region, dependence: Dependence, first: Placed, second: Placed, apart: tuple[ir.Var, ...]
 ) -> None:
     """Each value of the indices in `apart` has the cells to itself."""
-    later = twins(second.variables + second.statement.indices)
+    later = primes(second.variables + second.statement.indices)
     pairs = dependence.pairs & first.instances & second.instances.rename(later)
     for loop, other in zip(first.loops, second.loops, strict=False):
         if loop is not other:
             break
         index, together = loop.index, loop.tag.mode is not ir.Mode.SERIAL
         if index in apart:
-            pairs &= relation("eq", index, twin(index))
+            pairs &= relation("eq", index, primed(index))
             continue
         if dependence.update and together:
             sides = zip((first, second), dependence.update, strict=True)
@@ -117,11 +117,11 @@ def _check_order(
         if together and _reads_first(dependence, loop, first, second):
             together = False
         reversed_ = not dependence.update or together
-        if reversed_ and (found := pairs & relation("gt", index, twin(index))):
+        if reversed_ and (found := pairs & relation("gt", index, primed(index))):
             raise Violation(region, dependence, found, "after")
-        if together and (found := pairs & relation("lt", index, twin(index))):
+        if together and (found := pairs & relation("lt", index, primed(index))):
             raise Violation(region, dependence, found, "at the same time as")
-        pairs &= relation("eq", index, twin(index))
+        pairs &= relation("eq", index, primed(index))
     if first.number >= second.number and not dependence.update and pairs:
         raise Violation(region, dependence, pairs, "after")
 

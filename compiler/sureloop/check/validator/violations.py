@@ -6,7 +6,7 @@ from sureloop.ir import walk
 from sureloop.ir.updates import update_of
 from sureloop.polyhedral.accesses import Access, cell_variables, is_scalar
 from sureloop.polyhedral.affine import is_affine, relation
-from sureloop.polyhedral.dependences import Dependence, twins
+from sureloop.polyhedral.dependences import Dependence, primes
 from sureloop.polyhedral.region import Region, Statement
 from sureloop.polyhedral.sets import Points
 
@@ -38,7 +38,7 @@ class Conflict:
 
     def __init__(self, region: Region, dependence: Dependence, pairs: Points) -> None:
         source, sink, array = dependence.source, dependence.sink, dependence.array
-        later, axes = twins(sink.indices), cell_variables(array)
+        later, axes = primes(sink.indices), cell_variables(array)
         first, second, found = next(
             (first, second, found)
             for first in _uses(source, array)

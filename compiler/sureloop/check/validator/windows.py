@@ -7,7 +7,7 @@ from sureloop.ir import walk
 from sureloop.polyhedral import tree
 from sureloop.polyhedral.accesses import cell_variables
 from sureloop.polyhedral.affine import equal, relation
-from sureloop.polyhedral.dependences import Dependence, twin, twins
+from sureloop.polyhedral.dependences import Dependence, primed, primes
 from sureloop.polyhedral.sets import ALL, NONE
 
 
@@ -16,11 +16,11 @@ def turns(
 ) -> Iterator[tuple[Dependence, Placed, Placed]]:
     """What it takes for the cells of each slot to have it in rising order, or in falling."""
     axes = cell_variables(stage.array)
-    other = twins(axes)
+    other = primes(axes)
     sooner, same = NONE, ALL
     for axis in axes:
-        sooner |= same & relation(order, axis, twin(axis))
-        same &= relation("eq", axis, twin(axis))
+        sooner |= same & relation(order, axis, primed(axis))
+        same &= relation("eq", axis, primed(axis))
     rivals = sooner & equal(stage.slot, [walk.substitute(index, other) for index in stage.slot])
     uses = [
         (run, access)
@@ -30,6 +30,6 @@ def turns(
     ]
     for first, early in uses:
         for second, late in uses:
-            later = late.cells.rename(other | twins(second.statement.indices))
+            later = late.cells.rename(other | primes(second.statement.indices))
             pairs = (rivals & early.cells & later).for_some([*axes, *other.values()])
             yield Dependence(first.statement, second.statement, stage.array, pairs), first, second

@@ -9,7 +9,7 @@ from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.polyhedral import sets
 from sureloop.polyhedral.affine import equal, relation
-from sureloop.polyhedral.dependences import twin
+from sureloop.polyhedral.dependences import primed
 
 _LARGEST_SIZE, _PAIR_LIMIT, _SHOWN = 8, 20_000, 8
 
@@ -46,7 +46,7 @@ def _needs(
     needs: dict[Instance, dict[Instance, Mention]] = {}
     for dependence in dependences:
         before = model.rules[dependence.first].indices
-        after = [twin(index) for index in model.rules[dependence.second].indices]
+        after = [primed(index) for index in model.rules[dependence.second].indices]
         for pair in (dependence.pairs & _at(sizes)).listed([*before, *after], _PAIR_LIMIT):
             writer, reader = pair[: len(before)], pair[len(before) :]
             own = needs.setdefault((dependence.second, reader), {})

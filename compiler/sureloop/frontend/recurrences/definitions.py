@@ -6,7 +6,7 @@ from sureloop.capture.equations import OLD
 from sureloop.frontend.recurrences.model import Model, Rule
 from sureloop.polyhedral import sets
 from sureloop.polyhedral.affine import equal
-from sureloop.polyhedral.dependences import twins
+from sureloop.polyhedral.dependences import primes
 from sureloop.polyhedral.sets import Points
 
 
@@ -52,7 +52,7 @@ def _defined(model: Model, name: str) -> Points:
 
 
 def _check_apart(model: Model, first: Rule, second: Rule) -> None:
-    others = twins(first.indices)
+    others = primes(first.indices)
     both = first.target.cells.rename(others) & second.target.cells
     if first is second:
         both -= equal(first.indices, list(others.values()))

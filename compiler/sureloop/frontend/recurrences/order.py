@@ -13,13 +13,13 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.polyhedral import sets
 from sureloop.polyhedral.affine import equal, relation
-from sureloop.polyhedral.dependences import twins
+from sureloop.polyhedral.dependences import primes
 from sureloop.polyhedral.sets import ALL, NONE, Points
 
 
 @dataclass(frozen=True)
 class Dependence:
-    """Between two rules, by number. In `pairs` the later one's indices are twins."""
+    """Between two rules, by number. In `pairs` the later one's indices are primed."""
 
     first: int
     second: int
@@ -34,9 +34,9 @@ def dependences(model: Model, in_place: Collection[str]) -> Iterator[Dependence]
         for read in reader.reads:
             if read.name == name:
                 first, second = a, b
-                pairs = writer.target.cells & read.cells.rename(twins(reader.indices))
+                pairs = writer.target.cells & read.cells.rename(primes(reader.indices))
             elif read.name == name + OLD and name in in_place:
-                first, second, later = b, a, twins(writer.indices)
+                first, second, later = b, a, primes(writer.indices)
                 pairs = read.cells & writer.target.cells.rename(later)
                 pairs -= equal(writer.indices, list(later.values())) if a == b else NONE
             else:
@@ -66,7 +66,7 @@ def is_legal(model: Model, loops: list[ast.stmt], found: list[Dependence]) -> bo
         done = sets.union(run.instances.for_some(run.loops) for run in runs[number])
         if not (done <= rule.domain and rule.domain <= done):
             return False
-        same = equal(rule.indices, list(twins(rule.indices).values()))
+        same = equal(rule.indices, list(primes(rule.indices).values()))
         for first, second in itertools.product(runs[number], repeat=2):
             both, in_order = _compared(model, first, second)
             if both & same & in_order:
@@ -108,7 +108,7 @@ def call_in(statement: ast.stmt) -> tuple[int, list[ast.expr]]:
 
 def _compared(model: Model, first: _Run, second: _Run) -> tuple[Points, Points]:
     """All pairs of their instances, and those in which the first one's is the earlier."""
-    later = twins((*second.loops, *model.rules[second.rule].indices))
+    later = primes((*second.loops, *model.rules[second.rule].indices))
     earlier, tied = NONE, ALL
     for a, b in zip(first.time, second.time, strict=False):
         b = walk.substitute(b, later)

@@ -1,6 +1,11 @@
-"""Makes a long sum in f64 as accurate as NumPy's, which adds in pairs.
+"""Compensated summation, which makes a long sum in f64 as accurate as NumPy's pairwise one.
 
-Each lane adds a short run of terms. The runs' sums are then added with their rounding errors kept.
+    for i in 0..n:  ->  for each run of 16:
+      s = s + x[i]        part = sum of the run
+                          s, lost = two_sum(s, part); error = error + lost
+                        s = s + error
+
+Each lane of a vector loop has runs of its own.
 """
 
 from dataclasses import replace

@@ -1,4 +1,7 @@
-"""Writes a large result past the caches, which saves reading each of its lines first."""
+"""Non-temporal stores for a large result, which save reading each of its cache lines first.
+
+y[ramp(i, 1)] = v  ->  y[streamed(ramp(i, 1), y is large)] = v
+"""
 
 from dataclasses import replace
 from functools import reduce
@@ -11,7 +14,7 @@ _LARGE_BYTES = 16 << 20  # with its inputs, a smaller result may stay in the las
 _STREAM_LIMIT = 4  # a processor gathers only a few lines at a time
 
 
-def stream_results(block: Block, source: ir.Function) -> Block:
+def store_non_temporally(block: Block, source: ir.Function) -> Block:
     """Runs after vector lowering, on the parameters that the source never reads."""
     read = {e.array for e in walk.all_expressions(source.body) if isinstance(e, ir.Load)}
     results = {array for array in source.arrays if array not in read and not array.domain}

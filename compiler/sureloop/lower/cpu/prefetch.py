@@ -1,4 +1,8 @@
-"""Asks for the next row's cache lines while vectors work on this one.
+"""Software prefetching of the next row's cache lines, while vectors work on this one.
+
+    for i, j vector:     ->  for i, j vector:
+      y[i, j] = x[i, j]        prefetch x[i + 1, j]
+                               y[i, j] = x[i, j]
 
 A processor's own prefetcher starts afresh in each row, and sleeps while a row is being reused.
 """

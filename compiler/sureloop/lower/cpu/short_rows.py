@@ -1,5 +1,10 @@
 """Gives a vector loop across short rows, such as points or pixels, a version for dense ones.
 
+    for i vector:               ->  if stride == 3:
+      y[i] = p[i * stride + 1]        for i vector: y[i] = p[i * 3 + 1]
+                                    else:
+                                      for i: y[i] = p[i * stride + 1]
+
 A constant stride lets it load whole vectors and shuffle them.
 """
 

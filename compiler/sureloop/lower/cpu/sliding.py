@@ -1,5 +1,9 @@
 """Loads each vector of a stencil's row once, and shifts it to get its neighbours.
 
+    y[i:i + 8] = x[i:i + 8] + x[i + 1:i + 9]  ->  after = x[i + 8:i + 16]
+                                                  y[i:i + 8] = now + shift_in(now, after, 1)
+                                                  now = after
+
 A vector as wide as a cache line straddles two wherever it is not aligned, which doubles its cost.
 """
 

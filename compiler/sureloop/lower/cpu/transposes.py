@@ -1,4 +1,9 @@
-"""Where each lane walks along a row of its own, moves whole squares and turns them in registers."""
+"""Where each lane walks along a row of its own, moves whole squares and turns them in registers.
+
+for j in 0..m:           ->  for j in 0..rest by 8:
+  s = s + a[i:i + 8, j]        square = transpose(a[i:i + 8, j:j + 8])
+                               for k in 0..8: s = s + square[k]
+"""
 
 from dataclasses import replace
 

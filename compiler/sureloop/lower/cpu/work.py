@@ -1,4 +1,8 @@
-"""Estimates a threaded loop's work, so that the pool can leave a small one on the caller."""
+"""Estimates a threaded loop's work, so that the pool can leave a small one on the caller.
+
+for i in 0..n threads:  ->  for i in 0..n threads, work = n * (3 * m + 1):
+  for j in 0..m: ...          for j in 0..m: ...
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace

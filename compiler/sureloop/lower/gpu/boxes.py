@@ -1,4 +1,9 @@
-"""Makes each nest of GRID or BLOCKS loops perfect and rectangular, as a launch is."""
+"""Makes each nest of GRID or BLOCKS loops perfect and rectangular, as a launch is.
+
+for i in 0..n grid:        ->  for i in 0..n grid:
+  for j in 0..i grid: ...        for j in 0..n - 1 grid:
+                                   if j < i: ...
+"""
 
 from dataclasses import replace
 

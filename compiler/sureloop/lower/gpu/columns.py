@@ -1,5 +1,9 @@
 """Gives most of a sum down a few long columns to a grid, as their teams would not fill a GPU.
 
+    for j blocks:                  ->  for g, j grid: parts[g, j] = sum of a[g::groups, j]
+      for i team: s = s + a[i, j]      for j blocks:
+                                         for g team: s = s + parts[g, j]
+
 Each thread folds some evenly spaced rows of its columns. The teams then fold only those results.
 """
 

@@ -1,4 +1,8 @@
-"""Drops a condition that only skips a loop with no iterations, so later passes see plain loops."""
+"""Drops a condition that only skips a loop with no iterations, so later passes see plain loops.
+
+if n > 0:             ->  for i in 0..n: ...
+  for i in 0..n: ...
+"""
 
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk

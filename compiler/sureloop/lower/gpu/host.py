@@ -1,4 +1,7 @@
-"""Parts a function into launches, and the control around them, which the host runs.
+"""Splits a function into launches, and the control around them, which the host runs.
+
+    for t in 0..steps:         ->  for t in 0..steps:
+      for i in 0..n grid: ...        launch: i = this thread; if i < n: ...
 
 Every array is in the device's memory. So is each scalar that a launch writes; the host keeps the
 rest, and passes them by value.

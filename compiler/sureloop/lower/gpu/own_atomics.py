@@ -1,4 +1,7 @@
-"""A device has no atomics on a thread's own arrays, and needs none."""
+"""Makes atomics on a thread's own arrays plain, as a device has none and needs none.
+
+local t[4]: atomic_add(t[k], 1)  ->  local t[4]: t[k] = t[k] + 1
+"""
 
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk

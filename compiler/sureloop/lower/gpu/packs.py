@@ -1,4 +1,8 @@
-"""Runs independent iterations in one thread, loads first, and widens accesses to neighbours."""
+"""Runs independent iterations in one thread, loads first, and widens accesses to neighbours.
+
+y[i] = x[i] * 2  ->  v = one 16-byte load of x[i:i + 4]
+... up to i + 3      one 16-byte store of v * 2 to y[i:i + 4]
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import partial

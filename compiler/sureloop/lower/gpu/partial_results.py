@@ -1,4 +1,9 @@
-"""Gives each thread and each team of a reduction a result of its own, and joins them in order."""
+"""Gives each thread and each team of a reduction a result of its own, and joins them in order.
+
+for i team:     ->  part = 0
+  s = s + x[i]      for i team: part = part + x[i]
+                    s = s + part
+"""
 
 from dataclasses import replace
 

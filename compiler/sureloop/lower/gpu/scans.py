@@ -1,4 +1,9 @@
-"""Finds the scans among the loops that a schedule left in order, and runs them in parallel."""
+"""Finds the scans among the loops that a schedule left in order, and runs them in parallel.
+
+for i in 0..n:  ->  for each tile, in parallel:
+  s = s + x[i]        carry = the sum of the tiles before it
+  y[i] = s            y[tile] = carry + scan(x[tile])
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace

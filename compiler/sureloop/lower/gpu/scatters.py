@@ -1,5 +1,7 @@
 """Turns a loop's updates of cells that its data choose into atomics, where no order can matter.
 
+    for i: bins[k[i]] = bins[k[i]] + 1  ->  for i: atomic_add(bins[k[i]], 1)
+
 This comes before scheduling: atomics that commute have no dependences, so their loops are free.
 """
 

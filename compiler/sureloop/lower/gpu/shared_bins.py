@@ -1,5 +1,10 @@
 """Gives each block of a scatter its own copy of a small target, in shared memory.
 
+    for i grid:                  ->  in each block:
+      atomic_add(bins[k[i]], 1)        shared own[:] = 0
+                                       for its i: atomic_add(own[k[i]], 1)
+                                       for c: atomic_add(bins[c], own[c])
+
 The copy starts from the operation's identity, and the block folds it into the target last.
 """
 

@@ -1,4 +1,7 @@
-"""Gives each loop a tag that its target has. A loop may always run in order instead."""
+"""Gives each loop a tag that its target has. A loop may always run in order instead.
+
+for i grid: ...  ->  for i threads: ...    on a CPU
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace

@@ -1,5 +1,8 @@
 """Device code allocates nothing, so the host makes its temporaries, with a part for each task.
 
+    for i in 0..n grid:       ->  local t[n, m]:
+      local t[m]: t[j] = ...        for i in 0..n grid: t[i, j] = ...
+
 A small array of constant shape needs none. A thread keeps its own, and one that a team's threads
 write together is in shared memory.
 """

@@ -1,4 +1,4 @@
-"""What each step of a hand-written schedule does to an outline. docs/schedules.md is their manual.
+"""What each step of a hand-written schedule does to an outline. See docs/guides/schedules.md.
 
 A step returns whether it found its loops, since they may be in another region. It checks nothing.
 """

@@ -1,5 +1,5 @@
 // A block's tile of a product of two matrices of 16-bit floats, summed in f32 on tensor cores.
-// docs/cuda-contractions.md has the numerical contract.
+// docs/reference/cuda-contractions.md has the numerical contract.
 #pragma once
 
 #include "sureloop/cuda/tensor_cores_warps.h"

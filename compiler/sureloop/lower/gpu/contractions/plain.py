@@ -1,6 +1,6 @@
 """The kernels that work in registers, as plain loops over blocks and threads, for certificates.
 
-They come from the code that makes the real ones. `docs/trust.md` lists what differs.
+They come from the code that makes the real ones. `docs/reference/trust.md` lists what differs.
 """
 
 from collections.abc import Iterator

@@ -48,7 +48,7 @@ def array_of(like: ir.Array | ir.Var, suffix: str, *shape: int, shared: bool = F
 class Tile:
     """The block's own part of the output. With `splits`, it does only a part of the depth."""
 
-    is_plain = False  # see `contractions_plain.py`
+    is_plain = False  # see `plain.py`
 
     def __init__(self, contraction: Contraction, shape: Shape, splits: Expr = build.ONE) -> None:
         self.contraction, self.shape, self.splits = contraction, shape, splits

@@ -1,5 +1,10 @@
 """Lowers in tiles each grid whose cells share the operands of their inner loops.
 
+    for i, j grid:                      ->  launch a block for each tile of i and j:
+      for k: s = s + a[i, k] * b[k, j]        for each slice of k:
+                                                stage a and b in shared memory
+                                                add their products in registers
+
 The host decides at each call. Sizes that tiles do not suit get the nest as it was.
 """
 

@@ -1,4 +1,8 @@
-"""Turns each cooperative region into a launch. It adds a barrier only after a run-time check."""
+"""Turns each cooperative region into a launch. It adds a barrier only after a run-time check.
+
+for b in blocks(n):           ->  launch n blocks of 128:
+  for t in threads(128): ...        let b = cuda_block(0), t = cuda_thread(0): ...
+"""
 
 import math
 
