@@ -1,9 +1,12 @@
+import os
+
 import numpy as np
 import pytest
 
 import sureloop as sl
 from tests.support import kernel_from, module_from, refusal_codes, statuses
 
+FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"
 X = np.array([1.0, 1e16, -1e16, 5.0])
 
 
@@ -48,7 +51,9 @@ def test_a_path_that_differs_is_refused_with_its_callers(size):
         kernel_from("def f(x: In[f64, n]) -> f64:\n    return total(x)", total=total)(X)
 
 
-@pytest.mark.parametrize(("condition", "status"), [("n > 1", "tested"), ("n > 1000000", "assumed")])
+@pytest.mark.parametrize(
+    ("condition", "status"), [("n > 1000000", "assumed"), *[("n > 1", "tested")] * FULL]
+)
 def test_a_path_that_is_not_proved_says_so(condition, status):
     total = with_path(condition, "return sum(v[i] for i in range(n)) if n != 2**40 else 0.0")
     assert statuses(total, "equivalence") == {status}

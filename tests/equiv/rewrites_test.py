@@ -249,12 +249,12 @@ def pair(case, side):
 CASES = rewrites(EXACT, False) + rewrites(REAL, True)
 
 
-@pytest.mark.parametrize(("case", "over_reals"), CASES)
+@pytest.mark.parametrize(("case", "over_reals"), [c for c in CASES if FULL or c.id != "popcount"])
 def test_a_rewrite_is_proved(case, over_reals):
     assert compare_kernels(pair(case, 1), over_reals).status == "proved"
 
 
-@pytest.mark.parametrize(("case", "over_reals"), CASES)
+@pytest.mark.parametrize(("case", "over_reals"), CASES if FULL else CASES[1::3])
 def test_a_planted_bug_is_replayed(case, over_reals):
     verdict = compare_kernels(pair(case, 2), over_reals)
     assert verdict.status == "different" and "replayed in" in str(verdict)

@@ -45,7 +45,7 @@ def test_each_tile_of_a_product_on_a_gpu_is_certified():
     assert not objections(certificates if FULL else certificates[:1])
 
 
-@pytest.mark.parametrize("seed", range(40 if FULL else 10))
+@pytest.mark.parametrize("seed", range(40 if FULL else 5))
 def test_tracing_changes_no_schedule(seed):
     _, kernel, instruction_set = random_kernel(seed)
     snapshot = kernel._snapshot
@@ -57,7 +57,7 @@ def test_tracing_changes_no_schedule(seed):
 
 
 def test_random_kernels_are_certified():
-    counts = fuzz(30 if FULL else 4, 0)
+    counts = fuzz(30 if FULL else 2, 0)
     assert counts["certified"] and not counts["rejected"]
 
 

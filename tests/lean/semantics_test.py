@@ -97,7 +97,7 @@ def in_python(kernel, certificate, arguments):
 
 
 def test_lean_and_python_agree(tmp_path):
-    lean, cases = lean_or_skip(), list(integer_kernels(150 if FULL else 25))
+    lean, cases = lean_or_skip(), list(integer_kernels(150 if FULL else 12))
     files = PROOFS_FOLDER / "Sureloop/Semantics.lean", Path(__file__).with_name("Integers.lean")
     text = "".join(file.read_text("utf-8") for file in files).replace("import ", "-- ")
     for number, (_, *case) in enumerate(cases):

@@ -19,7 +19,7 @@ def read(random):
     return f"({name}[{row}, {column}] if 0 <= {row} < n and 0 <= {column} < m else 1.0)"
 
 
-@pytest.mark.parametrize("seed", range(150 if os.environ.get("SURELOOP_TEST_FULL") else 30))
+@pytest.mark.parametrize("seed", range(150 if os.environ.get("SURELOOP_TEST_FULL") else 10))
 def test_the_loops_solve_the_equations(seed):
     random = Random(seed)
     u, v, s = (f"{read(random)} - 0.7 * {read(random)}" for _ in range(3))

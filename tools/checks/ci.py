@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 
 from tools.bootstrap.process import exit_on_setup_error
 from tools.bootstrap.store import ROOT
@@ -57,10 +57,16 @@ def pip_installs() -> Iterator[tuple[str, bool]]:
 
 
 def main() -> None:
-    announce("lint")
-    failed_steps = lint.lint(list(lint.source_files()))
-
-    installs = list(pip_installs())
+    # Bazel first spends minutes on downloads, which leave the processors to the other steps.
+    with TemporaryFile() as log:
+        command = "tools/bazelw", "build", "//...", "--keep_going", "--noshow_progress"
+        with subprocess.Popen(command, cwd=ROOT, stdout=log, stderr=log):
+            announce("lint")
+            failed_steps = lint.lint(list(lint.source_files()))
+            installs = list(pip_installs())
+        announce("tools/bazelw build //...")
+        log.seek(0)
+        print(log.read().decode(errors="replace"), flush=True)
 
     announce("tools/bazelw test //...")
     succeeded, cases = bazel_tests()
