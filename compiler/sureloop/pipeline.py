@@ -81,22 +81,15 @@ class Unit:
     decisions: list[Decision] = field(default_factory=list)
     # The float sums whose order a hand-written schedule changes.
     reordered: Sequence[ir.Array] = ()
+    # Once it is scheduled: the loops at which a certificate starts, and those at which it ends.
+    source: Block = ()
+    loops: Block = ()
     # The function as each pass was given it, whether or not that pass applied.
     before: dict[str, ir.Function] = field(default_factory=dict)
 
     @property
     def body(self) -> Block:
         return self.function.body
-
-    @property
-    def source(self) -> Block:
-        """The loops from which a certificate starts."""
-        return self.before["privatise"].body
-
-    @property
-    def loops(self) -> Block:
-        """Those at which it ends."""
-        return self.before["if_convert"].body
 
     @property
     def on_gpu(self) -> bool:
@@ -266,7 +259,7 @@ def schedule(
     unit = Unit(function, setting, steps or (), is_automatic, traced)
     require_sources(function.body, unit.on_gpu)
     *_, (_, unit) = run(SCHEDULING, unit)
-    return unit
+    return replace(unit, source=unit.before["privatise"].body, loops=unit.before["if_convert"].body)
 
 
 def lower(scheduled: Unit) -> Lowered:

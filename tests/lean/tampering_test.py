@@ -52,8 +52,7 @@ def by_steps(source):
 
 def assert_rejected(kernel, why, tamper=lambda loops: loops):
     scheduled = traced_schedule(kernel)
-    scheduled.before["if_convert"] = replace(scheduled.function, body=tamper(scheduled.loops))
-    certificates, reasons = outcomes(scheduled)
+    certificates, reasons = outcomes(replace(scheduled, loops=tamper(scheduled.loops)))
     assert not reasons
     (message,) = objections(certificates)
     assert message.startswith("not refuted") and why in message
