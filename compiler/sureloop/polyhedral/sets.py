@@ -17,6 +17,8 @@ from sureloop.ir.nodes import Var
 CONTEXT = isl.Context()
 PARAMETER, DIMENSION = isl.dim_type.param, isl.dim_type.set
 
+_SMALL_FACTOR = 8
+
 _lock = threading.RLock()
 _numbers = itertools.count()
 _names: WeakKeyDictionary[Var, str] = WeakKeyDictionary()
@@ -171,8 +173,14 @@ class Points:
         return Points(isl.Set.from_basic_set(self.raw.remove_divs().simple_hull()))
 
     def tight_hull(self) -> "Points":
-        """The least convex set that holds this one, which costs much more to find."""
-        return Points(isl.Set.from_basic_set(self.raw.remove_divs().polyhedral_hull()))
+        """The least convex set that holds this one, if its pieces are tiled alike, or else `hull`.
+
+        Across tilings isl works with huge numbers for seconds, which no budget counts.
+        """
+        raw = self.raw.remove_divs()
+        if len(set(map(_tiled_variables, raw.get_basic_sets()))) > 1:
+            return self.hull()
+        return Points(isl.Set.from_basic_set(raw.polyhedral_hull()))
 
     def couples(self, first: Var, second: Var) -> bool:
         """Whether one constraint mentions both."""
@@ -235,6 +243,19 @@ class Points:
             values[var] = min(map(whole, ends), key=abs)
             raw = raw.fix_val(DIMENSION, at, number(values[var]))
         return values
+
+
+def _tiled_variables(piece: isl.BasicSet) -> frozenset[frozenset[str]]:
+    """The groups of variables that share a constraint in which one has a large factor."""
+    rows = (
+        constraint.get_coefficients_by_name(PARAMETER) for constraint in piece.get_constraints()
+    )
+    factors = [
+        {name: abs(whole(value)) for name, value in row.items() if name != 1} for row in rows
+    ]
+    return frozenset(
+        frozenset(row) for row in factors if max(row.values(), default=0) > _SMALL_FACTOR
+    )
 
 
 def _pieces(raw: isl.Set) -> list[isl.Set]:

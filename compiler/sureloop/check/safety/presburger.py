@@ -1,5 +1,6 @@
 """Decides conditions with isl. What is not affine becomes an unknown with a few properties."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,9 @@ from sureloop.polyhedral.sets import ALL, Points
 # A path keeps only the conditions that leave it at most this many cases.
 _CASE_LIMIT = 64
 _DATA_LIMIT = 8
+# isl multiplies out the pieces of nested minima and choices. One of data with more is left to Z3.
+_PIECE_LIMIT = 4
+_CHOICES = ("min", "max", "minimum", "maximum", "select")
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,11 @@ class Cases:
 
     @property
     def depend_on_data(self) -> bool:
-        return any(s.origin not in (Origin.INPUT, Origin.INDEX) for s in self.symbols)
+        return any(map(_is_data, self.symbols))
 
     def shortened(self) -> "Cases":
         """Without its oldest data, so that a long path costs no more than a short one."""
-        data = [s for s in self.symbols if s.origin not in (Origin.INPUT, Origin.INDEX)]
+        data = list(filter(_is_data, self.symbols))
         if not (old := data[:-_DATA_LIMIT]):
             return self
         kept = tuple(symbol for symbol in self.symbols if symbol not in old)
@@ -75,7 +79,7 @@ class Presburger:
         def abstract(term: Expr) -> Expr:
             if isinstance(term, Lemma):
                 return build.TRUE
-            if is_affine_node(term):
+            if is_affine_node(term) and not _has_many_pieces(term):
                 return term
             if term not in self.unknowns:
                 unknown = terms.symbol("unknown", term.type, Origin.UNKNOWN, terms.interval(term))
@@ -88,6 +92,25 @@ class Presburger:
         for condition in affine + lemmas:
             found &= points(condition)
         return Cases(found, tuple(terms.symbols(*affine, *lemmas)), not lemmas)
+
+
+def _is_data(symbol: Symbol) -> bool:
+    return symbol.origin not in (Origin.INPUT, Origin.INDEX)
+
+
+def _has_many_pieces(term: Expr) -> bool:
+    is_choice = isinstance(term, ir.Op) and term.name in _CHOICES and term.type.is_integer
+    return is_choice and _pieces(term) > _PIECE_LIMIT and any(map(_is_data, terms.symbols(term)))
+
+
+def _pieces(term: Expr) -> int:
+    """About how many affine pieces it has."""
+    if not isinstance(term, ir.Op):
+        return 1
+    if term.name == "select":
+        return sum(map(_pieces, term.args[1:]))
+    parts = term.args if term.name not in ("add", "sub") else build.linear_terms(term)
+    return math.prod(_pieces(part) for part in parts if part is not term) + (term.name in _CHOICES)
 
 
 def _properties(value: Symbol, term: Expr) -> list[Expr]:
