@@ -84,6 +84,7 @@ class Unit:
     # Once it is scheduled: the loops at which a certificate starts, and those at which it ends.
     source: Block = ()
     loops: Block = ()
+    searches: set[int] = field(default_factory=set)  # the origins that were vectorised as searches
     # The function as each pass was given it, whether or not that pass applied.
     before: dict[str, ir.Function] = field(default_factory=dict)
 
@@ -259,7 +260,11 @@ def schedule(
     unit = Unit(function, setting, steps or (), is_automatic, traced)
     require_sources(function.body, unit.on_gpu)
     *_, (_, unit) = run(SCHEDULING, unit)
-    return replace(unit, source=unit.before["privatise"].body, loops=unit.before["if_convert"].body)
+    source, loops, plain = (
+        unit.before[name].body for name in ("privatise", "if_convert", "vectorise_searches")
+    )
+    searches = origins.changed(plain, unit.body) if traced else set()
+    return replace(unit, source=source, loops=loops, searches=searches)
 
 
 def lower(scheduled: Unit) -> Lowered:
