@@ -25,7 +25,7 @@ TOO_LARGE = {
     "statements": (["x[0] += 1"] * 2001, ""),
     "loops": (nest("for i{} in range(2):", 17), ""),
     "blocks": (nest("if x[0] > {}:", 70), ""),
-    "expression": (["x[0] = " + " + ".join(["x[1]"] * 200)], ""),
+    "expression": (["x[0] = " + "x[1] + (" * 160 + "1" + ")" * 160], ""),
     "plain calls": (["g30(x)"], tree(30)),
     "kernel calls": (["g30(x)"], tree(30, "@sl.kernel\n")),
     "chain": (["g900(x)"], tree(900).replace("; h", "; # h")),

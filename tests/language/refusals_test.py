@@ -166,5 +166,5 @@ def test_kernels(source):
 
 
 def test_an_expression_too_deep_to_read():
-    source = "def f(v: f64) -> f64:\n    return v" + " + v" * 600
+    source = "def f(v: f64) -> f64:\n    return v" + " ** v" * 600
     assert refusal_codes(kernel_from(source)) == ["too-large"]

@@ -1,12 +1,14 @@
-"""Programs whose questions would keep isl busy for many seconds, if they were asked whole."""
+"""Programs that would keep the compiler busy for many seconds, were it to take them naively."""
 
 import numpy as np
 
+from sureloop.api import inference
 from sureloop.check.safety import presburger
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.polyhedral.affine import between
 from tests.plain.comparing import assert_as_numpy
+from tests.support import assert_same, kernel_from
 
 TWO_HOPS = """
     def two_hops(starts, targets, weights):
@@ -48,3 +50,24 @@ def test_only_pieces_that_are_tiled_alike_get_the_exact_hull():
     alike, unlike = tile(first) | tile(first, 5), tile(first) | tile(second, 5)
     assert alike <= alike.tight_hull() and not alike.hull() <= alike.tight_hull()
     assert unlike.tight_hull().raw.is_equal(unlike.hull().raw)
+
+
+def test_a_chain_of_slices_takes_few_readings(monkeypatch):
+    readings = []
+
+    def counted(*arguments, real=inference.translate, **options):
+        readings.append(None)
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(inference, "translate", counted)
+    source = "def f(x):\n" + "    x = 0.5 * (x[1:] + x[:-1])\n" * 16 + "    return x"
+    kernel = assert_as_numpy(source, np.arange(40.0) ** 2)
+    assert 0 < len(readings) <= 6
+    assert_as_numpy(kernel, np.arange(9.0))
+
+
+def test_a_long_sum_keeps_its_order_and_its_types():
+    terms = " ".join(f"{'+-'[k % 2]} x[{k % 7}] * {k}.1" for k in range(600))
+    kernel = kernel_from(f"def f(x, k):\n    return k {terms}, x" + " + x" * 70)
+    x = np.random.default_rng(0).random(7, np.float32)
+    assert_same(kernel(x, 3), kernel.__wrapped__(x, 3))

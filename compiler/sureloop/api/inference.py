@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from sureloop.api import compilation
@@ -23,6 +24,7 @@ from sureloop.language.annotations import Intent
 from sureloop.language.sizes import size_names
 
 _ROUND_LIMIT = 100
+_LONG_CHAIN = 8
 
 
 def infer(
@@ -80,6 +82,13 @@ class _Search:
             assumed = revised
         raise InternalError(f"the preconditions of {self.kernel.name} do not settle")
 
+    def read_ahead(self, assumed: Specialisation) -> Specialisation:
+        """In a chain of slices each guard shows the next, which would otherwise take a reading."""
+        inquiry = Inquiry(self.sample, self.is_thrifty, is_optimistic=True)
+        with suppress(Refusal):
+            translate(self.bound(assumed), inquiry=inquiry)
+        return self.granted(assumed, inquiry)
+
     def accepted(self, assumed: Specialisation) -> Specialisation:
         """What the checker refuses must not be kept, where it would meet other calls."""
         if not (ledger := compilation.judged(self.bound(assumed), ()).ledger).ok:
@@ -98,6 +107,11 @@ class _Search:
                 raise
             return granted
         granted = self.granted(assumed, inquiry)
+        if (
+            granted != assumed
+            and sum(extent_of(gap) is None for gap in {*inquiry.gaps}) > _LONG_CHAIN
+        ):
+            return self.read_ahead(granted)
         if replace(granted, intents=assumed.intents) != assumed:
             return granted
         # That an output can have its shape is yet to be asked for.

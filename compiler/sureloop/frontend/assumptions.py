@@ -24,6 +24,7 @@ class Inquiry:
 
     sample: Mapping[str, int]
     is_thrifty: bool
+    is_optimistic: bool = False  # it takes each guard for granted as soon as it is noted
     zeros: list[Expr] = field(default_factory=list)
     gaps: list[Expr] = field(default_factory=list)
     written: dict[str, None] = field(default_factory=dict)
@@ -63,8 +64,10 @@ class Specialiser:
         if self.inquiry and not walk.reads_memory(condition):
             plain = self.builder.facts.plain(condition)
             # If it is false, other calls should not have to share this one's slower code.
-            if self.sampled(plain) is not None:
+            if (holds := self.sampled(plain)) is not None:
                 self.settle(plain)
+                if self.inquiry.is_optimistic:
+                    self.builder.facts.learn(plain, bool(holds))
             self.builder.emit(ir.Check(plain, ir.Guard(ir.SPECULATIVE, "", at)))
 
     def settle(self, condition: Expr) -> None:

@@ -62,6 +62,7 @@ _COMPARE: dict[type, str] = {
     **{ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"}
 }
 
+_LINKS_PER_STATEMENT = 64  # later passes recurse on an expression's depth
 _OF_A_SCALAR: dict[str, Value] = {"shape": (), "ndim": build.ZERO, "size": build.ONE}
 
 
@@ -84,8 +85,8 @@ def read_expression(frame: Frame, node: ast.expr) -> Value:
             return slices.read_slice(frame, node)
         case ast.Subscript():
             return _subscript(frame, node)
-        case ast.BinOp(left, operator, right) if type(operator) in BINARY:
-            return binary(frame, BINARY[type(operator)], frame.values([left, right]), node)
+        case ast.BinOp():
+            return _chain(frame, node)
         case ast.UnaryOp(ast.Not(), operand):
             return make("not", (frame.condition(operand),), BOOL)
         case ast.UnaryOp(operator, operand):
@@ -98,6 +99,19 @@ def read_expression(frame: Frame, node: ast.expr) -> Value:
             branches = partial(frame.options, chosen), partial(frame.options, other)
             return either(frame, frame.condition(test), *branches, node)
     raise unsupported(frame, node)
+
+
+def _chain(frame: Frame, last: ast.BinOp) -> Value:
+    """Reads `a + b - c ...` in a loop, since a long sum is deep in Python's tree."""
+    links = [last]
+    while isinstance(links[-1].left, ast.BinOp):
+        links.append(links[-1].left)
+    value = frame.value(links[-1].left)
+    for number, link in enumerate(reversed(links), 1):
+        if frame.may_store([link.right]) or number % _LINKS_PER_STATEMENT == 0:
+            value = frame.hold(value)
+        value = binary(frame, BINARY[type(link.op)], [value, frame.value(link.right)], link)
+    return value
 
 
 def read_condition(frame: Frame, node: ast.expr) -> Expr:

@@ -185,7 +185,7 @@ class Frame(ABC):
         self.unit.specialiser.constant(expr)
 
     def decide(self, condition: Expr, node: ast.AST) -> bool | None:
-        """Its truth, if the terms settle it. Otherwise inference is asked for terms that do."""
+        """Its truth, if the preconditions settle it. Otherwise inference is asked for more."""
         specialiser, at = self.unit.specialiser, self.at(node)
         if not self.unit.binding or not specialiser.is_of_inputs(condition):
             return None

@@ -74,7 +74,10 @@ def _measure(function: Snapshot, known: dict[Snapshot, _Extent]) -> _Extent:
         total.blocks = max(total.blocks, blocks + inner.blocks + isinstance(callee, Snapshot))
         total.loops = max(total.loops, loops + inner.loops)
         for child in ast.iter_child_nodes(node):
-            deeper = depth + isinstance(child, ast.expr)
+            is_link = (
+                isinstance(child, ast.BinOp) and isinstance(node, ast.BinOp) and child is node.left
+            )
+            deeper = depth + (isinstance(child, ast.expr) and not is_link)
             pending.append((child, blocks + isinstance(child, ast.stmt), loops, deeper))
     for count, limit, what in (
         (total.statements, STATEMENT_LIMIT, "statements"),

@@ -15,6 +15,8 @@ from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.language.types import I64, INT
 from sureloop.polyhedral.affine import is_affine
 
+_NODE_LIMIT = 1000  # so that a long chain of steps does not become one deep expression
+
 
 def simplify(block: Block) -> Block:
     return walk.rewrite_statements(walk.rewrite_block(block, _expression), _statement)
@@ -70,6 +72,8 @@ def _forward(scalar: ir.Array, block: Block) -> Block | None:
             if reads != 1 or walk.has_guard(first.value) or walk.cells(block).count(cell) != 2:
                 return None
             value = first.value
+            if walk.size(value) + walk.size(second.value) > _NODE_LIMIT:
+                return None
             merged = walk.rewrite(second.value, lambda e, value=value: value if e == cell else e)  # type: ignore[misc]
             return *block[:number], ir.Store(second.target, merged), *block[number + 2 :]
     return None
