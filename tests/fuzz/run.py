@@ -7,6 +7,7 @@ import os
 import sys
 import warnings
 from collections import Counter
+from contextlib import nullcontext
 from functools import partial
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -32,7 +33,8 @@ INSTRUCTION_SETS = ["sse2", "avx2", "avx512"]
 REFUSALS = {"bounds": {"out-of-bounds"}, "race": {"race"}}
 
 
-def check_sound(kernel, scheduled, native, ledger, random, counts):
+def check_sound(kernel, native, ledger, random, counts, scheduled=None):
+    """`scheduled` is what `native` runs, if that is on the CPU."""
     may_fail = {fact.kind for fact in ledger.facts if fact.status == "guarded"}
     lengths = [(random.randrange(3), random.randrange(3)), (3, 4)]
     lengths += [(random.randint(9, 20), random.randint(9, 37))]
@@ -41,7 +43,8 @@ def check_sound(kernel, scheduled, native, ledger, random, counts):
         arguments = draw(kernel, random.randrange(1000), n=n, m=m)
         arguments[0] = random.randrange(6)
         arguments[6][arguments[6] == 0] = random.choice([7, 7, 7, 0])
-        with naming_the_pass(partial(changing_pass, scheduled, arguments)):
+        find = partial(changing_pass, scheduled, arguments)
+        with naming_the_pass(find) if scheduled else nullcontext():
             counts["guards that failed"] += not check_call(kernel, native, arguments, may_fail)
 
 
@@ -97,7 +100,7 @@ def check(sample, random, sanitized, counts):
         counts["legal steps"] += len(native._steps)
     note(f"{native!r} for {kernel._instruction_set} {level}")
     run = partial(sanitized.outcome, native, sample.source, level)
-    check_sound(kernel, native, run, ledger, random, counts)
+    check_sound(kernel, run, ledger, random, counts, native)
     counts[how] += 1
 
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import pytest
-from sureloop.lower.rebuilt import rebuilt_statements
 
 import sureloop as sl
 from sureloop.certify.certificate import certificate_of
+from sureloop.certify.rebuilt import rebuilt_statements
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.transform import by_hand

@@ -44,19 +44,19 @@ class Breach:
 
 
 class _Unassuming(Machine):
-    """It goes on from a check as if there had been none, but for those of the terms."""
+    """It goes on from a check as if there had been none, but for the preconditions."""
 
     def __init__(self, function: ir.Function) -> None:
         super().__init__(function)
         self.position = function.position
-        self.terms: Path | None = None
+        self.at_entry: Path | None = None
 
     def execute(self, statement: Stmt, path: Path) -> Path | None:
         after = super().execute(statement, path)
         if not isinstance(statement, ir.Check):
             return after
         if statement.guard.kind == "precondition" and statement.guard.position == self.position:
-            self.terms, self.obligations = after, []
+            self.at_entry, self.obligations = after, []
             return after
         return path
 
@@ -65,7 +65,7 @@ def preconditions(function: ir.Function, sample: Mapping[str, int]) -> Gaps | Br
     conditions = collect_conditions(function, machine := _Unassuming(function))
     finder = _Finder(conditions.inputs.values(), sample)
     sizes = (relation("ge", conditions.inputs[size.name], 0) for size in function.sizes)
-    finder.known = (intersection(sizes) & finder.solver.along(machine.terms).points).only(
+    finder.known = (intersection(sizes) & finder.solver.along(machine.at_entry).points).only(
         finder.values
     )
     # What safety needs comes first, so that no speculation takes its place.
