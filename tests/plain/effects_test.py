@@ -121,3 +121,17 @@ def test_the_checker_confirms_that_an_overlapping_store_needs_no_copy(monkeypatc
     assert statuses(kernel_from(source), "alias") == {"proved"}
     monkeypatch.setattr(Facts, "rule_out", lambda self, rows: len(list(rows)) > 2)
     assert refusal_codes(kernel_from(source.replace("i - 1", "i"))) == ["overlapping-arguments"]
+
+
+@pytest.mark.parametrize("made", ["(x + 1).T", "x + 1", "x[1:] - x[:-1]"])
+def test_results_do_not_share_a_reshape_that_numpy_may_copy(made):
+    kernel = kernel_from(f"def f(x):\n    t = {made}\n    return t, t.reshape(-1)")
+    x = np.asfortranarray(np.ones((3, 4))) if ".T" not in made else np.ones((3, 4))
+    assert not np.shares_memory(*kernel.__wrapped__(x))
+    with pytest.raises(sl.CompileError, match="would show whether a reshape of t is a view"):
+        interpreted(kernel)(x)
+
+
+def test_results_share_a_reshape_that_numpy_never_copies():
+    kernel = kernel_from("def f(n):\n    t = np.zeros((n, 4))\n    return t, t.ravel()")
+    assert_alike(interpreted(kernel)(3), kernel.__wrapped__(3))

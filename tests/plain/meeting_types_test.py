@@ -195,3 +195,7 @@ def test_random_programs_do_what_python_does():
     count = 600 if os.environ.get("SURELOOP_TEST_FULL") == "1" else 40
     outcomes = scalar_programs.fuzz(count, 1)
     assert outcomes["alike"] >= 2 * count and outcomes["both raise"]
+
+
+def test_a_variable_of_the_compilers_own_may_get_a_guard():
+    assert scalar_programs.fuzz(1, 23040).keys() == {"alike"}

@@ -76,7 +76,7 @@ def _check(
         own_facts, unproved = decide_initialisation(replace(function, entry=entry, body=body))
     facts += verdicts.facts + own_facts + numerics_facts(function)
     facts = resting_on(facts, {f: done[f][1] for f in _reach(function)[1:] if f.foreign})
-    whole = add_shadows(entry + body, unproved)
+    whole = add_shadows(entry + body, unproved, function.position)
     if any(fact.status == "guarded" for fact in facts):
         whole = add_barriers(whole, verdicts.ordered_loops, verdicts.relied_on)
     inlined = partial(inline_calls, body_of=lambda callee: _as_callee(done[callee][0]))

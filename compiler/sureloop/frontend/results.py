@@ -194,6 +194,7 @@ class _Exit:
         self.results, self.frame, self.node = results, results.frame, node
         self.original = self.frame.unit.storage.original
         self.uses = Counter(self.original(view.cell.array) for view in views_in(value))
+        self.arrays = {view.cell.array for view in views_in(value)}
         self.bases: dict[ir.Array, recipes.Whole | recipes.Trimmed] = {}
         self.taken: list[_Output] = []
 
@@ -216,6 +217,13 @@ class _Exit:
         is_argument = array.intent is not None and array.contents is None
         if not is_argument and self.uses[array] == 1:
             return self.copied(view)
+        # An argument is reshaped by NumPy itself, but a new array's order in NumPy is not known.
+        others = (a for a in self.arrays - {view.cell.array} if self.original(a) is array)
+        if not is_argument and view.cell.array in self.frame.unit.storage.doubtful and any(others):
+            message = (
+                f"these results would show whether a reshape of {array.name} is a view or a copy"
+            )
+            raise self.frame.refuse("unsupported", message, self.node, "return a .copy() of one")
         if source := self.frame.unit.reshapes.get(view):
             inner, first = self.view(source), self.results.put([*view.shape])
             return recipes.Reshaped(inner, first, len(view.axes), view in self.frame.unit.ravels)

@@ -12,6 +12,7 @@ from sureloop.check.safety.guards import OPERATIONS_PER_FACT
 from sureloop.check.safety.products import with_named_products
 from sureloop.check.safety.row_lengths import existing_cells, values_of
 from sureloop.check.safety.small_cases import value_of
+from sureloop.errors import Position
 from sureloop.ir import build, domains, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.inline import for_each_passed
@@ -62,7 +63,7 @@ def decide_initialisation(function: ir.Function) -> tuple[list[Fact], list[ir.Ar
                     named = scopes.decide(*with_named_products(array, block, function.sizes))
                     found = named if all(fact.status == "proved" for fact in named) else found
         except OutOfBudget:
-            found = [_fact(cell, "guarded") for cell in _reads_of(array, block)]
+            found = [scopes.fact(cell, "guarded") for cell in _reads_of(array, block)]
             found += [_whole_fact(array, "guarded")] if array.intent else []
         if any(fact.status != "proved" for fact in found):
             unproved.append(array)
@@ -103,9 +104,9 @@ def _known(function: ir.Function) -> Points:
     return known
 
 
-def read_guard(cell: ir.Load) -> ir.Guard:
-    at = cell.position or cell.array.position
-    assert at
+def read_guard(cell: ir.Load, around: Position) -> ir.Guard:
+    """`around` serves for the compiler's own variables, which have no place in the source."""
+    at = cell.position or cell.array.position or around
     what = at.text if cell.indices and at.text.startswith(cell.array.name) else cell.array.name
     fault = f"{what} can be read before it is written"
     return ir.Guard("init", f"{what} is written before it is read", at, fault=fault)
@@ -123,10 +124,6 @@ def whole_guard(array: ir.Array) -> ir.Guard:
 def _fact_of(guard: ir.Guard, status: str) -> Fact:
     by = "run" if status == "guarded" else "isl"
     return Fact("init", status, by, guard.claim, guard.position, fault=guard.fault)
-
-
-def _fact(cell: ir.Load, status: str) -> Fact:
-    return _fact_of(read_guard(cell), status)
 
 
 def _whole_fact(array: ir.Array, status: str) -> Fact:
@@ -194,20 +191,23 @@ class _Scopes:
             around += _passing(statement) if number < len(block) else ()
         return found
 
+    def fact(self, cell: ir.Load, status: str) -> Fact:
+        return _fact_of(read_guard(cell, self.function.position), status)
+
     def decide(self, array: ir.Array, block: Block) -> list[Fact]:
         summary = _Summariser(array).block(block)
         reads = [read for read in summary.reads if read.perhaps]
         if reads and not array.intent:
             reads = list(_reach(self.around[array], reads))
-        facts = [_fact(cell, "proved") for cell in _reads_of(array, block)]
+        facts = [self.fact(cell, "proved") for cell in _reads_of(array, block)]
         for read in reads:
             self.doubts += read.perhaps & self.known, read.surely & self.known
             if found := read.surely & self.known:
                 other = "declare the array InOut" if array.intent else "start from np.zeros"
                 fix = f"assign it first, or {other}" if array.shape else "assign it on every path"
-                facts.append(self.refute(_fact(read.cell, "refuted"), found, read, fix))
+                facts.append(self.refute(self.fact(read.cell, "refuted"), found, read, fix))
             elif read.perhaps & self.known:
-                facts.append(_fact(read.cell, "guarded"))
+                facts.append(self.fact(read.cell, "guarded"))
         if array.intent:
             facts.append(self.whole(array, summary))
         return facts

@@ -1,6 +1,7 @@
 """Guards the reads that are not proved to follow a write, by keeping a flag for each cell."""
 
 from sureloop.check.safety.initialisation import read_guard, whole_guard
+from sureloop.errors import Position
 from sureloop.ir import build, cooperative, domains, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.inline import for_each_passed
@@ -11,14 +12,14 @@ from sureloop.language.types import BOOL
 _FLAG = BOOL.strong
 
 
-def add_shadows(block: Block, unproved: list[ir.Array]) -> Block:
+def add_shadows(block: Block, unproved: list[ir.Array], at: Position) -> Block:
     """Each output among the arrays is checked as a whole at the end of the block."""
     # Fragments start as zeros.
     unproved = [array for array in unproved if not isinstance(array.layout, ir.Fragments)]
     if not unproved:
         return block
     flags = {array: _flags_of(array) for array in unproved}
-    shadows = _Shadows(flags)
+    shadows = _Shadows(flags, at)
     block = walk.rewrite_statements(block, shadows.statement)
     for array in (array for array in unproved if array.intent):
         view = build.whole(array)
@@ -37,8 +38,8 @@ def _flags_of(array: ir.Array) -> ir.Array:
 
 
 class _Shadows:
-    def __init__(self, flags: dict[ir.Array, ir.Array]) -> None:
-        self.flags = flags
+    def __init__(self, flags: dict[ir.Array, ir.Array], at: Position) -> None:
+        self.flags, self.at = flags, at
 
     def flag(self, cell: ir.Load) -> ir.Load:
         array, indices = cell.array, cell.indices
@@ -62,7 +63,7 @@ class _Shadows:
         found = tuple(check for part in parts for check in part)
         if isinstance(expr, ir.Load) and expr.array in self.flags:
             shown = tuple((f"index {n}", index) for n, index in enumerate(expr.indices))
-            found += (ir.Check(self.flag(expr), read_guard(expr), shown),)
+            found += (ir.Check(self.flag(expr), read_guard(expr, self.at), shown),)
         return found
 
     def statement(self, statement: Stmt) -> Block:
