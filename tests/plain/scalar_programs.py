@@ -175,14 +175,28 @@ class Program:
         return not has_warned and not isinstance(outcome, Exception)
 
 
+class Runaway(Exception):
+    """An integer that is squared in a loop would keep Python busy for ever."""
+
+
+def stop_runaways(frame, *_):
+    if any(type(value) is int and value.bit_length() > 10_000 for value in frame.f_locals.values()):
+        raise Runaway
+    return stop_runaways
+
+
 def in_python(function, arguments):
     """What it gives and leaves, or raises, and whether NumPy warned, as of an overflow."""
     own = twins(arguments)
     with warnings.catch_warnings(record=True, action="always") as said:
+        before = sys.gettrace()
+        sys.settrace(stop_runaways)
         try:
             outcome = function(*own), own
         except Exception as error:
             outcome = error
+        finally:
+            sys.settrace(before)
     return outcome, bool(said)
 
 
@@ -203,6 +217,8 @@ def compare(seed):
     kernels = [interpreted(sl.kernel(function))] + [sl.kernel(function)] * (seed % 10 == 0)
     for arguments in (program.arguments, program.drawn(), program.drawn((0, 4))):
         expected, has_warned = in_python(function, arguments)
+        if isinstance(expected, Runaway):
+            continue
         shown = f"seed {seed}, {arguments}\n{program.source()}"
         for kernel in kernels:
             own = twins(arguments)
