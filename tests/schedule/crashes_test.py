@@ -66,7 +66,7 @@ def test_a_child_can_schedule_though_it_was_forked_while_another_thread_used_isl
             forked.wait()
 
     def schedule():
-        assert remarks() == ()
+        assert remarks() == []
 
     thread = threading.Thread(target=hold)
     thread.start()
