@@ -11,6 +11,7 @@ from sureloop.ir import walk
 from tests.gradients.differences import STEP, assert_matches_differences
 from tests.plain.programs import Program, in_numpy
 from tests.support import kernel_from, module_from
+from tests.support.interpreting import interpreted
 
 FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"
 
@@ -33,7 +34,13 @@ def compared(seed):
     except sl.ContractError:
         return False
     slope = sl.grad(kernel)
-    gradients = (slope if seed % 8 == 0 else slope.reference)(*at, index, k)
+    try:
+        gradients = (slope if seed % 8 == 0 else slope.reference)(*at, index, k)
+    except sl.GuardError:
+        # An adjoint may raise only where its kernel does, as for a mask that would broadcast.
+        with pytest.raises(sl.GuardError):
+            interpreted(kernel)(*at, index, k)
+        return False
     found = sum(np.vdot(*pair) for pair in zip(gradients, direction, strict=True))
     assert np.isclose(found, (ends[0][0] - ends[1][0]) / 2 / STEP, 1e-4, 1e-5), (seed, source)
     return True
