@@ -127,7 +127,9 @@ class _Tiling:
         vectors = analyst.setting.knob("register_vectors", vectors)
         across = analyst.vector_tag(self.core.axes, self.across, vectors)
         spare = registers - 2 - loaded * across.copies
-        rows = min(max(spare // (across.copies * sums), 2), 6, self.down.trips)
+        # Sums with no operands feed each other, and so each copy needs registers to work in.
+        each = sums + 2 * (sums > 1 and not operands)
+        rows = min(max(spare // (across.copies * each), 2), 6, self.down.trips)
         rows = min(rows, max(_UNROLLED_SIZE // (analyst.size(self.core.axes) * across.copies), 2))
         # Rows whose short loops differ, as at a padded edge, could share no loads.
         if any(axis.is_constant and self.core.couples(self.down, axis) for axis in self.summed):
