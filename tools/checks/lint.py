@@ -56,7 +56,8 @@ def commands(files: list[Path], fix: bool) -> Iterator[tuple[str, list[str | Pat
         yield "ruff format", [ruff, "format", "--quiet", "--force-exclude", *mode, *python]
         yield "ruff check", check
     if typed := list(filter(is_typed_source, python)):
-        yield "mypy", [tools / "mypy", "--no-error-summary", *typed]
+        # A cache from another tree can hide an error that a fresh checkout shows.
+        yield "mypy", [tools / "mypy", "--no-error-summary", f"--cache-dir={os.devnull}", *typed]
     if any(path.parts[0] == "compiler" for path in python):
         yield "import-linter", [tools / "lint-imports", "--no-cache"]
     if cpp:

@@ -186,7 +186,7 @@ class Capture:
                 return (function.__closure__ or ())[number].cell_contents, read
             except ValueError:
                 return _ABSENT, read
-        for names in (function.__globals__, function.__builtins__):  # type: ignore[attr-defined]
+        for names in (function.__globals__, function.__builtins__):
             read = self._note("entry", names, name, path, name)
             if (value := dict.get(names, name, _ABSENT)) is not _ABSENT:
                 break
