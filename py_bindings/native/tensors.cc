@@ -41,6 +41,16 @@ bool is_being_traced() {
   return says(nb::getattr(torch(), core), is_tracing);
 }
 
+// By make_fx, on which torch.export and AOTAutograd build.
+bool is_being_recorded() {
+  static PyObject* const modes = interned("torch.utils._python_dispatch");
+  static PyObject* const is_in_mode = interned("_is_in_torch_dispatch_mode");
+  static PyObject* const proxies = interned("torch.fx.experimental.proxy_tensor");
+  // The flag is private, and only saves time.
+  if (nb::getattr(module_named(modes), is_in_mode, nb::none()).is(Py_False)) return false;
+  return !module_named(proxies).attr("get_proxy_mode")().is_none();
+}
+
 [[noreturn]] void refuse_lazy_view(CallState& call, const char* name, const char* kind,
                                    const char* method) {
   refuse(call, name, " is a ", kind, " view, which DLPack cannot describe; pass the copy that ",
@@ -63,9 +73,9 @@ Admitted admit_tensor(CallState& call, const char* name, nb::handle object, cons
     refuse(call, name, " has a forward-mode tangent, which a kernel would drop; use ",
            "sl.torch_operator with reverse mode");
   }
-  if (type.is_torch && is_being_traced()) {
-    refuse(call, name, " is being traced, and torch.jit.trace would take the kernel's results ",
-           "for constants; use sl.torch_operator");
+  if (type.is_torch && (is_being_traced() || is_being_recorded())) {
+    refuse(call, name, " is being traced, and PyTorch would take the kernel's results for ",
+           "constants; use sl.torch_operator");
   }
   return {object, type};
 }

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import sureloop as sl
 from tests.arguments.callers import KERNELS, READERS, WRITERS, cells
@@ -84,6 +85,8 @@ def test_no_transform_passes_by_a_kernel(read):
         lambda: torch.func.jvp(read, (tensor(),), (tensor(),)),
         lambda: torch.func.functionalize(read)(tensor()),
         lambda: torch.jit.trace(lambda x: x * read(x), tensor()),
+        lambda: make_fx(lambda x: x * read(x))(tensor()),
+        lambda: make_fx(lambda x: x * read(x), pre_dispatch=True)(tensor()),
     ):
         with pytest.raises(sl.ContractError):
             transformed()
@@ -93,6 +96,9 @@ def test_an_operator_may_be_traced():
     square = kernel_from("def f(x: In[f64, n], y: Out[f64, n]):\n    y[:] = x * x")
     operator = sl.torch_operator(square, "tests::traced")
     assert torch.jit.trace(lambda x: operator(x), tensor())(tensor() + 1).tolist() == [16, 25]
+    for early in (False, True):
+        graph = make_fx(lambda x: operator(x), pre_dispatch=early)(tensor())
+        assert graph(tensor() + 1).tolist() == [16, 25]
 
 
 @writers
