@@ -90,6 +90,45 @@ PROGRAMS = """
     def bools_of_both_kinds(x):
         return (len(x) > 2 and x[0] > 0) + True
 
+    def untouched_start(x):
+        best, total = -1, 0.0
+        for v in x:
+            total += v
+            if v > best:
+                best = v
+        return best, total
+
+    def sum_of_two_loops(x):
+        total = 0.0
+        for v in x[3:]:
+            total += v
+        for v in x[2:]:
+            total += v
+        return total
+
+    def sum_until_large(x):
+        total = False
+        for v in x:
+            if v > 100:
+                return total
+            total = total or v
+        return total
+
+    def many_returned_floors(x):
+        a, b = x[0], x[1]
+        return max(a, 0), max(a, 1), max(a, 2), max(a, 4), max(b, 0), max(b, 1), max(b, 2)
+
+    def real_start_of_a_complex_sum(x):
+        total = 0.0
+        for v in x[2:]:
+            total += v * 1j
+        return total
+
+    def zero_that_wins_before_rounding(x):
+        tiny = x[0] if x[0] > 0 else -1e-60 * len(x)
+        one = np.float32(1)
+        return np.signbit(max(tiny, 0.0) * one), np.signbit(min(-tiny, -0.0) * one)
+
     def compensated_sum(x):
         return sum(1e16 * (1 - i) + i % 2 for i in range(len(x))), sum(max(0.1, v) for v in x)
 """
@@ -189,6 +228,24 @@ def test_usual_idioms_are_vectorised_and_assume_nothing(source):
     scheduled = compilation.scheduled(snapshot, contiguous_variant(snapshot), "avx2")
     assert "vector" in "\n".join(show_block(scheduled.function.body))
     assert statuses(kernel, "numerics") == ({"assumed"} if "fast" in source else set())
+
+
+def test_the_flags_of_returned_extremes_leave_the_search_vectorised():
+    source = """
+    def f(x):
+        low, high = np.inf, -np.inf
+        for v in x:
+            low = min(low, v)
+            high = max(high, v)
+        return low, high
+    """
+    kernel, x = kernel_from(source), np.full(200, np.inf, np.float32)
+    for place, value in [(0, np.inf), (150, 2.0), (70, np.nan), (3, -np.inf)]:
+        x[place] = value
+        assert repr(kernel(x)) == repr(kernel.__wrapped__(x))
+    snapshot = kernel._version()._snapshot
+    scheduled = compilation.scheduled(snapshot, contiguous_variant(snapshot), "avx2")
+    assert "vector" in "\n".join(show_block(scheduled.function.body))
 
 
 def test_random_programs_do_what_python_does():

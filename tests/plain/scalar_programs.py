@@ -201,11 +201,9 @@ def in_python(function, arguments):
 
 
 def is_same(found, expected):
-    """A kernel may return an equal NumPy number for one of Python's, but not a narrow integer."""
     if isinstance(expected, np.ndarray):
         return found.dtype == expected.dtype and all(map(is_same, found, expected))
-    is_roomy = isinstance(found, int | float | np.floating | np.int64 | np.uint64 | np.bool)
-    if type(found) is not type(expected) and (isinstance(expected, np.generic) or not is_roomy):
+    if type(found) is not type(expected):
         return False
     ours, theirs = (v.item() if isinstance(v, np.generic) else v for v in (found, expected))
     return (ours != ours and theirs != theirs) or ours == theirs

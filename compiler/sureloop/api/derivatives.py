@@ -250,6 +250,9 @@ class InferredGradient(Kernel):
         binding = version.binding
         assert binding
         returns = binding.assumed.returns
+        if returns.retyped and not returns.exits[1:]:  # its flags say nothing of the value
+            outputs = tuple(o for o in returns.outputs if o.name != recipes.NUMBERS)
+            returns = replace(returns, outputs=outputs, retyped=())
         kinds = {
             exit.type.kind if isinstance(exit, recipes.Number) else "" for exit in returns.exits
         }

@@ -12,6 +12,7 @@ from sureloop.language.annotations import Intent
 from sureloop.language.sizes import Extent, Size, evaluate, renamed
 from sureloop.language.types import Type
 
+SCALAR = "result"  # the output of a kernel that returns one number
 NUMBERS = "result.numbers"  # the output in which recipes find their integers
 
 
@@ -88,6 +89,18 @@ Recipe: TypeAlias = Constant | Whole | Number | Window | Trimmed | Reshaped | Se
 
 
 @dataclass(frozen=True)
+class Retyped:
+    """On some paths Python's number has another type than the output that holds its value.
+
+    `when` is what the sizes are like on those paths, or else the place of a flag in NUMBERS.
+    """
+
+    name: str
+    type: Type
+    when: tuple[Condition, ...] | int
+
+
+@dataclass(frozen=True)
 class Returns:
     """With several exits, NUMBERS starts with the one that was taken.
 
@@ -98,6 +111,7 @@ class Returns:
     outputs: tuple[Parameter, ...] = ()
     rooms: tuple[tuple[str, int], ...] = ()
     scalar: Type | None = None  # the only thing that it ever returns
+    retyped: tuple[Retyped, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from sureloop.capture import binding as recipes
-from sureloop.capture.binding import NUMBERS, Binding, Recipe
+from sureloop.capture.binding import NUMBERS, SCALAR, Binding, Recipe
 from sureloop.capture.forms import ArrayForm, Fixed, Form, GroupForm, ScalarForm
 from sureloop.capture.snapshot import Snapshot
 from sureloop.capture.watch import Hidden
@@ -159,11 +159,11 @@ class _Writer:
         work.append(f"result = run({given}{f'**{{{keywords}}}' * bool(counts)})")
         self.lines += self.until_it_fits(work) if rooms else work
         if self.returns.scalar:
-            self.lines.append("return result")
+            self.lines.append(f"return {self.retyped(SCALAR, 'result')}")
             return
         for number, recipe in enumerate(self.returns.exits[1:], 1):
             self.lines.append(
-                f"if {self.names[NUMBERS]}[0] == {number}: return {self.made(recipe)}"
+                f"if {self.names[NUMBERS]}.item(0) == {number}: return {self.made(recipe)}"
             )
         self.lines += [f"return {self.made(recipe)}" for recipe in self.returns.exits[:1]]
 
@@ -196,6 +196,17 @@ class _Writer:
         start = f"saved = [(array, array.copy()) for array in ({changed})]"
         return [start, "while True:", *(f"    {line}" for line in work + again)]
 
+    def retyped(self, name: str, cell: str) -> str:
+        text = cell
+        for case in (case for case in self.returns.retyped if case.name == name):
+            if isinstance(case.when, int):
+                test = f"{self.names[NUMBERS]}.item({case.when})"
+            else:
+                test = " and ".join(condition.spelt(self.names) for condition in case.when)
+            part = cell + ".real" * (not case.type.is_complex)
+            text = f"({self.constant(case.type.constructor)}({part}) if {test or True} else {text})"
+        return text
+
     def made(self, recipe: Recipe) -> str:
         numbers = self.names.get(NUMBERS)
         match recipe:
@@ -204,7 +215,8 @@ class _Writer:
             case recipes.Whole(name):
                 return self.names[name]
             case recipes.Number(name, type):
-                return f"{self.constant(type.constructor)}({self.names[name]}[()])"
+                cell = self.names[name] + (".item()" if type.weak else "[()]")
+                return self.retyped(name, cell)
             case recipes.Window(base, first, rank):
                 return f"window({self.made(base)}, {numbers}[{first}:], {rank})"
             case recipes.Trimmed(name, first):

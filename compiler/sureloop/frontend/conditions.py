@@ -7,10 +7,12 @@ Atoms are expanded from left to right, so one that is safe only after another st
 
 from collections.abc import Iterable
 
-from sureloop.ir import build
+from sureloop.capture.binding import Condition
+from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.extents import condition_of
 from sureloop.ir.nodes import Expr
-from sureloop.language.types import BOOL
+from sureloop.language.types import BOOL, I64
 
 _CONNECTIVES = ("not", "both", "either", "select")
 
@@ -56,6 +58,26 @@ def any_of(conditions: Iterable[Expr]) -> Expr:
 
 def none_of(conditions: Iterable[Expr]) -> Expr:
     return simplified(build.negate(build.any_of(conditions)))
+
+
+def in_sizes(condition: Expr) -> list[tuple[Condition, ...]] | None:
+    """As alternatives that Python can test before a call, or None if it cannot be put so."""
+    if not (found := atoms(condition)):
+        return [()] if given(condition, None, False) == build.TRUE else []
+    atom = found[0]
+    if not isinstance(atom, ir.Op) or atom.name not in ("lt", "le", "gt", "ge"):
+        return None
+    if any(part.type.strong != I64 for part in walk.subexpressions(*atom.args)):
+        return None
+    gap = build.subtract(*atom.args[:: -1 if atom.name in ("le", "gt") else 1])
+    alternatives: list[tuple[Condition, ...]] = []
+    for is_natural in (True, False):
+        side = condition_of(gap if is_natural else build.subtract(-1, gap), False)
+        rest = in_sizes(given(condition, atom, is_natural == (atom.name in ("le", "ge"))))
+        if side is None or rest is None:
+            return None
+        alternatives += [(side, *others) for others in rest]
+    return alternatives
 
 
 def _branch(test: Expr, then: Expr, otherwise: Expr) -> Expr:

@@ -6,6 +6,7 @@ from functools import partial, reduce
 from itertools import product
 
 from sureloop.frontend import conditions, splitting, unions, variables
+from sureloop.frontend.arithmetic import Arithmetic
 from sureloop.frontend.conversions import convert
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.library import Site
@@ -83,12 +84,13 @@ def _is_ordered_alike(
 ) -> bool:
     """Whether the carrier picks the same number.
 
-    Python compares its own numbers exactly, and rounding keeps their order.
+    Python compares its own numbers exactly, and rounding keeps their order. It may make a tie,
+    which shows only between 0.0 and -0.0.
     """
     calculus = frame.arithmetic(node)
     with frame.trying() as draft:
         is_alike = all(
-            (a.type.weak and b.type.weak)
+            (a.type.weak and b.type.weak and not _may_tie_at_zero(calculus, a, b, carrier))
             or same_value(
                 calculus.compare(beyond, b, a),
                 calculus.compare(
@@ -98,6 +100,20 @@ def _is_ordered_alike(
             for a, b in product(_symbols(first), _symbols(second))
         )
     return is_alike and not draft
+
+
+def _may_tie_at_zero(calculus: Arithmetic, a: Expr, b: Expr, carrier: Type) -> bool:
+    if not carrier.is_float or carrier.bits == 64 or calculus.options.fast:
+        return False
+
+    def rounded(value: Expr) -> object:
+        return getattr(calculus.convert(value, carrier), "value", None)
+
+    def may_vanish(value: Expr) -> bool:
+        is_zero = isinstance(value, ir.Const) and not value.value
+        return value.type.is_float and not is_zero and not rounded(value)
+
+    return (may_vanish(a) and not rounded(b)) or (may_vanish(b) and not rounded(a))
 
 
 def _symbols(value: Number) -> list[Expr]:

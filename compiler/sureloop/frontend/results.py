@@ -2,15 +2,16 @@
 
 import ast
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from sureloop.capture import binding as recipes
-from sureloop.capture.binding import NUMBERS, Recipe, Returns
+from sureloop.capture.binding import NUMBERS, SCALAR, Recipe, Returns, Retyped
 from sureloop.capture.groups import Listed, Record
 from sureloop.capture.signature import Parameter
-from sureloop.errors import Position
-from sureloop.frontend import elementwise, splitting, unions
+from sureloop.frontend import conditions, elementwise, splitting, unions
+from sureloop.frontend.conversions import convert
 from sureloop.frontend.draft import Draft, parts_of
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.rebinding import first_of
@@ -42,6 +43,17 @@ class _Output:
     fillings: list[tuple[ir.Array | None, Draft]] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class _OtherType:
+    """Where `test` holds, a returned union has this type. `slot` may get the store of a flag."""
+
+    name: str
+    type: Type
+    test: Expr
+    in_sizes: list[tuple[recipes.Condition, ...]] | None
+    slot: Draft
+
+
 class Results:
     """Gathers the return statements of one reading."""
 
@@ -52,16 +64,19 @@ class Results:
         self.numbers, self.count = ir.Array(NUMBERS, I64, (build.ZERO,), Intent.INOUT), 1
         self.rooms: dict[ir.Var, int] = {}
         self.stand_ins: dict[ir.Array, ir.Array] = {}
+        self.other_types: list[_OtherType] = []
 
     def give(self, value: Value, node: ast.AST) -> None:
-        if self.is_inferred and any(splitting.unions_in(value)):
+        if self.is_inferred and self.inexact_unions(value, node):
             self.give_unions(value, node)
             return
         if self.is_inferred:
             binding, is_final = self.frame.snapshot.binding, not self.frame.unit.specialiser.inquiry
             # A gradient asks for one type, where the returned number's depends on the data.
-            if is_final and binding and (type := binding.assumed.returns.scalar):
-                value = self.frame.arithmetic(node).convert(self.frame.number(value, node), type)
+            type = binding.assumed.returns.scalar if is_final and binding else None
+            if type and not (isinstance(value, Union) and value.merged.type == type):
+                number = self.frame.any_number(value, node)
+                value = unions.converted(number, type, self.frame.at(node))
             recipe = _Exit(self, value, node).recipe(value)
         else:
             recipe, items = recipes.Constant(None), value if isinstance(value, tuple) else (value,)
@@ -76,14 +91,15 @@ class Results:
         self.exits.append((recipe, slot))
         self.frame.builder.emit(slot)
 
+    def inexact_unions(self, value: Value, node: ast.AST) -> list[Union]:
+        """Those whose values no one output can hold."""
+        found, at = dict.fromkeys(splitting.unions_in(value)), self.frame.at(node)
+        return [union for union in found if not union.cases or not unions.is_exact(union, at)]
+
     def give_unions(self, value: Value, node: ast.AST) -> None:
         """Each combination of their types is a return of its own."""
-        frame, at = self.frame, self.frame.at(node)
-        equal = (union for union in splitting.unions_in(value) if _returns_merged(union, at))
-        value = splitting.substituted(value, {union: union.merged for union in equal})
-        if any(splitting.unions_in(value)):
-            value = frame.hold(value)
-        found = list(dict.fromkeys(splitting.unions_in(value)))
+        frame = self.frame
+        found = self.inexact_unions(value := frame.hold(value), node)
         options = [
             (test, dict(zip(found, map(unions.value_in, found, cases), strict=True)))
             for test, cases in splitting.combinations(frame, found, node)
@@ -95,6 +111,29 @@ class Results:
                 self.give(splitting.substituted(value, values), node)
             branches.append((test, draft))
         frame.builder.emit(first_of(branches))
+
+    def note_types(self, name: str, value: Union) -> None:
+        """The output holds the merged value, which Python converts back after the call."""
+        frame, binding = self.frame, self.frame.snapshot.binding
+        specialiser = frame.unit.specialiser
+        if not specialiser.inquiry and not (binding and binding.assumed.returns.retyped):
+            return  # a gradient takes the merged value
+        for case in (case for case in value.cases if case.type != value.merged.type):
+            plain = frame.builder.facts.plain(case.test)
+            in_sizes = conditions.in_sizes(plain) if specialiser.is_of_inputs(plain) else None
+            self.other_types.append(other := _OtherType(name, case.type, case.test, in_sizes, []))
+            frame.builder.emit(other.slot)
+
+    def retyped(self, kept: set[int]) -> Iterator[Retyped]:
+        """The sizes cannot tell which of several exits was taken, and so those need flags."""
+        for other in (other for other in self.other_types if id(other.slot) in kept):
+            if other.in_sizes is not None and len(self.exits) == 1:
+                yield from (Retyped(other.name, other.type, when) for when in other.in_sizes)
+                continue
+            flag = ir.Load(self.numbers, (build.integer(self.count),))
+            other.slot.append(ir.Store(flag, convert(other.test, I64, build.WRAPS.position)))
+            yield Retyped(other.name, other.type, self.count)
+            self.count += 1
 
     def fill(self, output: _Output, value: Value, node: ast.AST) -> None:
         frame, array = self.frame, output.array
@@ -145,21 +184,24 @@ class Results:
         arrays = [output.array for output in self.outputs]
         if not self.is_inferred:
             return Returns(), []
-        if len(distinct) == 1 and isinstance(only := distinct[0], recipes.Number):
-            self.stand_ins[arrays[0]] = result = replace(arrays[0], name="result", type=only.type)
-            return Returns(scalar=only.type), [result]
+        retyped, scalar = tuple(self.retyped(kept)), None
         outputs = [
             Parameter(o.array.name, o.array.type, o.array.intent, o.axes) for o in self.outputs
         ]
+        if len(distinct) == 1 and isinstance(only := distinct[0], recipes.Number):
+            self.stand_ins[arrays[0]] = result = replace(arrays[0], name=SCALAR, type=only.type)
+            retyped = tuple(replace(case, name=SCALAR) for case in retyped)
+            scalar, distinct, outputs, arrays = only.type, [], [], [result]
         for recipe, slot in self.exits if distinct[1:] else ():
             which = build.integer(distinct.index(recipe))
             slot.append(ir.Store(ir.Load(self.numbers, (build.ZERO,)), which))
         if self.count > 1 or distinct[1:]:
-            arrays.append(replace(self.numbers, shape=(build.integer(self.count),)))
+            numbers = replace(self.numbers, shape=(build.integer(self.count),))
+            arrays.insert(len(outputs), numbers)
             outputs.append(Parameter(NUMBERS, I64, Intent.INOUT, (self.count,)))
-            self.stand_ins[self.numbers] = arrays[-1]
+            self.stand_ins[self.numbers] = numbers
         rooms = tuple((room.name, place) for room, place in self.rooms.items())
-        return Returns(tuple(distinct), tuple(outputs), rooms), arrays
+        return Returns(tuple(distinct), tuple(outputs), rooms, scalar, retyped), arrays
 
     def applied(self, block: Block) -> Block:
         def undeclare(local: Stmt) -> Block:
@@ -170,17 +212,6 @@ class Results:
             return block
         block = walk.replace_arrays(block, self.frame.unit.storage.aliases)
         return walk.replace_arrays(walk.rewrite_statements(block, undeclare), self.stand_ins)
-
-
-def _returns_merged(value: Union, at: Position) -> bool:
-    """An equal number will do for a Python constant, but not a narrow integer, which may wrap."""
-    type = value.merged.type
-    is_plain = all(
-        case.type.strong == type.strong
-        or (case.type.weak and case.own and unions.is_constant(case.own))
-        for case in value.cases
-    )
-    return is_plain and (not type.is_integer or type.bits == 64) and unions.is_exact(value, at)
 
 
 def is_whole(view: ir.View) -> bool:
@@ -203,6 +234,10 @@ class _Exit:
             return recipes.Several(tuple(map(self.recipe, value)), isinstance(value, Listed))
         if isinstance(value, Static) and isinstance(value.value, str | None):
             return recipes.Constant(value.value)
+        if isinstance(value, Union):
+            name = self.static(value.merged, value.merged.type, ()).name
+            self.results.note_types(name, value)
+            return recipes.Number(name, value.merged.type)
         if isinstance(value, SCALARS):
             return recipes.Number(self.static(value, value.type, ()).name, value.type)
         if isinstance(value, ir.View):

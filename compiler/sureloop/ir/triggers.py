@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
-from sureloop.ir import walk
 from sureloop.ir.costs import operation_cost
 from sureloop.ir.nodes import Block, Expr
 from sureloop.ir.operations import APPROXIMATE
@@ -18,10 +18,11 @@ def triggers(body: Block, index: ir.Var) -> list[Expr] | None:
     finder = _Finder(index)
     if not finder.block(body) or not finder.conditions:
         return None
-    parts = list(walk.subexpressions(*finder.conditions))
+    conditions = finder.conditions + finder.flags
+    parts = list(walk.subexpressions(*conditions))
     is_cheap = sum(map(operation_cost, set(parts))) <= _COST_LIMIT
     is_exact = not any(isinstance(part, ir.Op) and part.name in APPROXIMATE for part in parts)
-    return finder.conditions if is_cheap and is_exact else None
+    return conditions if is_cheap and is_exact else None
 
 
 @dataclass
@@ -30,6 +31,7 @@ class _Finder:
 
     index: ir.Var
     conditions: list[Expr] = field(default_factory=list)
+    flags: list[Expr] = field(default_factory=list)  # alone, these are a plain reduction
     values: dict[Expr, Expr | None] = field(default_factory=dict)
 
     def block(self, block: Block) -> bool:
@@ -52,6 +54,10 @@ class _Finder:
                 is_still = self.index not in walk.variables(target)
                 replaces = ir.Op(_REPLACES_WHEN[name], (second, first), BOOL)
                 return is_still and self.trigger(replaces)
+            case ir.Store(ir.Load(_, ()) as flag, ir.Op("or", (old, step))) if old == flag:
+                if flag.type.is_bool and (found := self.expanded(step)):
+                    self.flags.append(ir.Op("and", (found, build.negate(flag)), BOOL))
+                    return True
         return False
 
     def name(self, name: Expr, value: Expr) -> bool:
