@@ -12,8 +12,8 @@ import sureloop as sl
 from examples import classics, workloads
 from examples.plain.inputs import calls
 from sureloop.cli.main import main
-from sureloop.frontend import reductions
-from sureloop.frontend.arithmetic import Arithmetic
+from sureloop.frontend.library import reductions
+from sureloop.frontend.numbers.arithmetic import Arithmetic
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.language.types import F32, F64, I32

@@ -9,8 +9,9 @@ from inspect import Parameter
 
 import numpy as np
 
-from sureloop.frontend import array_library, library, library_calls, prelude
-from sureloop.frontend.generators import FOLDS
+from sureloop.frontend.library import array_library, entries, prelude
+from sureloop.frontend.python import library_calls
+from sureloop.frontend.python.generators import FOLDS
 
 _ARITHMETIC = ["+", "-", "*", "/", "//", "%", "**", "<<", ">>", "&", "|", "^", "@"]
 _COMPARISONS = ["<", "<=", ">", ">=", "==", "!="]
@@ -66,7 +67,7 @@ def _own(function, skipped):
 
 
 def _entries():
-    for name, (count, _) in library.ELEMENTWISE.items():
+    for name, (count, _) in entries.ELEMENTWISE.items():
         is_ufunc = isinstance(vars(np).get(name.removeprefix("numpy.")), np.ufunc)
         yield _entry(_spelt(name), [*_operands(count), *[_option("dtype")] * is_ufunc])
     for name, function in library_calls.GENERAL.items():

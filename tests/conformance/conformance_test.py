@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from sureloop.frontend import library
+from sureloop.frontend.library import entries
 from tests.conformance.catalogue import ENTRIES, Entry
 from tests.conformance.comparison import difference
 from tests.conformance.inputs import generator_for
@@ -52,7 +52,7 @@ def report_with(monkeypatch, tmp_path):
     def report_of(compute):
         # What was inferred with another entry in the table must not be found in the cache.
         monkeypatch.setenv("SURELOOP_CACHE", str(tmp_path))
-        monkeypatch.setitem(library.ELEMENTWISE, "math.fabs", (1, compute))
+        monkeypatch.setitem(entries.ELEMENTWISE, "math.fabs", (1, compute))
         report = Report()
         for seed in range(4):
             try_entry(ENTRIES["math.fabs"], seed, report)
@@ -62,7 +62,7 @@ def report_with(monkeypatch, tmp_path):
 
 
 def test_a_planted_fault_is_found(report_with):
-    report = report_with(library.ELEMENTWISE["math.radians"][1])
+    report = report_with(entries.ELEMENTWISE["math.radians"][1])
     assert any("values" in finding for finding in report.findings)
 
 

@@ -13,8 +13,9 @@ from itertools import product
 import numpy as np
 import scipy.special
 
-from sureloop.frontend import library, library_calls, prelude
-from sureloop.frontend.generators import FOLDS
+from sureloop.frontend.library import entries, prelude
+from sureloop.frontend.python import library_calls
+from sureloop.frontend.python.generators import FOLDS
 
 MODULES = {"np": np, "math": math, "cmath": cmath, "scipy": scipy}
 _RANDOM = np.random.default_rng(5)
@@ -141,7 +142,7 @@ def _spelt(name):
 
 def table():
     """Atomics and cooperative regions are plain loops by the time that they are reversed."""
-    names = {*library.ELEMENTWISE, *library_calls.GENERAL, *prelude.FUNCTIONS, *FOLDS}
+    names = {*entries.ELEMENTWISE, *library_calls.GENERAL, *prelude.FUNCTIONS, *FOLDS}
     names |= {f".{method}" for method in library_calls.METHODS}
     return {_spelt(name) for name in names if not name.startswith("sureloop.")}
 
@@ -157,7 +158,7 @@ def _value(name, *operands):
 
 
 def _arities():
-    return {_spelt(name): count for name, (count, _) in library.ELEMENTWISE.items()}
+    return {_spelt(name): count for name, (count, _) in entries.ELEMENTWISE.items()}
 
 
 def without_derivative():

@@ -9,7 +9,7 @@ import pytest
 import scipy.special
 
 from sureloop.errors import Refusal
-from sureloop.frontend.library import ELEMENTWISE
+from sureloop.frontend.library.entries import ELEMENTWISE
 from sureloop.frontend.translate import translate
 from sureloop.ir.interpreter import Fault, interpret
 from sureloop.language.types import type_named

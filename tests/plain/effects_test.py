@@ -7,7 +7,7 @@ import pytest
 
 import sureloop as sl
 from sureloop.api import compilation
-from sureloop.frontend.facts import Facts
+from sureloop.frontend.building.facts import Facts
 from sureloop.fusion.blending import blended
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk

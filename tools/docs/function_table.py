@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from sureloop.frontend import array_library, library, library_calls, prelude
-from sureloop.frontend.generators import FOLDS
+from sureloop.frontend.library import array_library, entries, prelude
+from sureloop.frontend.python import library_calls
+from sureloop.frontend.python.generators import FOLDS
 
 PAGE = Path(__file__).parent.parent.parent / "docs/reference/functions.md"
 _HEAD = """# Functions
@@ -70,7 +71,7 @@ def table() -> str:
         m: [n for n in whole if n.endswith(f".{m}") and n.count(".") == 2] for m in _UFUNC_METHODS
     }
     methods = {*array_library.METHODS, *array_library.PRELUDE_METHODS}
-    cells = library.ELEMENTWISE.keys() - whole.keys()
+    cells = entries.ELEMENTWISE.keys() - whole.keys()
     plain = {*cells, *library_calls.GENERAL, *FOLDS}
 
     lines = [_HEAD, "## On each cell\n", _ON_EACH_CELL]

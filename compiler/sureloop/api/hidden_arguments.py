@@ -17,7 +17,7 @@ from sureloop.build.variants import Variant, contiguous_variant, dense_variant
 from sureloop.capture.snapshot import Snapshot
 from sureloop.capture.watch import Hidden, with_hidden
 from sureloop.emit.files import loadable_source
-from sureloop.frontend import storage
+from sureloop.frontend.finishing import storage
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr

@@ -14,7 +14,7 @@ from sureloop.capture.versions import LARGE_CALL, SHORT_AXIS
 from sureloop.check.safety import weakest
 from sureloop.check.safety.initialisation import is_filled
 from sureloop.errors import ContractError, InternalError, Refusal
-from sureloop.frontend.assumptions import Inquiry
+from sureloop.frontend.inference.assumptions import Inquiry
 from sureloop.frontend.translate import translate
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir

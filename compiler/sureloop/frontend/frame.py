@@ -13,14 +13,8 @@ from sureloop.capture.groups import like
 from sureloop.capture.numba import NumbaHelper
 from sureloop.capture.snapshot import Options, Snapshot, assigned_names
 from sureloop.errors import Position, Refusal, refusal
-from sureloop.frontend import effects, unions, variables
-from sureloop.frontend.arithmetic import Arithmetic
-from sureloop.frontend.assumptions import Specialiser
-from sureloop.frontend.draft import Builder, Draft, is_static
-from sureloop.frontend.limits import Fuel
-from sureloop.frontend.liveness import Liveness
-from sureloop.frontend.storage import Storage
-from sureloop.frontend.values import (
+from sureloop.frontend.building.draft import Builder, Draft, is_static
+from sureloop.frontend.building.values import (
     NUMBERS,
     SCALARS,
     Broken,
@@ -35,7 +29,14 @@ from sureloop.frontend.values import (
     Value,
     describe,
 )
-from sureloop.frontend.variables import Form
+from sureloop.frontend.finishing.storage import Storage
+from sureloop.frontend.inference import effects
+from sureloop.frontend.inference.assumptions import Specialiser
+from sureloop.frontend.inference.liveness import Liveness
+from sureloop.frontend.limits import Fuel
+from sureloop.frontend.numbers import unions, variables
+from sureloop.frontend.numbers.arithmetic import Arithmetic
+from sureloop.frontend.numbers.variables import Form
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr

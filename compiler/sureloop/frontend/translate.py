@@ -9,28 +9,35 @@ from functools import partial
 from sureloop.capture.binding import Returns
 from sureloop.capture.snapshot import Options, Snapshot
 from sureloop.errors import Diagnostic, InternalError, Refusal
-from sureloop.frontend import storage
-from sureloop.frontend.array_choices import copy_chosen
-from sureloop.frontend.assumptions import Inquiry, Specialiser
-from sureloop.frontend.atomics import drop_unread_results
-from sureloop.frontend.bound_parameters import bind_parameters, check_preconditions
-from sureloop.frontend.calls import read_call
-from sureloop.frontend.contracts import axis_limits
-from sureloop.frontend.domains import domain_of, guard_domains
-from sureloop.frontend.draft import Builder, Skipped, finish
-from sureloop.frontend.exits import structure_exits
-from sureloop.frontend.expressions import read_condition, read_expression
-from sureloop.frontend.fast_paths import dispatching
-from sureloop.frontend.foreign import require_plain_signature
+from sureloop.frontend.building.draft import Builder, Skipped, finish
+from sureloop.frontend.building.values import (
+    NONE,
+    AlreadyReported,
+    Choice,
+    Ragged,
+    Unreached,
+    Value,
+)
+from sureloop.frontend.finishing import storage
+from sureloop.frontend.finishing.domains import domain_of, guard_domains
+from sureloop.frontend.finishing.exits import structure_exits
+from sureloop.frontend.finishing.scalars import declare_scalars
+from sureloop.frontend.flow.array_choices import copy_chosen
+from sureloop.frontend.flow.joins import for_each_option
 from sureloop.frontend.frame import Frame, Unit
-from sureloop.frontend.helpers import call_numba
-from sureloop.frontend.joins import for_each_option
-from sureloop.frontend.library_calls import call_prelude
+from sureloop.frontend.inference.assumptions import Inquiry, Specialiser
+from sureloop.frontend.library.atomics import drop_unread_results
 from sureloop.frontend.limits import OutOfFuel, check_limits, too_deep, too_long
-from sureloop.frontend.results import Results
-from sureloop.frontend.scalars import declare_scalars
-from sureloop.frontend.statements import bind, read_block
-from sureloop.frontend.values import NONE, AlreadyReported, Choice, Ragged, Unreached, Value
+from sureloop.frontend.python.bound_parameters import bind_parameters, check_preconditions
+from sureloop.frontend.python.calls import read_call
+from sureloop.frontend.python.contracts import axis_limits
+from sureloop.frontend.python.expressions import read_condition, read_expression
+from sureloop.frontend.python.fast_paths import dispatching
+from sureloop.frontend.python.foreign import require_plain_signature
+from sureloop.frontend.python.helpers import call_numba
+from sureloop.frontend.python.library_calls import call_prelude
+from sureloop.frontend.python.results import Results
+from sureloop.frontend.python.statements import bind, read_block
 from sureloop.ir import build, domains, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.extents import formula

@@ -97,7 +97,7 @@ class Type:
 BOOL, INT, FLOAT = Type("b", 8, weak=True), Type("i", 64, weak=True), Type("f", 64, weak=True)
 I32, I64, U64 = Type("i", 32), Type("i", 64), Type("u", 64)
 F16, F32, F64 = Type("f", 16), Type("f", 32), Type("f", 64)
-BIG_INT = Type("u", 64, weak=True)  # see frontend/big_integers.py
+BIG_INT = Type("u", 64, weak=True)  # see frontend/numbers/big_integers.py
 COMPLEX = Type("c", 128, weak=True)
 FROM_ML_DTYPES = (
     Type("f", 16, format="bfloat16"),

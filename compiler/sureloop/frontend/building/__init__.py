@@ -1,0 +1,1 @@
+"""What expressions stand for, and the builder of statements with its facts."""

@@ -1,0 +1,168 @@
+"""What a Python expression stands for while a kernel is read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from sureloop.capture.snapshot import Snapshot, Unusable, library_name
+from sureloop.ir import build
+from sureloop.ir import nodes as ir
+from sureloop.ir.nodes import Expr
+from sureloop.language.types import Type
+
+Value: TypeAlias = (
+    "Expr | ir.View | Ragged | Elementwise | Slice | tuple[Value, ...] | Sequence | Static"
+    "| Choice | Union | Broken"
+)
+Item: TypeAlias = Callable[[tuple[Expr, ...]], Expr]
+
+SCALARS = (ir.Const, ir.Var, ir.Load, ir.Op)
+
+
+@dataclass(frozen=True)
+class Case:
+    """`own` is its value, if the merged one does not give that. It is safe only under `test`."""
+
+    type: Type
+    test: Expr
+    own: Expr | None
+
+
+@dataclass(frozen=True)
+class Union:
+    """A number whose type depends on the path. See unions.py."""
+
+    cases: tuple[Case, ...]
+    merged: Expr
+
+
+Number: TypeAlias = Expr | Union
+NUMBERS = (*SCALARS, Union)
+NO_NUMBER = Union((), build.FALSE)  # what a name holds before any type is known for it
+
+
+@dataclass(frozen=True)
+class Static:
+    """A function, type, string, None or the like, which exists only during compilation."""
+
+    value: object
+
+    def __eq__(self, other: object) -> bool:
+        """NumPy's float64 dtype equals None, a class and a string."""
+        is_alike = isinstance(other, Static) and type(self.value) is type(other.value)
+        return is_alike and bool(self.value == other.value)  # type: ignore[attr-defined]
+
+    def __hash__(self) -> int:
+        return hash(type(self.value))
+
+
+NONE = Static(None)
+
+
+@dataclass(frozen=True, eq=False)
+class Elementwise:
+    """An array that is not in memory. It is used once, and before anything is stored.
+
+    `item` emits the work for one cell. `keep` emits it for all, into a temporary of a given name.
+    A costly one has a loop in each cell's work, which must not be repeated. A heavy one has a slow
+    operation, which had better not be.
+    """
+
+    shape: tuple[Expr, ...]
+    type: Type
+    item: Item
+    keep: Callable[[str], ir.View]
+    costly: bool
+    heavy: bool = False
+
+
+ARRAYS = (ir.View, Elementwise)
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """A ragged array, or a row of one whose own items are rows."""
+
+    array: ir.Array
+    indices: tuple[Expr, ...] = ()
+
+
+@dataclass(frozen=True)
+class Slice:
+    start: Expr | None
+    stop: Expr | None
+    step: Expr | None
+
+
+@dataclass(frozen=True)
+class Sequence:
+    """Something to loop over: `item(k)` for each k from `start` up to `stop`.
+
+    An iterator, such as `zip` gives, is used up by the first loop over it.
+    """
+
+    start: Expr
+    stop: Expr
+    item: Callable[[Expr], Value]
+    claimed: bool = False
+    is_iterator: bool = False
+    is_of_tuple: bool = False
+
+
+@dataclass(frozen=True)
+class Broken:
+    """What a name holds when it cannot be used. With no reason, that was reported already."""
+
+    reason: str | None = None
+    fix: str = "bind it before the branch or loop, to a copy if need be, and store into it"
+
+
+UNBOUND = Broken("has no value")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What a name holds in each context, by the selector's value. See rebinding.py."""
+
+    selector: Expr
+    options: tuple[Value, ...]
+
+
+def views_in(value: Value) -> list[ir.View]:
+    items = value.options if isinstance(value, Choice) else value
+    if isinstance(items, tuple):
+        return [view for item in items for view in views_in(item)]
+    return [value] if isinstance(value, ir.View) else []
+
+
+class Unreached(Exception):
+    """A check that always fails has been emitted, so the rest of the path is not read."""
+
+
+class AlreadyReported(Exception):
+    """A statement fails only because an earlier one did."""
+
+
+def describe(value: Value) -> str:
+    match value:
+        case ir.View() | Elementwise():
+            return "an array"
+        case Ragged():
+            return "a ragged array"
+        case Slice():
+            return "a slice"
+        case tuple():
+            return "a tuple"
+        case Sequence():
+            return "a range or an iterator"
+        case Static(Unusable(description)):
+            return description
+        case Static(Snapshot()):
+            return "a function"
+        case Static(thing):
+            return library_name(thing) or repr(thing)
+        case Broken() | Choice():
+            return "unusable"
+        case Union(cases):
+            return f"a number ({' or '.join(str(case.type) for case in cases)})"
+    return f"a number ({value.type})"

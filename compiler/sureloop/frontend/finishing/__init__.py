@@ -1,0 +1,1 @@
+"""Passes over a function that has just been read."""

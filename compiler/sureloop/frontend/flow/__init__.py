@@ -1,0 +1,1 @@
+"""Branches and loops, and what names hold where paths meet."""

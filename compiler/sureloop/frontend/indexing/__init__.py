@@ -1,0 +1,1 @@
+"""Cells, views, subscripts and whole-array expressions."""

@@ -1,0 +1,348 @@
+"""Expressions over whole arrays. One stays a formula until it is stored, named or reduced."""
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial, reduce
+
+from sureloop.frontend.building.draft import Draft, finish
+from sureloop.frontend.building.values import ARRAYS, Elementwise, Item, Value, describe
+from sureloop.frontend.frame import Frame, shown_name
+from sureloop.frontend.indexing import arrays, overlaps
+from sureloop.ir import build, walk
+from sureloop.ir import nodes as ir
+from sureloop.ir.nodes import Block, Expr
+from sureloop.ir.operations import APPROXIMATE
+from sureloop.ir.printer import show
+from sureloop.language.types import F64, Type, promote
+
+Shape = tuple[Expr, ...]
+
+_SLOW = (*APPROXIMATE, "sqrt", "pow", "div", "ratio", "erf", "erfc")
+
+
+def lazy(
+    frame: Frame,
+    shape: Shape,
+    type: Type,
+    item: Item,
+    node: ast.AST,
+    costly: bool = False,
+    heavy: bool = False,
+) -> Elementwise:
+    def keep(name: str) -> ir.View:
+        view = scratch(frame, shape, type, node, shown_name(name))
+        with loops(frame, shape, node) as at:
+            frame.builder.emit(ir.Store(arrays.cell_at(view, at, frame.at(node)), item(at)))
+        return view
+
+    return Elementwise(shape, type.strong, item, keep, costly, heavy)
+
+
+def derived(
+    frame: Frame, source: Elementwise, shape: Shape, place: Callable[[Shape], Shape], node: ast.AST
+) -> Elementwise:
+    """The source's cells in another arrangement."""
+    item = source.item
+    return lazy(
+        frame, shape, source.type, lambda at: item(place(at)), node, source.costly, source.heavy
+    )
+
+
+def for_reuse(frame: Frame, value: ir.View | Elementwise, node: ast.AST) -> ir.View | Elementwise:
+    """The same cells, as something that is cheap to read many times."""
+    source = formula(frame, value, node)
+    with body_over(frame, source.shape) as (axes, body):
+        cell = source.item(axes)
+    parts = walk.subexpressions(cell)
+    divides = any(isinstance(part, ir.Op) and part.name in ("floordiv", "mod") for part in parts)
+    is_plain = (
+        not divides and not body and (isinstance(cell, ir.Load) or not walk.reads_memory(cell))
+    )
+    return value if is_plain and not source.heavy else source.keep("temporary")
+
+
+def scratch(
+    frame: Frame, shape: Shape, type: Type, node: ast.AST, name: str, is_copy: bool = False
+) -> ir.View:
+    """A temporary whose lengths are those of other arrays, and so need no check."""
+    is_implicit = is_copy or name == "temporary"
+    array = ir.Array(name, type.strong, shape, position=frame.at(node), is_implicit=is_implicit)
+    frame.builder.declare(array)
+    return build.whole(array)
+
+
+def in_memory(value: Value) -> Value:
+    return value.keep("temporary") if isinstance(value, Elementwise) else value
+
+
+def type_of(value: ir.View | Elementwise) -> Type:
+    return value.cell.type if isinstance(value, ir.View) else value.type
+
+
+def type_and_shape(frame: Frame, value: Value, node: ast.AST) -> tuple[Type, Shape]:
+    """Of an array or a number, which is not evaluated."""
+    if isinstance(value, ARRAYS):
+        return type_of(value), value.shape
+    return frame.number(value, node).type, ()
+
+
+def formula(frame: Frame, value: Value, node: ast.AST) -> Elementwise:
+    """Any array, tuple or number as a formula. A number is evaluated now, and has no axes."""
+    if isinstance(value, tuple):
+        value = from_items(frame, value, None, node)
+    if isinstance(value, Elementwise):
+        return value
+    if isinstance(value, ir.View) and value.shape:
+        # A slice that is spelt here shares its position with its own bounds fact.
+        at, sliced = frame.at(node), value.cell.position
+        is_here = sliced and sliced.file == at.file and sliced.line >= at.line
+        item = partial(arrays.cell_at, value, at=sliced if is_here else at)
+        return lazy(frame, value.shape, value.cell.type, item, node)
+    number = frame.builder.hold(frame.number(value, node))
+    return lazy(frame, (), number.type, lambda _: number, node)
+
+
+def transposed(frame: Frame, value: Elementwise, node: ast.AST) -> Elementwise:
+    return derived(frame, value, value.shape[::-1], lambda at: at[::-1], node)
+
+
+@contextmanager
+def body_over(
+    frame: Frame, shape: Shape, name: str = "i"
+) -> Iterator[tuple[tuple[ir.Var, ...], Draft]]:
+    """A draft of the work for one cell of the shape, which is yet to be put in loops."""
+    axes, facts = tuple(ir.Var(f"{name}{axis}") for axis in range(len(shape))), frame.builder.facts
+    with frame.builder.inner(*axes) as body:
+        facts.rows += [facts.gap(0, axis) for axis in axes]
+        yield axes, body
+
+
+@contextmanager
+def loops(frame: Frame, shape: Shape, node: ast.AST, name: str = "i") -> Iterator[Shape]:
+    """What is emitted inside runs once for each cell of the shape."""
+    with body_over(frame, shape, name) as (axes, body):
+        yield axes
+    nest(frame, axes, shape, body, node)
+
+
+def nest(frame: Frame, axes: Sequence[ir.Var], shape: Shape, body: Draft, node: ast.AST) -> None:
+    def make(block: Block) -> ir.Stmt:
+        for axis, length in zip(axes[::-1], shape[::-1], strict=True):
+            at = frame.at(node)
+            block = (
+                ir.For(axis, build.ZERO, _as_stop(length), block, position=at, is_implicit=True),
+            )
+        return block[0]
+
+    if axes:
+        frame.builder.nest(make, body)
+    else:
+        frame.builder.emit(body)
+
+
+def _as_stop(length: Expr) -> Expr:
+    """A loop to a negative bound is empty too."""
+    match length:
+        case ir.Op("max", (count, build.ZERO)):
+            return count
+    return length
+
+
+def require_equal(frame: Frame, left: Expr, right: Expr, node: ast.AST, or_one: bool) -> None:
+    """With `or_one`, the right length may be 1 instead."""
+    if left == right or (or_one and right == build.ONE):
+        return
+    frame.unit.specialiser.equate(left, right)
+    at, holds = frame.at(node), build.compare("eq", left, right)
+    if or_one:
+        holds = build.any_of([holds, build.compare("eq", right, 1)])
+    guard = ir.Guard(
+        "broadcast",
+        f"the shapes in {at.text} match",
+        at,
+        fault=f"the lengths {show(left)} and {show(right)} in {at.text} can differ",
+    )
+    shown = tuple((show(e), e) for e in (left, right) if not isinstance(e, ir.Const))
+    frame.builder.emit(ir.Check(holds, guard, shown))
+
+
+def stretching(
+    frame: Frame, own: Shape, shape: Shape, node: ast.AST
+) -> tuple[Callable[[Shape], Shape], bool]:
+    """From a cell of the shape to the one that is broadcast there, and whether any repeats.
+
+    Only a length that is never above 1 repeats.
+    """
+    facts, extra = frame.builder.facts, len(own) - len(shape)
+    wanted = ((build.ONE,) * extra + shape)[max(-extra, 0) :]
+    pairs = list(zip(wanted, own, strict=True))
+    repeats = [a != b and (facts.at_most(b, 1) or _will_be_one(frame, b, a)) for a, b in pairs]
+    for pair, repeated in zip(pairs, repeats, strict=True):
+        require_equal(frame, *pair, node, repeated)
+
+    def place(at: Shape) -> Shape:
+        mine = ((build.ZERO,) * extra + at)[max(-extra, 0) :]
+        return tuple(build.ZERO if r else i for i, r in zip(mine, repeats, strict=True))
+
+    return place, extra < 0 or any(repeats)
+
+
+def stretched(frame: Frame, value: Elementwise, shape: Shape, node: ast.AST) -> Item:
+    place, repeats = stretching(frame, value.shape, shape, node)
+    if repeats and (value.costly or value.heavy):
+        value = formula(frame, in_memory(value), node)
+    return lambda at: value.item(place(at))
+
+
+def _will_be_one(frame: Frame, length: Expr, other: Expr) -> bool:
+    """Whether the call broadcasts this axis, so that the next reading must."""
+    specialiser = frame.unit.specialiser
+    if specialiser.sampled(length) != 1 or specialiser.sampled(other) == 1:
+        return False
+    specialiser.speculate(
+        build.compare("eq", length, 1), frame.at(frame.snapshot.source.definition)
+    )
+    return specialiser.equate(length, build.ONE)
+
+
+def common_shape(frame: Frame, shapes: list[Shape]) -> Shape:
+    def longer(left: Expr, right: Expr) -> Expr:
+        facts = frame.builder.facts
+        if left == right or facts.equal(right, build.ONE) or _will_be_one(frame, right, left):
+            return left
+        return right if facts.at_most(left, 1) or _will_be_one(frame, left, right) else left
+
+    rank = max(map(len, shapes))
+    padded = [(build.ONE,) * (rank - len(shape)) + shape for shape in shapes]
+    return tuple(reduce(longer, lengths) for lengths in zip(*padded, strict=True))
+
+
+def broadcast(frame: Frame, values: list[Value], node: ast.AST) -> tuple[Shape, list[Item]]:
+    parts = [formula(frame, value, node) for value in values]
+    shape = common_shape(frame, [part.shape for part in parts])
+    return shape, [stretched(frame, part, shape, node) for part in parts]
+
+
+def apply(frame: Frame, compute: Callable[..., Expr], values: list[Value], node: ast.AST) -> Value:
+    """A function of numbers, on numbers or on each cell of some arrays."""
+    values = [from_items(frame, v, None, node) if isinstance(v, tuple) else v for v in values]
+    if not any(isinstance(value, ARRAYS) and value.shape for value in values):
+        return compute(*(frame.number(value, node) for value in values))
+    parts = [formula(frame, value, node) for value in values]
+    shape, items = broadcast(frame, list(parts), node)
+    with frame.builder.inner() as work:
+        samples = [ir.Load(ir.Array("t", p.type)) if p.shape else p.item(()) for p in parts]
+        sample = compute(*samples)
+    steps = [*walk.subexpressions(sample), *walk.all_expressions(finish(work, []))]
+    numbers = [sample for sample, part in zip(samples, parts, strict=True) if not part.shape]
+    _require_numbers_fit(frame, numbers, steps)
+    heavy = any(isinstance(step, ir.Op) and step.name in _SLOW for step in steps)
+    heavy |= any(part.heavy and part.shape == shape for part in parts)
+    costly = any(part.costly and part.shape == shape for part in parts)
+    return lazy(
+        frame, shape, sample.type, lambda at: compute(*[f(at) for f in items]), node, costly, heavy
+    )
+
+
+def _require_numbers_fit(frame: Frame, numbers: list[Expr], steps: list[Expr]) -> None:
+    """NumPy converts a Python int before its loop, and so raises even if there is no cell."""
+    for step in dict.fromkeys(steps):
+        match step:
+            case ir.Op("within", (value, low, high), guard=ir.Guard("conversion") as guard):
+                if value in numbers:
+                    holds = [build.compare("le", low, value), build.compare("le", value, high)]
+                    frame.builder.emit(ir.Check(build.all_of(holds), guard))
+
+
+def assign(frame: Frame, target: ir.View, value: Value, node: ast.AST) -> None:
+    """As in NumPy, the whole value is read before any of it is stored."""
+    builder, shape, at = frame.builder, target.shape, frame.at(node)
+    arrays.require_writable(frame, target.cell.array, node)
+    if isinstance(value, tuple):
+        value = from_items(frame, value, target.cell.type, node)
+    if isinstance(value, ir.View) and value == target:
+        return
+    item = stretched(frame, formula(frame, value, node), shape, node)
+    with body_over(frame, shape) as (axes, body):
+        number = item(axes)
+    work: Draft = [*body, ir.Let(ir.Var("t", number.type), number, ())]
+    if not overlaps.needs_copy(frame, target, axes, work, node):
+        with builder.inner() as store:
+            arrays.store(frame, arrays.cell_at(target, axes, at), number, node)
+        nest(frame, axes, shape, body + store, node)
+        return
+    copy = scratch(frame, shape, number.type, node, f"new_{target.cell.array.name}", is_copy=True)
+    nest(frame, axes, shape, [*body, ir.Store(arrays.cell_at(copy, axes, at), number)], node)
+    assign(frame, target, copy, node)
+
+
+def require_same_kind(frame: Frame, old: Value, new: Value, node: ast.AST) -> None:
+    """NumPy's rule for a result that is written in place."""
+    before, after = (type_and_shape(frame, value, node)[0] for value in (old, new))
+    if "buifc".index(after.kind) > "buifc".index(before.kind):
+        message = f"{frame.at(node).text} would store {after} into an array of {before}"
+        raise frame.refuse("wrong-type", message, node, "convert with astype, and assign with =")
+
+
+def copy_cells(frame: Frame, target: ir.View, source: ir.View, node: ast.AST) -> None:
+    """Between arrays of one type and shape, of which no name can see the target yet."""
+    for pair in zip(target.shape, source.shape, strict=True):
+        require_equal(frame, *pair, node, or_one=False)
+    with loops(frame, source.shape, node) as at:
+        cells = (arrays.cell_at(view, at, frame.at(node)) for view in (target, source))
+        frame.builder.emit(ir.Store(*cells))  # type: ignore[arg-type]
+
+
+def reads(frame: Frame, value: Elementwise, target: ir.View) -> bool:
+    """Whether the value depends on any cell of the target's array."""
+    with body_over(frame, value.shape) as (axes, body):
+        frame.builder.pin(value.item(axes))
+    original = frame.unit.storage.original
+    return any(
+        original(c.array) is original(target.cell.array) for c in walk.cells(finish(body, []))
+    )
+
+
+def apart_from(frame: Frame, value: ir.View | Elementwise, target: ir.View, node: ast.AST) -> Value:
+    """The value, in memory that no store to the target changes."""
+    original = frame.unit.storage.original
+    if isinstance(value, ir.View) and original(value.cell.array) is not original(target.cell.array):
+        return value
+    return formula(frame, value, node).keep("indices")
+
+
+def from_items(
+    frame: Frame, items: Value, type: Type | None, node: ast.AST, name: str = "items"
+) -> ir.View:
+    """A new array of nested tuples of numbers or arrays, as `np.array` makes."""
+    leaves: list[tuple[Shape, Elementwise]] = []
+
+    def visit(value: Value, place: Shape) -> Shape:
+        if not isinstance(value, tuple):
+            leaves.append((place, formula(frame, value, node)))
+            return leaves[-1][1].shape
+        shapes = [visit(item, (*place, build.integer(k))) for k, item in enumerate(value)] or [()]
+        for shape in shapes[1:]:
+            if len(shape) != len(shapes[0]):
+                message = f"the items of {frame.at(node).text} have different numbers of axes"
+                raise frame.refuse("wrong-rank", message, node, "give them all one shape")
+            for pair in zip(shapes[0], shape, strict=True):
+                require_equal(frame, *pair, node, or_one=False)
+        return build.integer(len(value)), *shapes[0]
+
+    shape = visit(items, ())
+    type = type or reduce(promote, [leaf.type for _, leaf in leaves] or [F64])
+    view = scratch(frame, shape, type, node, name)
+    for place, leaf in leaves:
+        with loops(frame, leaf.shape, node) as at:
+            cell = arrays.cell_at(view, place + at, frame.at(node))
+            arrays.store(frame, cell, leaf.item(at), node)
+    return view
+
+
+def require_array(frame: Frame, value: Value, node: ast.AST) -> ir.View | Elementwise:
+    if not isinstance(value, ARRAYS):
+        message = f"{frame.at(node).text} needs an array, and has {describe(value)}"
+        raise frame.refuse("wrong-type", message, node, "pass an array")
+    return value

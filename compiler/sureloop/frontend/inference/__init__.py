@@ -1,0 +1,1 @@
+"""Analyses of the source, and what a reading asks to assume of a call."""

@@ -1,0 +1,266 @@
+"""NumPy's reductions and products of matrices.
+
+NumPy leaves the order of a sum open, so its steps are loose. `np.prod` multiplies in order, and
+keeps that order here, since another could overflow where NumPy's does not.
+"""
+
+import ast
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, reduce
+
+from sureloop.frontend.building.conversions import convert, make
+from sureloop.frontend.building.values import NONE, Elementwise, Item, Value
+from sureloop.frontend.frame import Frame
+from sureloop.frontend.indexing import elementwise, masks
+from sureloop.frontend.indexing.elementwise import Shape
+from sureloop.frontend.numbers.arithmetic import Arithmetic
+from sureloop.ir import build, walk
+from sureloop.ir import nodes as ir
+from sureloop.ir.nodes import Expr
+from sureloop.language.types import BOOL, F32, F64, I64, INT, U64, Type, promote
+
+_SHORT_SUM = 8
+_NEED_AN_ITEM = ("min", "max", "argmin", "argmax")
+
+
+def constant(frame: Frame, value: Value, what: str, node: ast.AST) -> int:
+    if (
+        isinstance(value, ir.Var | ir.Op)
+        and (fixed := frame.unit.specialiser.constant(value)) is not None
+    ):
+        return fixed
+    if not isinstance(value, ir.Const) or value.type.is_float:
+        if isinstance(value, ir.Var | ir.Op):
+            frame.needs_constant(value)
+        message = f"{what} in {frame.at(node).text} must be a constant"
+        raise frame.refuse("wrong-type", message, node, "write a literal or a global")
+    return int(value.value)
+
+
+def axes_of(frame: Frame, axis: Value, rank: int, node: ast.AST) -> list[int]:
+    if axis == NONE:
+        return list(range(rank))
+    given = [
+        constant(frame, a, "an axis", node) for a in (axis if isinstance(axis, tuple) else [axis])
+    ]
+    if any(not -rank <= a < rank for a in given) or len({a % rank for a in given}) < len(given):
+        message = f"{frame.at(node).text} repeats an axis, or names one beyond its {rank}"
+        raise frame.refuse("wrong-rank", message, node, "correct the axis")
+    return [a % rank for a in given]
+
+
+def reduce_array(
+    frame: Frame,
+    name: str,
+    value: Value,
+    axis: Value,
+    keeps: bool,
+    dtype: Type | None,
+    node: ast.AST,
+) -> Value:
+    source = elementwise.formula(frame, value, node)
+    folded = sorted(axes_of(frame, axis, len(source.shape), node))
+    if name == "prod" and isinstance(value, ir.View):
+        folded.sort(key=partial(_place_in_memory, value))
+    inner = tuple(source.shape[a] for a in folded)
+    if name in _NEED_AN_ITEM:
+        if (dtype or source.type).is_complex:
+            raise frame.arithmetic(node).mistyped("orders complex numbers")
+        where = frame.at(node)
+        guard = ir.Guard(
+            "assert", f"{where.text} has an item", where, fault=f"{where.text} can be empty"
+        )
+        filled = build.all_of(build.compare("gt", length, 0) for length in inner)
+        frame.builder.emit(ir.Check(filled, guard))
+    type = (dtype or result_type(name, source.type)).strong
+    kept = [a for a in range(len(source.shape)) if keeps or a not in folded]
+    calculus = _loose(
+        frame, node, cannot_overflow=source.type.bits <= 16 and name == "sum" and not dtype
+    )
+    if name == "prod":
+        calculus = frame.arithmetic(node)
+
+    def item(at: Shape) -> Expr:
+        def term(along: Shape) -> Expr:
+            place = dict(zip(kept, at, strict=True)) | dict(zip(folded, along, strict=True))
+            value = source.item(tuple(place[a] for a in range(len(source.shape))))
+            return convert(value, dtype, frame.at(node), wraps=True) if dtype else value
+
+        if name.startswith("arg"):
+            return _position(frame, name, source.type, inner, term, node)
+        working = _accumulator(name, type, inner)
+        is_pairwise = name in ("sum", "mean") and type.stored == F64
+        total = _fold(frame, calculus, name, working, inner, term, node, is_pairwise)
+        for length in inner if name == "mean" else ():
+            total = calculus.binary("div", total, length)
+        return calculus.convert(total, type)
+
+    shape = tuple(build.ONE if a in folded else source.shape[a] for a in kept)
+    return _result(frame, shape, type, item, node)
+
+
+def _place_in_memory(view: ir.View, axis: int) -> int:
+    """NumPy goes through a transposed view in the order of the array behind it."""
+    indices = enumerate(view.cell.indices)
+    return next((k for k, index in indices if view.axes[axis] in walk.variables(index)), 0)
+
+
+def _result(frame: Frame, shape: Shape, type: Type, item: Item, node: ast.AST) -> Value:
+    return elementwise.lazy(frame, shape, type, item, node, costly=True) if shape else item(())
+
+
+def _loose(frame: Frame, node: ast.AST, cannot_overflow: bool = False) -> Arithmetic:
+    options = frame.unit.options
+    loose = replace(options, fast=True, wrap=options.wrap or cannot_overflow)
+    return replace(frame.arithmetic(node), options=loose)
+
+
+def _working(type: Type) -> Type:
+    return F32 if type.is_narrow else type
+
+
+def _accumulator(name: str, type: Type, shape: Shape) -> Type:
+    """NumPy adds in pairs. Adding in a wider type is more accurate still, in any order."""
+    is_short = all(isinstance(length, ir.Const) for length in shape) and (
+        math.prod(build.constant_of(length) or 0 for length in shape) <= _SHORT_SUM
+    )
+    if name not in ("sum", "mean") or type.kind not in "fc" or is_short:
+        return _working(type)
+    return Type("c", 128) if type.is_complex else F64
+
+
+def identity(calculus: Arithmetic, name: str, type: Type) -> Expr:
+    if name in ("min", "max"):
+        return _extreme(name, type)
+    return calculus.convert(build.integer(int(name in ("prod", "all"))), type)
+
+
+def result_type(name: str, type: Type) -> Type:
+    if name in ("any", "all"):
+        return BOOL
+    if name.startswith("arg"):
+        return I64
+    if name in ("min", "max") or type.kind in "fc":
+        return type
+    return F64 if name == "mean" else U64 if type.kind == "u" else I64
+
+
+def _extreme(name: str, type: Type) -> Expr:
+    """The value that gives way to any other."""
+    if type.is_float:
+        return ir.Const(math.inf if name.endswith("min") else -math.inf, type)
+    value = type.highest if name.endswith("min") else type.lowest
+    return ir.Const(bool(value) if type.is_bool else value, type)
+
+
+def _fold(
+    frame: Frame,
+    calculus: Arithmetic,
+    name: str,
+    type: Type,
+    shape: Shape,
+    term: Item,
+    node: ast.AST,
+    is_pairwise: bool = False,
+) -> Expr:
+    total = ir.Load(ir.Array("total", type, is_pairwise=is_pairwise), (), frame.at(node))
+    frame.builder.emit(ir.Store(total, identity(calculus, name, type)))
+
+    def take(along: Shape) -> None:
+        value = calculus.convert(term(along), type)
+        if type.is_bool:
+            step = make("and" if name in ("prod", "all", "min") else "or", (total, value), type)
+        elif name in ("min", "max"):
+            step = make(f"{name}imum", (total, value), type)
+        else:
+            step = calculus.binary("mul" if name == "prod" else "add", total, value)
+        frame.builder.emit(ir.Store(total, step))
+
+    if len(shape) == 1 and (masked := masks.where_true(frame, shape, take)):
+        elementwise.nest(frame, *masked, node)
+    else:
+        with elementwise.loops(frame, shape, node, "k") as along:
+            take(along)
+    return total
+
+
+def _position(frame: Frame, name: str, type: Type, shape: Shape, term: Item, node: ast.AST) -> Expr:
+    """Of the first extreme, or of the first NaN."""
+    builder, calculus, type = frame.builder, frame.arithmetic(node), _working(type)
+    best, found = ir.Load(ir.Array("best", type)), ir.Load(ir.Array("position", INT))
+    builder.emit([ir.Store(best, _extreme(name, type)), ir.Store(found, build.ZERO)])
+    with elementwise.loops(frame, shape, node, "k") as along:
+        value, flat = builder.hold(calculus.convert(term(along), type)), build.ZERO
+        for index, length in zip(along, shape, strict=True):
+            flat = build.add(build.product(flat, length), index)
+        wins = calculus.compare("lt" if name == "argmin" else "gt", value, best)
+        if type.is_float:
+            is_first_nan = [build.compare("ne", value, value), build.compare("eq", best, best)]
+            wins = build.any_of([wins, build.all_of(is_first_nan)])
+        builder.emit(ir.If(wins, (ir.Store(best, value), ir.Store(found, flat))))
+    # Clamping changes nothing, but lets the checker prove that it indexes the axis.
+    last = build.subtract(shape[0], 1) if len(shape) == 1 else None
+    known = build.op("max", build.op("min", found, last), 0) if last else found
+    return calculus.convert(known, I64)
+
+
+def matmul(frame: Frame, left: Value, right: Value, node: ast.AST) -> Value:
+    a, b = (
+        elementwise.formula(
+            frame, v if isinstance(v, tuple) else elementwise.require_array(frame, v, node), node
+        )
+        for v in (left, right)
+    )
+    if not a.shape or not b.shape:
+        message = f"{frame.at(node).text} multiplies an array with no axes"
+        raise frame.refuse("wrong-rank", message, node, "use *")
+    rows, columns = a.shape[-2:-1], b.shape[1:][-1:]
+    depth = a.shape[-1]
+    elementwise.require_equal(frame, depth, b.shape[-1 - len(columns)], node, or_one=False)
+    if isinstance(node, ast.AugAssign):  # `@=` does not broadcast its result
+        if not columns:
+            message = f"{frame.at(node).text} has a vector on its right"
+            raise frame.refuse("wrong-rank", message, node, "assign with =")
+        elementwise.require_equal(frame, depth, columns[0], node, or_one=False)
+    batch = elementwise.common_shape(frame, [a.shape[:-2], b.shape[:-2]])
+
+    def operand(value: Elementwise, reused: bool) -> Item:
+        if reused:
+            value = elementwise.formula(frame, elementwise.for_reuse(frame, value, node), node)
+        return elementwise.stretched(frame, value, batch + value.shape[-2:], node)
+
+    first, second = operand(a, bool(columns)), operand(b, bool(rows))
+
+    def factors(at: Shape, k: Shape) -> list[Expr]:
+        outer, own = at[: len(batch)], at[len(batch) :]
+        return [first(outer + own[: len(rows)] + k), second(outer + k + own[len(rows) :])]
+
+    type = promote(a.type, b.type)
+    return sum_of_products(frame, batch + rows + columns, (depth,), type, factors, node)
+
+
+def sum_of_products(
+    frame: Frame,
+    shape: Shape,
+    inner: Shape,
+    type: Type,
+    factors: Callable[[Shape, Shape], list[Expr]],
+    node: ast.AST,
+) -> Value:
+    """Like BLAS, it adds in the operands' own type."""
+    calculus = _loose(frame, node)
+    type = F32 if type.format else type  # ml_dtypes has no products of its own
+
+    def item(at: Shape) -> Expr:
+        def term(along: Shape) -> Expr:
+            converted = (calculus.convert(f, _working(type)) for f in factors(at, along))
+            return reduce(partial(calculus.binary, "mul"), converted)
+
+        total = (
+            _fold(frame, calculus, "sum", _working(type), inner, term, node) if inner else term(())
+        )
+        return calculus.convert(total, type)
+
+    return _result(frame, shape, type, item, node)

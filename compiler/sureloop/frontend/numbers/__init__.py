@@ -1,0 +1,1 @@
+"""Scalar arithmetic, and numbers whose type depends on the path."""

@@ -1,0 +1,1 @@
+"""Python's own statements, expressions and calls."""
