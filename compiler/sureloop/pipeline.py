@@ -14,11 +14,11 @@ from typing import TypeAlias
 from sureloop.capture.snapshot import Snapshot
 from sureloop.check.checker import Checked, check_function
 from sureloop.check.foreign import Trial
-from sureloop.errors import IllegalSchedule
+from sureloop.errors import IllegalSchedule, refusal
 from sureloop.frontend.translate import translate
 from sureloop.fusion.blocks import fuse
 from sureloop.fusion.simplify import simplify
-from sureloop.ir import build, cooperative, domains, origins
+from sureloop.ir import build, cooperative, domains, origins, slots
 from sureloop.ir import nodes as ir
 from sureloop.ir.foreign import has_foreign_call
 from sureloop.ir.instrumentation import running
@@ -58,8 +58,8 @@ from sureloop.polyhedral.region import Surroundings
 from sureloop.schedule.cpu.automatic import propose
 from sureloop.schedule.explanation import Decision
 from sureloop.schedule.gpu.automatic import propose_for_gpu
+from sureloop.transform.barriers import between_barriers, require_sources
 from sureloop.transform.by_hand import schedule_by_hand
-from sureloop.transform.foreign import between_foreign_calls, require_sources
 from sureloop.transform.if_conversion import if_convert
 from sureloop.transform.peeling import peel_loops
 from sureloop.transform.privatisation import privatise
@@ -110,8 +110,7 @@ class Unit:
         return Regions(scheduler, self.on_gpu, self.remarks, self.decisions)
 
     def apply(self, change: Callable[..., Block], *more: object) -> Block:
-        """Nothing may move across a foreign call."""
-        return between_foreign_calls(self.body, lambda block: change(block, *more))
+        return between_barriers(self.body, lambda block: change(block, *more))
 
 
 @dataclass(frozen=True)
@@ -142,6 +141,8 @@ def _knob(name: str) -> Test:
 def _by_hand(unit: Unit) -> Block:
     if has_foreign_call(unit.body):
         raise IllegalSchedule(f"{unit.function.name} runs foreign code, and takes no steps by hand")
+    if move := slots.move_in(unit.function):
+        raise IllegalSchedule(f"{unit.function.name} takes no steps by hand: {slots.reason(move)}")
     others = unit.regions if any(step.name == "automatic" for step in unit.steps) else None
     body, unit.reordered = schedule_by_hand(unit.body, unit.known, unit.steps, unit.setting, others)
     return body
@@ -259,6 +260,9 @@ def schedule(
     is_automatic = steps is None or 0 < len(automatic) == len(steps)
     unit = Unit(function, setting, steps or (), is_automatic, traced)
     require_sources(function.body, unit.on_gpu)
+    if unit.on_gpu and (move := slots.move_in(function)):
+        message = f"{function.name} cannot run on a GPU: {slots.reason(move)}"
+        raise refusal("varying-name", message, move.position, slots.FIX)
     *_, (_, unit) = run(SCHEDULING, unit)
     source, loops, plain = (
         unit.before[name].body for name in ("privatise", "if_convert", "vectorise_searches")

@@ -6,7 +6,7 @@ import pytest
 
 from sureloop.errors import InternalError
 from sureloop.frontend.translate import translate
-from sureloop.ir import build
+from sureloop.ir import build, slots
 from sureloop.ir import nodes as ir
 from sureloop.ir.printer import show_function
 from sureloop.ir.wellformed import check_wellformed
@@ -22,7 +22,18 @@ FUNCTION = translate(
     """)._snapshot
 )
 X, Y = (ir.Load(array, (build.ZERO,)) for array in FUNCTION.arrays)
+SLOT, AT = slots.new_slot("s"), FUNCTION.position
+CELLS, AGAIN = (ir.Array("cells", F64, (build.ONE,)) for _ in range(2))
 BROKEN = {
+    "a move to what is no slot": slots.move(Y, None, AT),
+    "a loan from what is no slot": ir.Borrow(CELLS, Y, ()),
+    "a move of what is not a local": ir.Local((SLOT.array,), (slots.move(SLOT, Y.array, AT),)),
+    "a move of a loan": ir.Local(
+        (SLOT.array,), (ir.Borrow(CELLS, SLOT, (slots.move(SLOT, CELLS, AT),)),)
+    ),
+    "two loans of one slot": ir.Local(
+        (SLOT.array,), (ir.Borrow(CELLS, SLOT, (ir.Borrow(AGAIN, SLOT, ()),)),)
+    ),
     "a store to an input": ir.Store(X, Y),
     "a store of another type": ir.Store(Y, build.ONE),
     "a var out of scope": ir.Store(ir.Load(Y.array, (ir.Var("j"),)), X),

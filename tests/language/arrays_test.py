@@ -315,10 +315,8 @@ def copy(x: In[f64, n], y: Out[f64, n]):
 def overlapping_slices(a: InOut[f64, n + 1]):
     copy(a[1:], a[:-1])  # error: overlapping-arguments
 
-def grows_without_end(y: In[f64, n]):
-    x = y.copy()
-    for t in range(n):
-        x = np.concatenate((x, y))  # error: varying-name
+def chooses_for_each_item(y: In[f64, n], z: InOut[f64, n]):
+    z[:] = np.array([(y if v > 0 else z[1:]).sum() for v in y])  # error: varying-name
 
 def racing_slices(a: InOut[f64, n + 1]):
     for i in sl.parallel(n):

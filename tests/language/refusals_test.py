@@ -48,7 +48,7 @@ STATEMENTS = {
         callee(v=x); max(x, key=abs); x.sum(out=k); np.einsum("ij", x); math.fsum()
     """,
     "integer-too-large": "k + 2**70; x[2**64]; total = i if k else 2**70",
-    "varying-name": "(x if k else a)[0]; (a if k else a + 1).T[0] = 0; x = x[1:] + 1",
+    "varying-name": "j = (x, a)[k][j] = 0; np.array([len((x, a)[k - j]) for j in range(k)])",
     "out-of-bounds": "(1, 2)[2]; x.shape[1]",
 }
 

@@ -20,7 +20,7 @@ from sureloop.autodiff.versioning import versioned
 from sureloop.capture.derivatives import RESULT, Derivative, Names, derived_signature
 from sureloop.fusion.blocks import fuse
 from sureloop.ir import nodes as ir
-from sureloop.ir import walk
+from sureloop.ir import slots, walk
 from sureloop.ir.foreign import foreign_in
 from sureloop.ir.nodes import Block, Expr
 from sureloop.ir.sequential import sequential
@@ -32,6 +32,8 @@ def adjoint_of(primal: ir.Function, derivative: Derivative, is_last: bool = True
     if opaque := foreign_in(primal):
         fix = "write it as a kernel, or write its adjoint by hand"
         raise not_differentiable(f"{opaque.name} is foreign code", opaque.position, fix)
+    if move := slots.move_in(primal):
+        raise not_differentiable(slots.reason(move), move.position, slots.FIX)
     signature, names = derived_signature(primal.signature, derivative)
     return _Adjoint(primal, names).function(replace(primal, signature=signature), is_last)
 

@@ -123,10 +123,30 @@ class Statements:
             case ir.Let(var, value, body):
                 line = f"const {type_name(var.type)} {self.name(var)} = {self.text(value)};"
                 return [line, *self.block(body, jumps)]
+            case ir.Move():
+                return self.move(statement)
+            case ir.Borrow(array, slot, body):
+                type, cells = type_name(array.type), self.name(array)
+                line = f"{type}* __restrict const {cells} = {self.text(slot)}.data<{type}>();"
+                return braces("", [f"[[maybe_unused]] {line}", *self.block(body, jumps)])
         assert isinstance(statement, ir.Local)
         lines = [line for array in statement.arrays for line in self.declaration(array)]
         lines += self.block(statement.body, jumps)
-        return lines if all(map(fits_on_stack, statement.arrays)) else braces("", lines)
+        is_trivial = all(fits_on_stack(array) and not array.is_slot for array in statement.arrays)
+        return lines if is_trivial else braces("", lines)
+
+    def move(self, move: ir.Move) -> list[str]:
+        slot, array = self.text(move.slot), move.source and move.source.array
+        if not array:
+            return [f"{slot}.clear();"]
+        if array.is_slot or not fits_on_stack(array):
+            return [f"{slot}.take({self.name(array) if array.is_slot else self.memory(array)});"]
+        status = self.names.of(object(), "status")
+        call = f"{slot}.copy({string(array.name)}, {self.name(array)}, {cell_count(array)})"
+        return [f"if (sl_status {status} = {call}) return {status};"]
+
+    def memory(self, array: ir.Array) -> str:
+        return self.names.of((array, "memory"), f"{array.name}_memory")
 
     def foreign_call(self, function: ir.Function, operands: Sequence[ir.Expr]) -> list[str]:
         space, status = self.names.of(function, "foreign"), self.names.of("called", "status")
@@ -167,13 +187,14 @@ class Statements:
 
     def declaration(self, array: ir.Array) -> list[str]:
         type, name = type_name(array.type), self.name(array)
+        if array.is_slot:
+            return [f"sl::Slot {name}(ctx);"]
         if not array.shape:
             return [f"{type} {name}{{}};"]
         if fits_on_stack(array):
             zeroed = "{}" * (array.type.lanes > 1)  # a masked store reads the lanes that are off
             return [f"alignas(64) {type} {name}[{cell_count(array)}]{zeroed};"]
-        memory = self.names.of((array, "memory"), f"{array.name}_memory")
-        shape = ", ".join(map(self.text, array.shape))
+        memory, shape = self.memory(array), ", ".join(map(self.text, array.shape))
         return [
             f"sl::Scratch<{type}> {memory}(ctx, {string(array.name)}, {{{shape}}});",
             f"if (!{memory}) return {memory}.status();",

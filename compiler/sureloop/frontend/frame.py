@@ -23,10 +23,10 @@ from sureloop.frontend.building.values import (
     Number,
     Ragged,
     Sequence,
-    Slice,
     Union,
     Unreached,
     Value,
+    bounds_in,
     describe,
 )
 from sureloop.frontend.finishing.storage import Storage
@@ -103,6 +103,11 @@ class Unit:
     selections: dict[object, Any] = field(default_factory=dict)  # this statement's; see masks.py
     read_only: set[ir.Array] = field(default_factory=set)  # copies that stand for inputs
     written: list[ir.Array] = field(default_factory=list)  # by each store that has been read
+    slots: dict[ir.Array, ir.Load] = field(default_factory=dict)  # by template; see flow/slots.py
+    loans: dict[ir.Array, ir.Array] = field(default_factory=dict)  # each with its template
+    moved: set[ir.Array] = field(default_factory=set)  # into slots
+    blanks: dict[ir.Array, Draft] = field(default_factory=dict)  # where `np.empty` could be filled
+    selectors: list[Expr] = field(default_factory=list)  # those that the data decide
     storage: Storage = field(default_factory=Storage)
 
 
@@ -124,6 +129,7 @@ class Frame(ABC):
         self.site: Position | None = None  # where the user called it, if it is part of the prelude
         self.numba: NumbaHelper | None = None  # if it computes with Numba's types
         self.loop_forms: dict[ast.AST, dict[str, Form]] = {}
+        self.loop_axes: dict[ast.AST, dict[str, frozenset[int]]] = {}  # see flow/rebinding.py
         self.varying: set[tuple[ast.AST, str]] = set()  # names whose constants a loop changes
         self.carried: list[set[ir.Array]] = []  # by each open loop, with a value from its entry
         self.stores: list[ir.Array] = []  # the variable of each that a union or a join has made
@@ -338,8 +344,8 @@ class Frame(ABC):
             return all(map(self.is_in_scope, value))
         if isinstance(value, Choice):
             return self.is_in_scope((value.selector, *value.options))
-        if isinstance(value, Slice):
-            return self.is_in_scope(tuple(filter(None, (value.start, value.stop, value.step))))
+        if bounds := bounds_in(value):
+            return self.is_in_scope(tuple(bounds))
         if isinstance(value, Ragged):
             return self.is_in_scope(value.indices)
         scope = self.builder.scope

@@ -64,6 +64,7 @@ class Storage:
     cells: Cells
     written: Cells
     places: dict[Place, Place] | None = None
+    owned: "Storage | None" = None  # by a slot
 
 
 def _each_cell(store: Storage) -> list[Place]:
@@ -193,6 +194,33 @@ class Machine:
                 self.run(body)
             case ir.Call():
                 self.call(statement)
+            case ir.Move():
+                self.move(statement)
+            case ir.Borrow(array, slot, body):
+                self.evaluate(slot)
+                held, shape = self.storage[slot.array].owned, map(self.evaluate, array.shape)
+                if not held or (held.cells.shape, held.cells.dtype) != (
+                    (*shape,),
+                    array.type.dtype,
+                ):
+                    raise Fault("shape", array.position)
+                self.storage[array] = held
+                self.run(body)
+
+    def move(self, move: ir.Move) -> None:
+        """Whatever still views the cells that it frees, or those that it takes, is left none."""
+        slot, taken = self.storage[move.slot.array], None
+        if move.source:
+            source = self.storage[move.source.array]
+            if not source.written.all():
+                raise Fault("init", move.position)
+            if giver := source.owned if move.source.array.is_slot else source:
+                taken, source.owned = Storage(giver.cells, giver.written), None
+                giver.cells = giver.cells[:0]
+        if slot.owned:
+            slot.owned.cells = slot.owned.cells[:0]
+        self.store(move.slot, 0)
+        slot.owned = taken
 
     def allocate(self, array: ir.Array, lengths: Sequence[Expr]) -> Storage:
         shape = [self.evaluate(length) for length in lengths]

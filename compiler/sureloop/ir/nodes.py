@@ -2,7 +2,7 @@
 
     Expr = Const | Var | Load | Op
     Stmt = Store | Atomic | Check | If | For | Forever | Labelled | Exit | Let | Local | Call
-         | Intrinsic | Prefetch | Launch, of which only lowering makes the last two
+         | Move | Borrow | Intrinsic | Prefetch | Launch, of which only lowering makes the last two
 
 A `Var` never changes. Whatever does is an `Array`, and a scalar variable is one of rank 0.
 Vars, arrays and labels are told apart by identity; their names are only for people.
@@ -114,6 +114,7 @@ class Array:
     layout: Layout | None = None  # in a cooperative region; see `cooperative.py`
     is_implicit: bool = False  # it holds part of a statement's work, and the user never named it
     is_hidden: bool = False
+    is_slot: bool = False  # a variable that only `Move` and `Borrow` touch; see `slots.py`
 
 
 @dataclass(frozen=True)
@@ -339,6 +340,27 @@ class Local:
 
 
 @dataclass(frozen=True)
+class Move:
+    """The slot frees its cells, and takes those of a local array or another slot, or none.
+
+    `source` is the first of them. Its array must be written in full, and is not used again.
+    """
+
+    slot: Load
+    source: Load | None
+    position: Position = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Borrow:
+    """In the body, the array is the slot's cells. It has the shape of what was moved there."""
+
+    array: Array
+    slot: Load
+    body: Block
+
+
+@dataclass(frozen=True)
 class Launch:
     """Every thread of a GPU's grid runs the body. No block has more than `limit` threads.
 
@@ -418,6 +440,8 @@ Stmt: TypeAlias = (
     | Let
     | Local
     | Call
+    | Move
+    | Borrow
     | Prefetch
     | Launch
     | Intrinsic

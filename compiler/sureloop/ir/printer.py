@@ -91,5 +91,9 @@ def _lines(statement: Stmt) -> list[str]:
             return _suite(f"let {var.name} = {show(value)}", body)
         case ir.Local(arrays, body):
             return _suite(f"local {', '.join(map(show_array, arrays))}", body)
+        case ir.Move(slot, source):
+            return [f"move {show(slot)} <- {source.array.name if source else 'nothing'}"]
+        case ir.Borrow(array, slot, body):
+            return _suite(f"borrow {show_array(array)} from {show(slot)}", body)
     arguments = [*map(show, statement.values), *(show(view.cell) for view in statement.views)]
     return [f"call {statement.callee.name}({', '.join(arguments)})"]

@@ -8,7 +8,7 @@ from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.ir.operations import LAZY
 from sureloop.language.annotations import Intent
 
-_HasBody = ir.For | ir.Forever | ir.Labelled | ir.Let | ir.Local | ir.Launch
+_HasBody = ir.For | ir.Forever | ir.Labelled | ir.Let | ir.Local | ir.Borrow | ir.Launch
 
 
 def operands(expr: Expr) -> tuple[Expr, ...]:
@@ -107,6 +107,10 @@ def expressions(statement: Stmt) -> tuple[Expr, ...]:
             return statement.args
         case ir.Local():
             return tuple(length for array in statement.arrays for length in array.shape)
+        case ir.Move(source=ir.Load() as source) if source.array.is_slot:
+            return (source,)
+        case ir.Borrow():
+            return statement.slot, *statement.array.shape
         case ir.Call():
             parts = [e for view in statement.views for e in (*view.cell.indices, *view.shape)]
             return *statement.values, *parts
@@ -149,6 +153,10 @@ def map_expressions(statement: Stmt, change: Callable[[Expr], Expr]) -> Stmt:
             return replace(statement, blocks=(change(x), change(y), change(z)), threads=threads)
         case ir.Intrinsic(_, args, writes):
             return replace(statement, args=(*map(change, args),), writes=(*map(cell, writes),))
+        case ir.Move(slot, source, position):
+            return ir.Move(cell(slot), source and cell(source), position)
+        case ir.Borrow(array, slot, body):
+            return ir.Borrow(array, cell(slot), body)
         case ir.Call(callee, values, views):
             moved = [ir.View(cell(v.cell), v.axes, tuple(map(change, v.shape))) for v in views]
             return ir.Call(callee, tuple(map(change, values)), tuple(moved))
@@ -165,13 +173,12 @@ def rewrite_block(block: Block, rule: Callable[[Expr], Expr]) -> Block:
         return rule(expr)
 
     def visit(statement: Stmt) -> Stmt:
-        if isinstance(statement, ir.Local):
-            for array in statement.arrays:
+        if isinstance(statement, ir.Local | ir.Borrow):
+            for array in _declared_by(statement):
                 shape = tuple(rewrite(length, retarget) for length in array.shape)
                 if shape != array.shape:
                     reshaped[array] = replace(array, shape=shape)
-            arrays = tuple(reshaped.get(array, array) for array in statement.arrays)
-            statement = ir.Local(arrays, statement.body)
+            statement = _declaring(statement, reshaped)
         statement = map_expressions(statement, lambda e: rewrite(e, retarget))
         if isinstance(statement, ir.Traceable) and statement.origin:
             statement = replace(statement, origin=rewrite_origin(statement.origin, retarget))
@@ -200,8 +207,8 @@ def clone(block: Block) -> Block:
         if isinstance(statement, ir.For | ir.Let):
             var = statement.index if isinstance(statement, ir.For) else statement.var
             vars[var] = replace(var)
-        elif isinstance(statement, ir.Local):
-            for array in statement.arrays:
+        elif isinstance(statement, ir.Local | ir.Borrow):
+            for array in _declared_by(statement):
                 arrays[array] = replace(
                     array, shape=tuple(substitute(n, vars) for n in array.shape)
                 )
@@ -215,8 +222,8 @@ def clone(block: Block) -> Block:
                 return (replace(statement, index=vars[statement.index], reductions=reductions),)
             case ir.Let():
                 return (replace(statement, var=vars[statement.var]),)
-            case ir.Local():
-                return (ir.Local(tuple(arrays[a] for a in statement.arrays), statement.body),)
+            case ir.Local() | ir.Borrow():
+                return (_declaring(statement, arrays),)
             case ir.Labelled() | ir.Exit():
                 return (replace(statement, label=labels.get(statement.label, statement.label)),)
         return (statement,)
@@ -238,6 +245,8 @@ def targets(statement: Stmt) -> list[ir.Load]:
         return [statement.cell, *filter(None, [statement.old])]
     if isinstance(statement, ir.Intrinsic):
         return list(statement.writes)
+    if isinstance(statement, ir.Move):
+        return [statement.slot]
     return [statement.target] if isinstance(statement, ir.Store) else []
 
 
@@ -251,6 +260,8 @@ def cells(block: Block) -> list[ir.Load]:
     for statement in statements(block):
         is_call = isinstance(statement, ir.Call)
         found += [v.cell for v in statement.views] if is_call else targets(statement)  # type: ignore[union-attr]
+        if isinstance(statement, ir.Move) and statement.source and statement.source.indices:
+            found.append(statement.source)
     return found
 
 
@@ -292,7 +303,19 @@ def certain_loads(expr: Expr) -> set[ir.Load]:
 
 
 def declared_arrays(block: Iterable[Stmt]) -> list[ir.Array]:
-    return [array for s in statements(block) if isinstance(s, ir.Local) for array in s.arrays]
+    found = (s for s in statements(block) if isinstance(s, ir.Local | ir.Borrow))
+    return [array for statement in found for array in _declared_by(statement)]
+
+
+def _declared_by(statement: ir.Local | ir.Borrow) -> tuple[ir.Array, ...]:
+    return statement.arrays if isinstance(statement, ir.Local) else (statement.array,)
+
+
+def _declaring(statement: ir.Local | ir.Borrow, new: Mapping[ir.Array, ir.Array]) -> Stmt:
+    arrays = tuple(new.get(array, array) for array in _declared_by(statement))
+    if isinstance(statement, ir.Local):
+        return ir.Local(arrays, statement.body)
+    return replace(statement, array=arrays[0])
 
 
 def replace_arrays(block: Block, arrays: Mapping[ir.Array, ir.Array]) -> Block:

@@ -29,6 +29,7 @@ def _alike(a: Type, b: Type) -> bool:
 class _Verifier:
     def __init__(self, function: ir.Function, is_lowered: bool) -> None:
         self.is_lowered, self.is_flat = is_lowered, function.strides is not None
+        self.loans: dict[ir.Array, ir.Array] = {}  # each with its slot
         self.scope = {
             *function.sizes,
             *function.scalars,
@@ -81,6 +82,18 @@ class _Verifier:
                 lengths = walk.expressions(statement)
                 _require(not walk.reads_memory(*lengths), "a shape that can change")
                 return arrays
+            case ir.Move(slot, source):
+                _require(slot.array.is_slot, "a move to what is no slot", slot)
+                is_local = not source or (source.array in self.scope and not source.array.intent)
+                _require(is_local and source != slot, "a move of what is not a local", source)
+                _require(not source or source.array not in self.loans, "a move of a loan", source)
+            case ir.Borrow(array, slot):
+                _require(slot.array.is_slot, "a loan from what is no slot", slot)
+                _require(not walk.reads_memory(*array.shape), "a shape that can change")
+                lent = (own for cells, own in self.loans.items() if cells in self.scope)
+                _require(slot.array not in lent, "two loans of one slot", slot)
+                self.loans[array] = slot.array
+                return (array,)
             case ir.Labelled(label):
                 return (label,)
             case ir.Exit(label):

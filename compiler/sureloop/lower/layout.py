@@ -88,6 +88,10 @@ class _Layout:
         if isinstance(statement, ir.Intrinsic) and statement.foreign:
             args, writes = map(self.expression, statement.args), map(self.cell, statement.writes)
             return replace(statement, args=(*args,), writes=(*writes,))
+        if isinstance(statement, ir.Move):
+            return replace(statement, source=statement.source and self.cell(statement.source))
+        if isinstance(statement, ir.Borrow):
+            statement = replace(statement, array=self.stored(statement.array))
         if isinstance(statement, ir.Local):
             statement = ir.Local(tuple(map(self.stored, statement.arrays)), statement.body)
         return walk.map_blocks(walk.map_expressions(statement, self.expression), self.block)

@@ -66,7 +66,8 @@ def points(condition: Expr, holds: bool = True) -> Points:
             return a & b if (name in ("both", "and")) == holds else a | b
         case ir.Op("select", (test, chosen, other)):
             a, b = points(chosen, holds), points(other, holds)
-            return (points(test) & a) | (points(test, False) & b)
+            then, otherwise = _sides(test)
+            return (then & a) | (otherwise & b)
         case ir.Op(name, (left, right)):
             return relation(name if holds else _OPPOSITE[name], left, right)
     return relation("ge" if holds else "lt", condition, build.ONE)
@@ -153,5 +154,13 @@ def _term(expr: Expr) -> isl.PwAff:
 
 
 def _choice(condition: Expr, chosen: Expr, other: Expr) -> isl.PwAff:
-    first = _value(chosen).intersect_params(points(condition).raw)
-    return first.union_add(_value(other).intersect_params(points(condition, False).raw))
+    then, otherwise = _sides(condition)
+    first = _value(chosen).intersect_params(then.raw)
+    return first.union_add(_value(other).intersect_params(otherwise.raw))
+
+
+def _sides(condition: Expr) -> tuple[Points, Points]:
+    """Reading each condition twice would take exponential time for a chain of choices."""
+    then, parts = points(condition), walk.subexpressions(condition)
+    is_chain = any(isinstance(part, ir.Op) and part.name == "select" for part in parts)
+    return then, ALL - then if is_chain else points(condition, False)

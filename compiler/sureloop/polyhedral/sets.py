@@ -271,6 +271,19 @@ ALL = Points(isl.Set.read_from_str(CONTEXT, "{ : }"))
 NONE = Points(isl.Set.read_from_str(CONTEXT, "{ : false }"))
 
 
+def box(ranges: Mapping[Var, tuple[int, int]]) -> Points:
+    """Each variable is between its two ends, or at one."""
+    space = isl.Space.params_alloc(CONTEXT, len(ranges))
+    for at, var in enumerate(ranges):
+        space = space.set_dim_name(PARAMETER, at, name_of(var))
+    piece, zero = isl.BasicSet.universe(space), isl.Constraint.alloc_inequality(space)
+    for at, (low, high) in enumerate(ranges.values()):
+        for sign, end in ((1, low), (-1, high)):
+            bound = zero.set_coefficient_val(PARAMETER, at, number(sign))
+            piece = piece.add_constraint(bound.set_constant_val(number(-sign * end)))
+    return Points(isl.Set.from_basic_set(piece))
+
+
 def intersection(sets: Iterable[Points]) -> Points:
     total = ALL
     for part in sets:

@@ -127,9 +127,57 @@ class Scratch {
   void fill_with_zeros() const { __builtin_memset(allocation_.data, 0, bytes_); }
 
  private:
+  friend class Slot;
+
   Context* ctx_;
   Allocation allocation_;
   size_t bytes_ = sizeof(T);
+};
+
+// Owns the cells of an array that outlives the block that made it, or none.
+class Slot {
+ public:
+  [[gnu::always_inline]] explicit Slot(Context* ctx) : ctx_(ctx) {}
+  Slot(const Slot&) = delete;
+  Slot& operator=(const Slot&) = delete;
+  [[gnu::always_inline]] ~Slot() { clear(); }
+
+  template <class T>
+  [[gnu::always_inline]] T* data() const {
+    return static_cast<T*>(__builtin_assume_aligned(data_, 64));
+  }
+
+  [[gnu::always_inline]] void clear() {
+    if (data_) ctx_->services->release(ctx_, data_);
+    data_ = nullptr;
+  }
+
+  [[gnu::always_inline]] void take(Slot& other) { take_from(other.data_); }
+
+  template <class T>
+  [[gnu::always_inline]] void take(Scratch<T>& other) {
+    take_from(other.allocation_.data);
+  }
+
+  // For cells on the stack.
+  template <class T>
+  [[gnu::always_inline]] sl_status copy(const char* name, const T* cells, int64_t count) {
+    Scratch<T> made(ctx_, name, {count});
+    if (!made) return made.status();
+    __builtin_memcpy(made.data(), cells, count * sizeof(T));
+    take(made);
+    return SL_OK;
+  }
+
+ private:
+  [[gnu::always_inline]] void take_from(void*& other) {
+    clear();
+    data_ = other;
+    other = nullptr;
+  }
+
+  Context* ctx_;
+  void* data_ = nullptr;
 };
 
 }  // namespace sl

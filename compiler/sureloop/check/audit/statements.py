@@ -148,6 +148,8 @@ class _Auditor(Evaluator):
                 for array in arrays:
                     self.memory.pop(array, None)
                 return end
+            case ir.Borrow(array, _, body):
+                return self.execute(ir.Local((array,), body), path)
             case ir.Call(_, values, views):
                 for value in values:
                     self.value(value, path)

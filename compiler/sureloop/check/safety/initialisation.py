@@ -135,6 +135,7 @@ def _reads_of(array: ir.Array, block: Block) -> list[ir.Load]:
     for call in (s for s in walk.statements(block) if isinstance(s, ir.Call)):
         passed = zip(call.callee.arrays, call.views, strict=True)
         found += [view.cell for parameter, view in passed if parameter.intent is not Intent.OUT]
+    found += [s.source for s in walk.statements(block) if isinstance(s, ir.Move) and s.source]
     return [cell for cell in found if cell.array is array and (cell.position or array.position)]
 
 
@@ -163,9 +164,9 @@ class _Scopes:
             return False
         if any(cell.array is array for e in walk.expressions(first) for cell in _loads(e)):
             return False
-        if isinstance(first, ir.Let | ir.Local):
+        if isinstance(first, ir.Let | ir.Local | ir.Borrow):
             return self.is_set_first(array, first.body)
-        return isinstance(first, ir.Store | ir.Atomic)
+        return isinstance(first, ir.Store | ir.Atomic | ir.Move)
 
     def until_last_use(self, array: ir.Array, block: Block) -> Block:
         """A temporary's scope is often all the rest of the kernel."""
@@ -370,8 +371,15 @@ class _Summariser:
                 return _Summary(ALL, jumps={label: NONE}, ends=NONE)
             case ir.Let(body=body):
                 return _bound(statement, self.block(body), self.array)
-            case ir.Local(body=body):
+            case ir.Local(body=body) | ir.Borrow(body=body):
                 return self.block(body)
+            case ir.Move(slot) if slot.array is self.array:
+                return _Summary(ALL, ALL)
+            case ir.Move(source=ir.Load(array) as source) if array is self.array and array.shape:
+                cells = existing_cells(array)
+                return _Summary(
+                    reads=(_Read(source, cells, cells if is_affine(*array.shape) else NONE),)
+                )
             case ir.Call():
                 return self.block(_as_loops(statement, self.array))
         return _Summary()

@@ -10,7 +10,7 @@ from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.polyhedral.affine import is_affine_node, points, relation
-from sureloop.polyhedral.sets import ALL, Points
+from sureloop.polyhedral.sets import ALL, Points, box
 
 # A path keeps only the conditions that leave it at most this many cases.
 _CASE_LIMIT = 64
@@ -46,12 +46,9 @@ class Cases:
 
     def possible(self) -> Points:
         """Most questions need no ranges, whose large numbers slow isl down."""
-        found = self.points
-        if found:
-            for symbol in self.symbols:
-                low, high = symbol.range
-                found &= relation("ge", symbol, low) & relation("le", symbol, high)
-        return found
+        if not self.points:
+            return self.points
+        return self.points & box({symbol: symbol.range for symbol in self.symbols})
 
 
 class Presburger:

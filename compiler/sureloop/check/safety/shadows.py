@@ -74,11 +74,17 @@ class _Shadows:
         if isinstance(statement, ir.Store) and statement.target.array in self.flags:
             # First, since the store may change what its own indices read.
             before += (ir.Store(self.flag(statement.target), written),)
+        if isinstance(statement, ir.Move) and statement.slot.array in self.flags:
+            before += (ir.Store(self.flag(statement.slot), written),)
+        if isinstance(statement, ir.Move) and statement.source and statement.source.indices:
+            view = build.whole(statement.source.array)
+            if step := self.checks(view.cell):
+                before += build.loops_over(view.axes, view.shape, step)
         if isinstance(statement, ir.Call):
             passed = list(zip(statement.callee.arrays, statement.views, strict=True))
             for parameter, view in sorted(passed, key=lambda pair: pair[0].intent is Intent.OUT):
                 if view.cell.array in self.flags:
-                    step: Block = (ir.Store(self.flag(view.cell), written),)
+                    step = (ir.Store(self.flag(view.cell), written),)
                     step = step if parameter.intent is Intent.OUT else self.checks(view.cell)
                     before += walk.clone(for_each_passed(statement, parameter, view, step))
         return *before, statement

@@ -115,6 +115,13 @@ class Machine(Evaluator):
                 return end
             case ir.Call():
                 self.call(statement, path)
+            case ir.Move(slot, source):
+                for cell in (slot, source) if source and source.array.is_slot else (slot,):
+                    self.touch(cell, True, path)
+            case ir.Borrow(array, slot, body):
+                # Its cells are private to the body, so each loan counts as a write to the slot.
+                self.touch(slot, True, path)
+                return self.execute(ir.Local((array,), body), path)
         return path
 
     def update(self, atomic: ir.Atomic, path: Path) -> Path:

@@ -1,7 +1,7 @@
 """What a Python expression stands for while a kernel is read."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from sureloop.capture.snapshot import Snapshot, Unusable, library_name
@@ -95,6 +95,21 @@ class Slice:
 
 
 @dataclass(frozen=True)
+class Progression:
+    """The items of a range. Each lies between its ends, whose difference did not overflow."""
+
+    first: Expr = build.ZERO
+    step: Expr = build.ONE
+
+    def __call__(self, index: Expr) -> Expr:
+        if self == Progression():
+            return index
+        if (stride := build.constant_of(self.step)) is not None:
+            return build.add(self.first, build.scale(index, stride))
+        return build.op("add", self.first, build.op("mul", index, self.step))
+
+
+@dataclass(frozen=True)
 class Sequence:
     """Something to loop over: `item(k)` for each k from `start` up to `stop`.
 
@@ -133,6 +148,33 @@ def views_in(value: Value) -> list[ir.View]:
     if isinstance(items, tuple):
         return [view for item in items for view in views_in(item)]
     return [value] if isinstance(value, ir.View) else []
+
+
+def map_bounds(value: Value, change: Callable[[str, Expr], Expr]) -> Value:
+    """Changes each integer of a slice or a range, which it names. Other values stay."""
+    match value:
+        case Slice():
+            return Slice(*(bound and change(name, bound) for name, bound in vars(value).items()))
+        case Sequence(start, stop, Progression(first, step) as item):
+            if item != Progression():
+                item = Progression(change("first", first), change("step", step))
+            return replace(
+                value, start=change("start", start), stop=change("stop", stop), item=item
+            )
+    return value
+
+
+def bounds_in(value: Value) -> list[Expr]:
+    found: list[Expr] = []
+
+    def note(_: str, bound: Expr) -> Expr:
+        found.append(bound)
+        return bound
+
+    for item in value if isinstance(value, tuple) else ():
+        found += bounds_in(item)
+    map_bounds(value, note)
+    return found
 
 
 class Unreached(Exception):

@@ -21,7 +21,7 @@ def _narrow(statement: Stmt) -> Block:
     if first is None:
         return body
     last = body[-1]
-    if first == len(body) - 1 and isinstance(last, ir.Let | ir.Local):
+    if first == len(body) - 1 and isinstance(last, ir.Let | ir.Local | ir.Borrow):
         return *body[:-1], replace(last, body=_narrow(ir.Labelled(label, last.body)))
     return *body[:first], ir.Labelled(label, body[first:])
 
@@ -38,7 +38,7 @@ def _drop_tail_exits(block: Block, label: ir.Label) -> Block:
     before, statement, rest = block[:first], block[first], block[first + 1 :]
     if statement == ir.Exit(label):
         return before
-    if isinstance(statement, ir.Let | ir.Local):
+    if isinstance(statement, ir.Let | ir.Local | ir.Borrow):
         return *before, replace(statement, body=_drop_tail_exits(statement.body + rest, label))
     if not isinstance(statement, ir.If):
         return block
@@ -57,6 +57,6 @@ def _drop_tail_exits(block: Block, label: ir.Label) -> Block:
 
 def _always_jumps(block: Block) -> bool:
     last = block[-1] if block else None
-    if isinstance(last, ir.If | ir.Let | ir.Local):
+    if isinstance(last, ir.If | ir.Let | ir.Local | ir.Borrow):
         return all(map(_always_jumps, walk.blocks(last)))
     return isinstance(last, ir.Exit)

@@ -79,6 +79,10 @@ class Storage:
                     for which in range(1 + a.type.is_complex)
                 ]
                 return (ir.Local(tuple(dict.fromkeys(made)), body),)
+            case ir.Move(_, source):
+                return (replace(statement, source=source and self.place(source)),)
+            case ir.Borrow(array):
+                return (replace(statement, array=self.array(array)),)
             case ir.Store(target, value, join) if target.type.is_complex:
                 return self.complex_store(target, value, join)
             case ir.Store(target, value, join):

@@ -10,7 +10,8 @@ from sureloop.frontend.building import conditions
 from sureloop.frontend.building.conversions import select
 from sureloop.frontend.building.draft import is_empty, is_static
 from sureloop.frontend.building.values import NUMBERS, Broken, Choice, Union, Unreached, Value
-from sureloop.frontend.flow.rebinding import Contexts, Unsettled, cases, entered, first_of
+from sureloop.frontend.flow.contexts import Contexts, Dynamic, Unsettled, cases, entered, first_of
+from sureloop.frontend.flow.rebinding import settle
 from sureloop.frontend.frame import Edge, Frame, Names
 from sureloop.frontend.numbers import unions
 from sureloop.frontend.numbers.variables import VARIES, form_of, is_regular, join_forms
@@ -35,13 +36,18 @@ def meet(frame: Frame, edges: list[Edge], node: ast.AST, live: Collection[str]) 
             frame.names[name] = VARIES
             varying += [name] * (name in live)
     builder, depth = frame.builder, len(frame.builder.scope)
+    dynamic: Dynamic = {}
     while varying:
-        contexts, own = Contexts(frame, varying, live, node), [replace(e, slot=[]) for e in edges]
+        contexts, own = (
+            Contexts(frame, varying, live, node, dynamic),
+            [replace(e, slot=[]) for e in edges],
+        )
         try:
-            ends = contexts.add(own)
+            ends = settle(contexts, own)
         except Unsettled as unsettled:
-            frame.names |= unsettled.broken
-            varying = [name for name in varying if name not in unsettled.broken]
+            if not unsettled.widen(dynamic):
+                frame.names |= unsettled.broken
+                varying = [name for name in varying if name not in unsettled.broken]
             del builder.scope[depth:]
             continue
         for edge, copy in zip(edges, own, strict=True):
@@ -125,6 +131,7 @@ def recorded(contexts: Contexts, ends: list[tuple[Edge, int]]) -> Expr:
     for edge, number in ends:
         edge.slot.append(ir.Store(variable, build.integer(number)))
     contexts.fill_homes()
+    contexts.frame.unit.selectors.append(variable)
     return variable
 
 

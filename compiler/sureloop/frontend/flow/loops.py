@@ -8,7 +8,14 @@ from itertools import takewhile
 from sureloop.capture.snapshot import Options
 from sureloop.errors import Refusal
 from sureloop.frontend.building.conversions import make, select
-from sureloop.frontend.building.values import Ragged, Sequence, Value, describe, views_in
+from sureloop.frontend.building.values import (
+    Progression,
+    Ragged,
+    Sequence,
+    Value,
+    describe,
+    views_in,
+)
 from sureloop.frontend.flow import joins
 from sureloop.frontend.flow.repetition import Loop, repeat
 from sureloop.frontend.frame import Frame, Target, shown_name
@@ -32,7 +39,7 @@ def range_of(frame: Frame, bounds: list[Expr], node: ast.AST, claimed: bool) -> 
     pin, at = frame.builder.pin, frame.at(node)
     start, stop = pin(start, "start"), pin(stop, "stop")
     if step == build.ONE:
-        return Sequence(start, stop, lambda index: index, claimed)
+        return Sequence(start, stop, Progression(), claimed)
     frame.unit.specialiser.prefer_constant(step)
     what = f"the step of {at.text}"
     guard = ir.Guard("division", f"{what} is not zero", at, fault=f"{what} is zero")
@@ -48,14 +55,7 @@ def range_of(frame: Frame, bounds: list[Expr], node: ast.AST, claimed: bool) -> 
 
     ascends = strict.compare("gt", step, build.ZERO)
     count = select(ascends, steps(start, stop, step), steps(stop, start, strict.unary("neg", step)))
-
-    def item(index: Expr) -> Expr:
-        # It lies between start and stop, whose difference did not overflow.
-        if (stride := build.constant_of(step)) is not None:
-            return build.add(start, build.scale(index, stride))
-        return build.op("add", start, build.op("mul", index, step))
-
-    return Sequence(build.ZERO, pin(count, "count"), item, claimed)
+    return Sequence(build.ZERO, pin(count, "count"), Progression(start, step), claimed)
 
 
 def as_sequence(frame: Frame, value: Value, node: ast.AST) -> Sequence:
@@ -121,8 +121,9 @@ def read_for(frame: Frame, node: ast.For, bind: Bind) -> None:
     counts, refusal = [len(target.edges) for target in targets], None
     with builder.inner() as draft:
         try:
+            bounds = sequence.start, sequence.stop
             repeat(
-                frame, Loop(node, iteration, make_loop, (index,), (sequence.start, sequence.stop))
+                frame, Loop(node, iteration, make_loop, (index,), bounds, _trips(frame, sequence))
             )
         except Refusal as error:
             refusal = error
@@ -163,10 +164,17 @@ def unrolled_count(frame: Frame, sequence: Sequence, may_fix: bool = True) -> in
     return count if count is not None and count <= UNROLL_LIMIT else None
 
 
+def _trips(frame: Frame, sequence: Sequence) -> int | None:
+    span = build.subtract(sequence.stop, sequence.start)
+    count = span.value if isinstance(span, ir.Const) else frame.unit.specialiser.sampled(span)
+    return int(count) if count is not None and count <= UNROLL_LIMIT else None
+
+
 def _forget_types(frame: Frame, node: ast.For) -> None:
     """What inner loops found in one iteration need not hold in the next."""
     for part in ast.walk(node):
         frame.loop_forms.pop(part, None)
+        frame.loop_axes.pop(part, None)
 
 
 def _unroll(frame: Frame, node: ast.For, items: Iterable[Value], bind: Bind) -> None:

@@ -13,7 +13,16 @@ from sureloop.frontend.building.conversions import make, select
 from sureloop.frontend.building.draft import Draft, Opens, Skipped, finish, is_static
 from sureloop.frontend.building.values import NO_NUMBER, NUMBERS, Broken, Union, Unreached, Value
 from sureloop.frontend.flow import joins
-from sureloop.frontend.flow.rebinding import Context, Contexts, Unsettled, entered, first_of
+from sureloop.frontend.flow.contexts import (
+    CONTEXT_LIMIT,
+    Context,
+    Contexts,
+    Dynamic,
+    Unsettled,
+    entered,
+    first_of,
+)
+from sureloop.frontend.flow.rebinding import settle
 from sureloop.frontend.frame import Edge, Frame, Names, Target
 from sureloop.frontend.indexing import elementwise
 from sureloop.frontend.numbers import unions, variables
@@ -40,6 +49,7 @@ class Loop:
     make: Callable[[Block], ir.Stmt]
     indices: tuple[ir.Var, ...] = ()
     bounds: tuple[Expr, Expr] | None = None  # of its only index
+    unrolled_trips: int | None = None  # if it can be unrolled, at least once inference has its say
 
 
 @dataclass
@@ -61,29 +71,44 @@ def repeat(frame: Frame, loop: Loop) -> None:
     builder, before, (entry,) = frame.builder, frame.names, frame.edge()
     depth, returns = len(builder.scope), len(frame.returns.edges)
     broken: Names = {}
-    is_outermost = not frame.carried
+    is_outermost, unit = not frame.carried, frame.unit
+    # Kept between an outer loop's passes, as the forms are.
+    dynamic = frame.loop_axes.setdefault(loop.node, {})
     while True:
+        counts = len(unit.slots), len(unit.selectors)
         frame.has_guessed &= not is_outermost
         try:
-            reading = _Reading(frame, loop, replace(entry, slot=[]), broken)
+            reading = _Reading(frame, loop, replace(entry, slot=[]), broken, dynamic)
             if not (is_outermost and frame.has_guessed):
                 break
             frame.guesses_unbound = False  # no path gives that name a value
         except Unsettled as unsettled:
-            broken |= unsettled.broken
-            frame.unit.unrolled.update(loop.indices)
+            if _prefers_unrolling(frame, loop, *counts) or not unsettled.widen(dynamic):
+                broken |= unsettled.broken
+                unit.unrolled.update(loop.indices)
         except _Widened:
             pass
         del builder.scope[depth:], frame.returns.edges[returns:]
         frame.names = before
+    if builder.derivative_order and len(unit.slots) > counts[0]:
+        unit.unrolled.update(loop.indices)  # a slot has no adjoint
     # Its homes are declared before the statements that enter it.
     builder.draft.pop()
     frame.guesses_unbound |= is_outermost
     reading.emit(may_leave=len(frame.returns.edges) > returns)
 
 
+def _prefers_unrolling(frame: Frame, loop: Loop, slots: int, selectors: int) -> bool:
+    """Known shapes make the better code, if unrolling gives them. The counts are from before."""
+    if loop.unrolled_trips is None or len(frame.unit.slots) > slots or frame.loop_axes[loop.node]:
+        return False
+    return len(frame.unit.selectors) == selectors or loop.unrolled_trips < CONTEXT_LIMIT
+
+
 class _Reading:
-    def __init__(self, frame: Frame, loop: Loop, entry: Edge, broken: Names) -> None:
+    def __init__(
+        self, frame: Frame, loop: Loop, entry: Edge, broken: Names, dynamic: Dynamic
+    ) -> None:
         node, liveness = loop.node, frame.liveness
         self.frame, self.loop, self.entry = frame, loop, entry
         self.header = node.iter if isinstance(node, ast.For) else node.test
@@ -97,11 +122,11 @@ class _Reading:
         refused = {name: value for name, value in entry.names.items() if value == Broken()}
         self.top = entry.names | self.carried | dict.fromkeys(others, VARIES) | broken | refused
         varying = [n for n in others if n in liveness.top[node] and n not in broken | refused]
-        self.contexts = Contexts(frame, varying, liveness.top[node], self.header)
+        self.contexts = Contexts(frame, varying, liveness.top[node], self.header, dynamic)
         self.finished, self.broken = Target(ir.Label("done")), Target(ir.Label("done"))
         self.next = ir.Label("next")
         self.bodies: list[_Body] = []
-        self.starts, self.first_store = self.contexts.add([entry]), len(frame.stores)
+        self.starts, self.first_store = settle(self.contexts, [entry]), len(frame.stores)
         for number, context in enumerate(self.contexts.found):  # which grows meanwhile
             pairs = zip(varying, context, strict=True)
             seen = tuple(
@@ -180,7 +205,7 @@ class _Reading:
             )
             for edge in body.back
         ]
-        body.ends = self.contexts.add(back)
+        body.ends = settle(self.contexts, back)
         self.bodies.append(body)
         return body
 

@@ -1,6 +1,6 @@
-"""Reads a statement once for each dtype that an array in it may have.
+"""Reads a statement once for each dtype that an array in it may have, or array that it may pick.
 
-An expression cannot hold arrays of several dtypes. So the statement goes on under a guess, and if
+An expression cannot hold several of those. So the statement goes on under a guess, and if
 the guess proves wrong at run time, it starts again under the next:
 
     y = np.full(3, acc) / 2       retry: {
@@ -14,6 +14,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from sureloop.capture.snapshot import assigned_names
 from sureloop.frontend.building.values import Unreached
 from sureloop.frontend.flow import joins
 from sureloop.frontend.frame import Attempt, Frame, Target
@@ -22,27 +23,41 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 
 FIX = "give each number one type first, with float(), int(), f32() or the like"
+NAME_IT = "give it a name, on a line of its own"
 _ATTEMPT_LIMIT = 16
 
 
-def guess(frame: Frame, tests: list[Expr], node: ast.AST) -> int:
+def guess(frame: Frame, tests: list[Expr], node: ast.AST, what: str = "dtype") -> int:
     """Which of the tests the rest of the statement may take to hold."""
     for number, test in enumerate(tests):
         if frame.decide(test, node):
             return number
     attempt, at = frame.attempt, frame.at(node)
-    if not attempt.older.isdisjoint(frame.unit.written[attempt.stores :]):
-        message = f"the dtype of {at.text} depends on the path, in a statement that has stored"
-        raise frame.refuse("varying-name", message, node, FIX)
+    if not attempt.older.isdisjoint(frame.unit.written[attempt.stores :]) or _has_assigned(
+        frame, node
+    ):
+        message = f"the {what} of {at.text} depends on the path, in a statement that has stored"
+        raise frame.refuse("varying-name", message, node, FIX if what == "dtype" else NAME_IT)
     place = node.lineno, node.col_offset, ast.dump(node)  # type: ignore[attr-defined]
     attempt.counts[place] = len(tests)
     number = min(attempt.guesses.get(place, 0), len(tests) - 1)
     if attempt.retry:
         frame.builder.emit(ir.If(build.negate(tests[number]), (ir.Exit(attempt.retry),)))
     else:
-        claim, fault = f"{at.text} keeps one dtype", f"{at.text} changes its dtype"
+        claim, fault = f"{at.text} keeps one {what}", f"{at.text} changes its {what}"
         frame.builder.emit(ir.Check(tests[number], ir.Guard("assert", claim, at, fault=fault)))
     return number
+
+
+def _has_assigned(frame: Frame, node: ast.AST) -> bool:
+    """Whether variables may have changed since the statement began."""
+    match frame.statement:
+        case ast.While():
+            return True
+        case ast.Assign(targets):
+            parts = [part for target in targets for part in ast.walk(target)]
+            return node in parts and bool(assigned_names([frame.statement]))
+    return False
 
 
 def read_statement(frame: Frame, read: Callable[[], None], node: ast.stmt) -> None:
@@ -75,8 +90,8 @@ def _each_guess(frame: Frame, read: Callable[[], None], first: Attempt, node: as
     for place, count in first.counts.items():
         plans = [plan | {place: number} for plan in plans for number in range(count)]
     if len(plans) > _ATTEMPT_LIMIT:
-        message = "this has too many arrays whose dtypes depend on the path"
-        raise frame.refuse("varying-name", message, node, FIX)
+        message = "this has too many arrays or dtypes that depend on the path"
+        raise frame.refuse("varying-name", message, node, f"split the statement, or {FIX}")
     with frame.nested() as whole:
         for plan in plans:
             retry = None if plan is plans[-1] else ir.Label("retry")

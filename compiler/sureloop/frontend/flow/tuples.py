@@ -7,7 +7,7 @@ from collections.abc import Callable
 from sureloop.capture.groups import Listed
 from sureloop.frontend.building.values import SCALARS, Sequence, Value
 from sureloop.frontend.flow import discovery, loops, splitting
-from sureloop.frontend.flow.rebinding import outer
+from sureloop.frontend.flow.contexts import outer
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.indexing import arrays, elementwise
 from sureloop.ir import build

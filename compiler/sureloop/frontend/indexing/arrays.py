@@ -1,6 +1,7 @@
 """Cells, views and temporaries."""
 
 import ast
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -24,11 +25,14 @@ from sureloop.frontend.building.values import (
 )
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.numbers import unions
+from sureloop.frontend.numbers.variables import form_of, is_regular, join_forms
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.language.annotations import Intent
 from sureloop.language.types import BOOL, INT, Type, type_named
+
+Guess = Callable[[Frame, tuple[Value, ...], Expr, ast.AST], Value]
 
 _MIXED_ITEMS = 256
 
@@ -52,6 +56,47 @@ def item_at(view: ir.View, index: Expr, at: Position) -> ir.Load | ir.View:
     """`view[index]`, for an index that is known to be in bounds."""
     cell = cell_at(view, (index, *view.axes[1:]), at)
     return ir.View(cell, view.axes[1:], view.shape[1:]) if len(view.axes) > 1 else cell
+
+
+def is_whole(view: ir.View) -> bool:
+    return (view.cell.indices, view.shape) == (view.axes, view.cell.array.shape)
+
+
+def start_of(view: ir.View, index: Expr) -> Expr:
+    """The value of one of the view's indices at its first cell."""
+
+    def fold(part: Expr) -> Expr:
+        is_product = isinstance(part, ir.Op) and part.name == "mul" and not part.guard
+        return build.product(*walk.operands(part)) if is_product else part
+
+    first = walk.substitute(index, dict.fromkeys(view.axes, build.ZERO))
+    return build.tidy(walk.rewrite(first, fold))
+
+
+def steps_of(view: ir.View, index: Expr) -> list[Expr] | None:
+    """How far each axis moves one of the view's indices, if that is the same everywhere."""
+
+    def step(expr: Expr, axis: ir.Var) -> Expr | None:
+        if axis not in walk.variables(expr):
+            return build.ZERO
+        match expr:
+            case ir.Var():
+                return build.ONE
+            case ir.Op("neg", (operand,)) if own := step(operand, axis):
+                return build.scale(own, -1)
+            case ir.Op("add" | "sub" as name, args):
+                left, right = (step(arg, axis) for arg in args)
+                return left and right and build.tidy(build.op(name, left, right))
+            case ir.Op("mul", args):
+                for factor, rest in (args, args[::-1]):
+                    if {*view.axes}.isdisjoint(walk.variables(factor)) and (
+                        own := step(rest, axis)
+                    ):
+                        return build.product(factor, own)
+        return None
+
+    steps = [found for axis in view.axes if (found := step(index, axis))]
+    return steps if len(steps) == len(view.axes) else None
 
 
 def checked_index(frame: Frame, index: Expr, length: Expr, at: Position) -> Expr:
@@ -180,8 +225,8 @@ def table(frame: Frame, values: np.ndarray[Any, Any], name: str) -> Value:
     return build.whole(frame.unit.tables.setdefault(id(values), made))
 
 
-def pick(frame: Frame, items: tuple[Value, ...], index: Expr, node: ast.AST) -> Value:
-    """One of a tuple's items."""
+def pick(frame: Frame, items: tuple[Value, ...], index: Expr, node: ast.AST, guess: Guess) -> Value:
+    """One of a tuple's items. `guess` picks among what no variable can hold."""
     at = frame.at(node)
     if isinstance(index, ir.Const):
         if not -len(items) <= index.value < len(items):
@@ -191,7 +236,11 @@ def pick(frame: Frame, items: tuple[Value, ...], index: Expr, node: ast.AST) -> 
     if frame.unit.specialiser.is_of_inputs(index):
         frame.unit.specialiser.prefer_constant(index)
     index = checked_index(frame, index, build.integer(len(items)), at)
-    return choose(frame, items, frame.builder.pin(index, "index"), node)
+    index = frame.builder.pin(index, "index")
+    if not items or is_regular(reduce(join_forms, map(form_of, items))):
+        return choose(frame, items, index, node)
+    frame.needs_constant(index)
+    return guess(frame, items, index, node)
 
 
 def choose(frame: Frame, items: tuple[Value, ...], index: Expr, node: ast.AST) -> Value:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
 
+from sureloop.frontend.building.conversions import convert
 from sureloop.frontend.building.draft import Draft, finish
 from sureloop.frontend.building.values import ARRAYS, Elementwise, Item, Value, describe
 from sureloop.frontend.frame import Frame, shown_name
@@ -70,6 +71,17 @@ def scratch(
     array = ir.Array(name, type.strong, shape, position=frame.at(node), is_implicit=is_implicit)
     frame.builder.declare(array)
     return build.whole(array)
+
+
+def fill_blank(frame: Frame, array: ir.Array, node: ast.AST) -> None:
+    """Starts an array of `np.empty` from zeros, since cells that are unwritten may be copied."""
+    if (place := frame.unit.blanks.get(frame.unit.storage.original(array))) == []:
+        with frame.builder.inner() as zeros:
+            view = build.whole(frame.unit.storage.original(array))
+            with loops(frame, view.shape, node) as at:
+                cell = arrays.cell_at(view, at, frame.at(node))
+                frame.builder.emit(ir.Store(cell, convert(build.FALSE, cell.type, frame.at(node))))
+        place.append(zeros)
 
 
 def in_memory(value: Value) -> Value:
@@ -263,6 +275,8 @@ def assign(frame: Frame, target: ir.View, value: Value, node: ast.AST) -> None:
         value = from_items(frame, value, target.cell.type, node)
     if isinstance(value, ir.View) and value == target:
         return
+    if isinstance(value, ir.View) and _grows_a_buffer(frame, target, value):
+        fill_blank(frame, value.cell.array, node)
     item = stretched(frame, formula(frame, value, node), shape, node)
     with body_over(frame, shape) as (axes, body):
         number = item(axes)
@@ -275,6 +289,12 @@ def assign(frame: Frame, target: ir.View, value: Value, node: ast.AST) -> None:
     copy = scratch(frame, shape, number.type, node, f"new_{target.cell.array.name}", is_copy=True)
     nest(frame, axes, shape, [*body, ir.Store(arrays.cell_at(copy, axes, at), number)], node)
     assign(frame, target, copy, node)
+
+
+def _grows_a_buffer(frame: Frame, target: ir.View, source: ir.View) -> bool:
+    """Whether all of an array is copied to the start of a larger one from `np.empty`."""
+    is_start = target.cell.indices == target.axes and not arrays.is_whole(target)
+    return is_start and arrays.is_whole(source) and target.cell.array in frame.unit.blanks
 
 
 def require_same_kind(frame: Frame, old: Value, new: Value, node: ast.AST) -> None:

@@ -4,7 +4,15 @@ from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 
-from sureloop.frontend.building.values import ARRAYS, NONE, SCALARS, Elementwise, Static, Value
+from sureloop.frontend.building.values import (
+    ARRAYS,
+    NONE,
+    SCALARS,
+    Elementwise,
+    Static,
+    Value,
+    views_in,
+)
 from sureloop.frontend.indexing import arrays, elementwise
 from sureloop.frontend.inference.type_resolution import result_type
 from sureloop.frontend.library import reductions
@@ -77,6 +85,22 @@ def _empty_like(
     return _in_order(
         site, elementwise.scratch(site.frame, model.shape, type, site.node, site.name), order
     )
+
+
+def _blank(site: Site, shape: Value, dtype: Value = NONE, order: Value = _C) -> ir.View:
+    return _left_unwritten(site, _empty(site, shape, dtype, order))
+
+
+def _blank_like(
+    site: Site, a: Value, dtype: Value = NONE, order: Value = _K, *, shape: Value = NONE
+) -> ir.View:
+    return _left_unwritten(site, _empty_like(site, a, dtype, order, shape=shape))
+
+
+def _left_unwritten(site: Site, view: ir.View) -> ir.View:
+    if not site.frame.site:  # the prelude fills its own
+        site.frame.builder.emit(site.frame.unit.blanks.setdefault(view.cell.array, []))
+    return view
 
 
 def _full_like(
@@ -194,6 +218,10 @@ def _stack(site: Site, arrays: Value, axis: Value = build.ZERO) -> Value:
 
 def _concatenate(site: Site, values: Value, /, axis: Value = build.ZERO) -> Value:
     frame, parts = site.frame, _several(site, values)
+    joined = [frame.unit.storage.original(view.cell.array) for view in views_in(values)]
+    if any(array in frame.unit.blanks and array not in frame.unit.written for array in joined):
+        for array in joined:  # room is added to a buffer
+            elementwise.fill_blank(frame, array, site.node)
     if axis == NONE:
         parts, axis = [formula_of(site, ravel(site, part)) for part in parts], build.ZERO
     model = parts[0].shape
@@ -227,8 +255,8 @@ FUNCTIONS: Table = {
     "asanyarray": _asarray,
     "ascontiguousarray": _ascontiguousarray,
     "ndarray": _empty,
-    "empty": _empty,
-    "empty_like": _empty_like,
+    "empty": _blank,
+    "empty_like": _blank_like,
     "full": _full,
     "full_like": _full_like,
     "stack": _stack,

@@ -28,6 +28,7 @@ from sureloop.frontend.building.values import (
     describe,
 )
 from sureloop.frontend.flow import splitting, tuples
+from sureloop.frontend.flow.array_choices import guessed
 from sureloop.frontend.flow.joins import either
 from sureloop.frontend.frame import Frame, shown_name
 from sureloop.frontend.indexing import arrays, elementwise, ragged, slices
@@ -276,7 +277,7 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Value:
     if isinstance(base, tuple):
         base = like(base, map(frame.hold, base))
         if not isinstance(index := frame.value(node.slice), Slice):
-            return arrays.pick(frame, base, arrays.as_int(frame, index, node), node)
+            return arrays.pick(frame, base, arrays.as_int(frame, index, node), node, guessed)
         parts = index.start, index.stop, index.step
         start, stop, step = (
             reductions.constant(frame, p, "a bound", node) if p else None for p in parts

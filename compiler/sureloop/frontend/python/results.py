@@ -24,9 +24,9 @@ from sureloop.frontend.building.values import (
     views_in,
 )
 from sureloop.frontend.flow import splitting
-from sureloop.frontend.flow.rebinding import first_of
+from sureloop.frontend.flow.contexts import first_of
 from sureloop.frontend.frame import Frame
-from sureloop.frontend.indexing import elementwise
+from sureloop.frontend.indexing import arrays, elementwise
 from sureloop.frontend.numbers import unions
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
@@ -144,11 +144,12 @@ class Results:
         with frame.builder.inner() as copy:
             elementwise.assign(frame, build.whole(array), value, node)
         frame.builder.emit(copy)
-        source = value.cell.array if isinstance(value, ir.View) and is_whole(value) else None
+        source = value.cell.array if isinstance(value, ir.View) and arrays.is_whole(value) else None
         if source and (
             source.intent
             or source.type != array.type
             or source in frame.unit.storage.stored
+            or source in frame.unit.loans
             or source is not frame.unit.storage.original(source)
             or len(source.shape) != len(array.shape)
             or not all(map(frame.builder.facts.equal, source.shape, array.shape))
@@ -175,6 +176,7 @@ class Results:
             ]
         distinct = list(dict.fromkeys(recipe for recipe, _ in self.exits))
         uses = Counter(s for output in self.outputs for s in {s for s, _ in output.fillings})
+        uses.update(self.frame.unit.moved)
         for output in self.outputs:
             array, sources = output.array, {source for source, _ in output.fillings}
             is_roomy = not self.rooms.keys().isdisjoint(array.shape)
@@ -215,10 +217,6 @@ class Results:
             return block
         block = walk.replace_arrays(block, self.frame.unit.storage.aliases)
         return walk.replace_arrays(walk.rewrite_statements(block, undeclare), self.stand_ins)
-
-
-def is_whole(view: ir.View) -> bool:
-    return (view.cell.indices, view.shape) == (view.axes, view.cell.array.shape)
 
 
 class _Exit:
@@ -268,12 +266,12 @@ class _Exit:
         if array not in self.bases:
             whole = build.whole(array)
             self.bases[array] = recipes.Whole(array.name) if is_argument else self.copied(whole)
-        if array is view.cell.array and is_whole(view):
+        if array is view.cell.array and arrays.is_whole(view):
             return self.bases[array]
-        terms = [build.linear_terms(index) for index in view.cell.indices]
-        steps = [_step(own, axis) for axis in view.axes for own in terms]
-        start = list(map(build.from_terms, terms))
-        if array is not view.cell.array or set(walk.variables(*start, *steps)) & {*view.axes}:
+        rows = [row for i in view.cell.indices if (row := arrays.steps_of(view, i)) is not None]
+        steps = [step for column in zip(*rows, strict=True) for step in column]
+        start = [arrays.start_of(view, index) for index in view.cell.indices]
+        if array is not view.cell.array or len(rows) < len(start):
             message = f"this returns a view of {array.name} that has no strides of its own"
             raise self.frame.refuse("unsupported", message, self.node, "return a .copy() of it")
         first = self.results.put([*start, *view.shape, *steps])
@@ -343,12 +341,3 @@ class _Exit:
             return None
         is_of_sizes = set(walk.variables(length)) <= set(self.frame.unit.sizes.values())
         return extent_of(length) if is_of_sizes else None
-
-
-def _step(terms: dict[Expr, int], axis: ir.Var) -> Expr:
-    """Takes the multiple of the axis out of the terms."""
-    step = build.integer(terms.pop(axis, 0))
-    for term in list(terms):
-        if isinstance(term, ir.Op) and term.name == "mul" and term.args[1] is axis:
-            step = build.add(step, build.scale(term.args[0], terms.pop(term)))
-    return step

@@ -39,6 +39,7 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 
 RETURNED = "result@"
+_FEW_REBINDINGS = 3
 
 
 def read_block(frame: Frame, block: list[ast.stmt]) -> None:
@@ -57,6 +58,9 @@ def read_block(frame: Frame, block: list[ast.stmt]) -> None:
                 if isinstance(v, Choice) and v.selector == selector
             }
             end = 1 + max(k for k, other in enumerate(block) if chosen & mentioned(other))
+            binds = [k for k in range(number, end) if chosen & {*assigned_names([block[k]])}]
+            # Each of those may branch again, so the paths must meet before they multiply.
+            end = binds[0] + 1 if len(binds) > _FEW_REBINDINGS else end
             live = liveness.before[node], liveness.after[block[end - 1]]
             joins.split(frame, selector, partial(read_block, frame, block[number:end]), node, live)
         number = end
