@@ -18,9 +18,10 @@ from sureloop.errors import IllegalSchedule, refusal
 from sureloop.frontend.translate import translate
 from sureloop.fusion.blocks import fuse
 from sureloop.fusion.simplify import simplify
-from sureloop.ir import build, cooperative, domains, origins, slots
+from sureloop.ir import build, cooperative, domains, origins, slots, views
 from sureloop.ir import nodes as ir
 from sureloop.ir.foreign import has_foreign_call
+from sureloop.ir.inline import calls_in, without_calls
 from sureloop.ir.instrumentation import running
 from sureloop.ir.nodes import Block
 from sureloop.ir.targets import Machine, Setting
@@ -66,6 +67,8 @@ from sureloop.transform.privatisation import privatise
 from sureloop.transform.regions import Regions
 from sureloop.transform.vectorised_search import vectorise_searches
 
+UnitAxes: TypeAlias = tuple[int | None, ...]
+
 
 @dataclass
 class Unit:
@@ -87,6 +90,9 @@ class Unit:
     searches: set[int] = field(default_factory=set)  # the origins that were vectorised as searches
     # The function as each pass was given it, whether or not that pass applied.
     before: dict[str, ir.Function] = field(default_factory=dict)
+    # Each outlined helper that the kernel reaches, scheduled once for each layout of its arrays.
+    callees: dict[tuple[ir.Function, UnitAxes], "Unit"] = field(default_factory=dict)
+    lowered: ir.Function | None = None  # of such a helper
 
     @property
     def body(self) -> Block:
@@ -108,6 +114,25 @@ class Unit:
     def regions(self) -> Regions:
         scheduler = partial(propose_for_gpu if self.on_gpu else propose, self.setting)
         return Regions(scheduler, self.on_gpu, self.remarks, self.decisions)
+
+    def callee(self, call: ir.Call) -> "Unit":
+        own = self.setting.unit_axes
+        unit_axes = tuple(
+            views.unit_axis(view, own.get(array := view.cell.array, len(array.shape) - 1))
+            for view in call.views
+        )
+        if (key := (call.callee, unit_axes)) not in self.callees:
+            setting = Setting.of(call.callee, self.setting.machine, unit_axes)
+            setting = replace(setting, knobs=self.setting.knobs, consulted=self.setting.consulted)
+            shared = {name: getattr(self, name) for name in ("remarks", "decisions", "callees")}
+            require_sources(call.callee.body, on_gpu=False)
+            *_, (_, self.callees[key]) = run(SCHEDULING, Unit(call.callee, setting, **shared))
+        return self.callees[key]
+
+    def lowered_callee(self, call: ir.Call) -> ir.Function:
+        unit = self.callee(call)
+        unit.lowered = unit.lowered or lower(unit).function
+        return unit.lowered
 
     def apply(self, change: Callable[..., Block], *more: object) -> Block:
         return between_barriers(self.body, lambda block: change(block, *more))
@@ -148,6 +173,16 @@ def _by_hand(unit: Unit) -> Block:
     return body
 
 
+def _schedule_callees(unit: Unit) -> Block:
+    for call in calls_in(unit.body):
+        unit.callee(call)
+    return unit.body
+
+
+def _flatten_layout(unit: Unit) -> ir.Function:
+    return flatten_layout(unit.function, unit.setting.unit_axes, unit.lowered_callee)
+
+
 def _vectorise(unit: Unit) -> Block:
     aligns = not unit.on_gpu and bool(unit.setting.knob("align", 1))
     return lower_vector_loops(unit.body, unit.setting.machine.vector_bytes, aligns)
@@ -177,6 +212,7 @@ SCHEDULING = (
         lambda u: u.apply(vectorise_searches, u.known, u.setting),
         (AUTOMATIC, CPU),
     ),
+    Pass("schedule_callees", _schedule_callees, (lambda u: calls_in(u.body),)),
 )
 
 CPU_LOWERING = (
@@ -187,7 +223,7 @@ CPU_LOWERING = (
     Pass("prefetch", lambda u: add_prefetches(u.body, u.setting.unit_axes), (_knob("prefetch"),)),
     Pass("fuse_multiply_add", lambda u: fuse_multiply_add(u.body)),
     Pass("flatten_guards", lambda u: flatten_guards(u.body)),
-    Pass("flatten_layout", lambda u: flatten_layout(u.function, u.setting.unit_axes)),
+    Pass("flatten_layout", _flatten_layout),
     Pass("version_dense_rows", lambda u: assume_dense_rows(u.function, u.setting)),
     Pass("vectorise", _vectorise),
     Pass("slide_along_rows", lambda u: slide_along_rows(u.body), (_knob("slide"),)),
@@ -218,7 +254,7 @@ GPU_LOWERING = (
     Pass("hoist_temporaries", lambda u: hoist_temporaries(u.body, u.function.position)),
     Pass("fuse_multiply_add", lambda u: fuse_multiply_add(u.body)),
     Pass("flatten_guards", lambda u: flatten_guards(u.body)),
-    Pass("flatten_layout", lambda u: flatten_layout(u.function, u.setting.unit_axes)),
+    Pass("flatten_layout", _flatten_layout),
     Pass("split_host", lambda u: split_host_from_device(u.function)),
     Pass("drop_own_atomics", lambda u: make_own_atomics_plain(u.body)),
     Pass("unroll_and_jam", _vectorise),
@@ -238,7 +274,7 @@ def check(function: ir.Function, trials: Mapping[ir.Function, Trial]) -> Checked
     with running("check") as done:
         checked = check_function(function, trials)
         if checked.ledger.ok:
-            done(checked.function)
+            done(checked.outlined)
     return checked
 
 
@@ -254,10 +290,12 @@ def schedule(
     A traced schedule is the same one, with an `Origin` on each statement of the source.
     """
     automatic = [step.arguments for step in steps or () if step.name == "automatic"]
+    is_automatic = steps is None or 0 < len(automatic) == len(steps)
+    if machine.capability or not is_automatic:
+        function = without_calls(function)
     knobs = {name: value for arguments in automatic for name, value in arguments.items()}
     unit_axes = tuple(map(partial(_moved, 1), function.arrays, unit_axes))
     setting = replace(Setting.of(function, machine, unit_axes), knobs=knobs)
-    is_automatic = steps is None or 0 < len(automatic) == len(steps)
     unit = Unit(function, setting, steps or (), is_automatic, traced)
     require_sources(function.body, unit.on_gpu)
     if unit.on_gpu and (move := slots.move_in(function)):

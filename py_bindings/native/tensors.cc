@@ -46,9 +46,12 @@ bool is_being_recorded() {
   static PyObject* const modes = interned("torch.utils._python_dispatch");
   static PyObject* const is_in_mode = interned("_is_in_torch_dispatch_mode");
   static PyObject* const proxies = interned("torch.fx.experimental.proxy_tensor");
+  PyObject* recorder = PyDict_GetItem(PyImport_GetModuleDict(), proxies);
   // The flag is private, and only saves time.
-  if (nb::getattr(module_named(modes), is_in_mode, nb::none()).is(Py_False)) return false;
-  return !module_named(proxies).attr("get_proxy_mode")().is_none();
+  if (!recorder || nb::getattr(module_named(modes), is_in_mode, nb::none()).is(Py_False)) {
+    return false;
+  }
+  return !nb::borrow(recorder).attr("get_proxy_mode")().is_none();
 }
 
 [[noreturn]] void refuse_lazy_view(CallState& call, const char* name, const char* kind,

@@ -46,7 +46,7 @@ def stages_of(snapshot, instruction_set, steps=None):
     stages.append(Stage("check", compilation.checked(snapshot, variant).function))
     with recording() as later:
         compilation.just_in_time_source(snapshot, variant, instruction_set, steps)
-    return stages + later
+    return stages + [stage for stage in later if not stage.function.is_outlined]
 
 
 def changing_pass(kernel, arguments, stages=None):

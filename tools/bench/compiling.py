@@ -10,10 +10,11 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from itertools import starmap
 from pathlib import Path
 
 GROWTH_LIMIT = 15
-_SECONDS_LIMIT = 120
+_SECONDS_LIMIT = 300
 
 _HELPER = """
 def helper(v, s):
@@ -59,7 +60,20 @@ SHAPES: dict[str, Callable[[int], str]] = {
 SINGLE = {"`np.cov(a.T)`": "    x = np.cov(a.T)", "Two hops in a sparse matrix": _SPARSE}
 
 
-def seconds_for(body: str) -> float | None:
+def functions(count: int) -> tuple[str, str]:
+    """A body and its helpers, each of 40 lines: statements on arrays, a branch and a loop nest."""
+    steps = "".join(
+        f"    t = v * {k}.5 + s\n    s = t.max() / t.sum()\n    if s > 1:\n        s -= {k}\n"
+        f"    for i in range(len(m)):\n        for j in range(m.shape[1]):\n"
+        f"            m[i, j] = m[i, j] * s + {k}\n    v = np.abs(t - s) / 9\n"
+        for k in range(4)
+    )
+    start = "    w = v[0]\n    s = w + {}\n    u = m[0, 0]\n    s *= u\n    s /= 2\n    m[0] += 1\n"
+    helpers = (f"def part{k}(v, m):\n{start.format(k)}{steps}    return v\n" for k in range(count))
+    return "".join(f"    x = part{k}(x, a)\n" for k in range(count)), "".join(helpers)
+
+
+def seconds_for(body: str, helpers: str = _HELPER) -> float | None:
     """In a new process with an empty cache. None if it is refused, or takes too long."""
 
     def spent() -> float:
@@ -68,7 +82,7 @@ def seconds_for(body: str) -> float | None:
 
     with tempfile.TemporaryDirectory() as folder:
         file, start = Path(folder, "program.py"), spent()
-        file.write_text(_PROGRAM.format(helper=_HELPER, body=body))
+        file.write_text(_PROGRAM.format(helper=helpers, body=body))
         environment = os.environ | {"SURELOOP_CACHE": folder, "OPENBLAS_NUM_THREADS": "1"}
         command = ["timeout", str(_SECONDS_LIMIT), sys.executable, str(file)]
         failed = subprocess.call(command, env=environment, stderr=subprocess.DEVNULL)
@@ -80,8 +94,10 @@ def main() -> int:
     parser.add_argument("--pieces", type=int, default=5, help="the length of the short programs")
     short, holds = parser.parse_args().pieces, True
     print(f"| Shape | {short} pieces, s | {10 * short} pieces, s | Ratio |\n|---|---|---|---|")
-    for name, body in SHAPES.items():
-        few, many = seconds_for(body(short)), seconds_for(body(10 * short))
+    counts = short, 10 * short
+    programs = {name: [(body(n), _HELPER) for n in counts] for name, body in SHAPES.items()}
+    for name, pair in (programs | {"Functions of 40 lines": [*map(functions, counts)]}).items():
+        few, many = starmap(seconds_for, pair)
         ratio = many / few if few and many else None
         holds &= ratio is not None and ratio <= GROWTH_LIMIT
         cells = (f"{figure:.1f}" if figure else "None" for figure in (few, many, ratio))

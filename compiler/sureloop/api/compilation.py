@@ -161,7 +161,7 @@ def scheduled(
     traced: bool = False,
 ) -> pipeline.Unit:
     unit_axes = tuple(axis for _, axis in variant)
-    function = checked(kernel, variant).function
+    function = checked(kernel, variant).outlined
     with within_depth(kernel):
         return pipeline.schedule(function, MACHINES[instruction_set], unit_axes, steps, traced)
 

@@ -30,7 +30,7 @@ def names_read(
 ) -> set[str]:
     """It raises if the kernel, or a step of its schedule, needs to know their values."""
     variant = contiguous_variant(kernel)
-    cells = walk.cells(compilation.checked(kernel, variant).function.body)
+    cells = walk.cells(compilation.checked(kernel, variant).outlined.body)
     names = {cell.array.name for cell in cells if cell.array.is_hidden}
     if names and (steps or instruction_set in CUDA_INSTRUCTION_SETS):
         read = [each for each in hidden if each.name in names]
@@ -43,7 +43,7 @@ def source(
 ) -> str:
     """The variant ends with the layouts of the hidden arrays."""
     with within_depth(kernel):
-        function = _lifted(compilation.checked(kernel, variant).function, hidden)
+        function = _lifted(compilation.checked(kernel, variant).outlined, hidden)
         unit_axes = tuple(axis for _, axis in variant)
         scheduled = pipeline.schedule(function, MACHINES[instruction_set], unit_axes, steps)
         return loadable_source(pipeline.lower(scheduled))

@@ -44,7 +44,7 @@ class Claim:
 def claims_of(
     kernel: Snapshot, variants: Sequence[Variant], instruction_set: str, steps: Steps
 ) -> list[Claim]:
-    claims, function = [], compilation.checked(kernel, variants[0]).function
+    claims, function = [], compilation.checked(kernel, variants[0]).outlined
     if opaque := foreign_in(function):
         outside = Outside(f"{opaque.name} is foreign code")
         return [Claim(Part(function.body, outside), opaque.position, None)]

@@ -22,6 +22,7 @@ from sureloop.fusion.blocks import fuse
 from sureloop.ir import nodes as ir
 from sureloop.ir import slots, walk
 from sureloop.ir.foreign import foreign_in
+from sureloop.ir.inline import require_inlinable
 from sureloop.ir.nodes import Block, Expr
 from sureloop.ir.sequential import sequential
 from sureloop.language.annotations import Intent
@@ -34,6 +35,7 @@ def adjoint_of(primal: ir.Function, derivative: Derivative, is_last: bool = True
         raise not_differentiable(f"{opaque.name} is foreign code", opaque.position, fix)
     if move := slots.move_in(primal):
         raise not_differentiable(slots.reason(move), move.position, slots.FIX)
+    require_inlinable(primal)
     signature, names = derived_signature(primal.signature, derivative)
     return _Adjoint(primal, names).function(replace(primal, signature=signature), is_last)
 

@@ -8,6 +8,7 @@ import sysconfig
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from operator import attrgetter
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any, Literal
 
@@ -186,7 +187,7 @@ class Capture:
                 return (function.__closure__ or ())[number].cell_contents, read
             except ValueError:
                 return _ABSENT, read
-        for names in (function.__globals__, function.__builtins__):
+        for names in attrgetter("__globals__", "__builtins__")(function):
             read = self._note("entry", names, name, path, name)
             if (value := dict.get(names, name, _ABSENT)) is not _ABSENT:
                 break

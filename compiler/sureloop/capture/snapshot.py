@@ -22,6 +22,7 @@ from sureloop.capture.foreign import Foreign
 from sureloop.capture.numba import NumbaHelper
 from sureloop.capture.signature import Signature, declares_signature
 from sureloop.capture.source import Source, current_lines
+from sureloop.capture.watch import Hidden
 from sureloop.language.sizes import Formula, size_names
 
 _LIBRARIES = ("builtins", "cmath", "math", "numpy", "sureloop")
@@ -103,6 +104,10 @@ class Snapshot:
     @cached_property
     def sizes_named(self) -> list[str]:
         return list(dict.fromkeys(sizes_in((*self.outside.values(), *self.defaults.values()))))
+
+    @cached_property
+    def is_closed(self) -> bool:
+        return is_closed((*self.outside.values(), *self.defaults.values()))
 
     @cached_property
     def digest(self) -> str:
@@ -190,6 +195,15 @@ def sizes_in(value: object) -> list[str]:
     if isinstance(value, tuple):
         return [name for item in value for name in sizes_in(item)]
     return size_names(value) if isinstance(value, Formula) else []
+
+
+def is_closed(value: object) -> bool:
+    """Whether it uses none of a kernel's sizes, and no global that is passed at each call."""
+    if isinstance(value, tuple):
+        return all(map(is_closed, value))
+    return (
+        value.is_closed if isinstance(value, Snapshot) else not isinstance(value, Hidden | Formula)
+    )
 
 
 def spell(value: object) -> object:

@@ -179,6 +179,8 @@ def _why_outside(statement: Stmt) -> str:
     match statement:
         case ir.Forever():
             return "a while loop has no bounds"
+        case ir.Call(callee):
+            return f"{callee.name} is compiled by itself"
         case ir.Atomic():
             return "the value that an atomic returns is used"
         case ir.Labelled() if any(isinstance(s, ir.Forever) for s in statement.body):

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from itertools import count
 
 from sureloop.autodiff.guards import without_proved_guards
 from sureloop.check import ledger
 from sureloop.check.effects import effects_of
-from sureloop.check.facts import Fact
+from sureloop.check.facts import Fact, leniently
 from sureloop.check.foreign import Trial, foreign_facts, resting_on
 from sureloop.check.ledger import Entry, Ledger
 from sureloop.check.numerics import narrow_accumulators, numerics_facts
@@ -16,11 +16,17 @@ from sureloop.check.safety.initialisation import decide_initialisation
 from sureloop.check.safety.removal import add_barriers, remove_guards
 from sureloop.check.safety.shadows import add_shadows
 from sureloop.check.safety.verdicts import reach_verdicts
+from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
-from sureloop.ir import walk
 from sureloop.ir.cooperative import is_cooperative
 from sureloop.ir.foreign import foreign_call
-from sureloop.ir.inline import inline_calls
+from sureloop.ir.inline import (
+    calls_in,
+    inline_calls,
+    reached_by,
+    without_calls,
+    without_preconditions,
+)
 from sureloop.ir.nodes import Block, Stmt
 
 _Done = dict[ir.Function, tuple[ir.Function, Entry]]
@@ -28,10 +34,15 @@ _Done = dict[ir.Function, tuple[ir.Function, Entry]]
 
 @dataclass(frozen=True)
 class Checked:
-    """`function` has no calls left. It means nothing unless the ledger is ok."""
+    """`outlined` still calls its outlined helpers. It means nothing unless the ledger is ok."""
 
-    function: ir.Function
+    outlined: ir.Function
     ledger: Ledger
+
+    @cached_property
+    def function(self) -> ir.Function:
+        """With no calls left."""
+        return without_calls(self.outlined)
 
 
 def check_function(
@@ -40,21 +51,14 @@ def check_function(
     """`trials` says what is known of the foreign functions that it reaches."""
     done: _Done = {}
     _check(function, done, function, trials or {})
-    strict = {callee for caller in done if caller.strict for callee in _reach(caller)}
+    strict = {callee for caller in done if caller.strict for callee in reached_by(caller)}
     entries = {f: ledger.strictly(e) if f in strict else e for f, (_, e) in done.items()}
     named = {entry.name: entry for entry in (entries[function], *entries.values())}
     return Checked(done[function][0], Ledger(tuple(named.values())))
 
 
 def _calls(function: ir.Function) -> list[ir.Call]:
-    return [s for s in walk.statements(function.entry + function.body) if isinstance(s, ir.Call)]
-
-
-def _reach(function: ir.Function) -> list[ir.Function]:
-    found = [function]
-    for caller in found:
-        found += {call.callee: 0 for call in _calls(caller) if call.callee not in found}
-    return found
+    return calls_in(function.entry + function.body)
 
 
 def _check(
@@ -74,19 +78,28 @@ def _check(
         own_facts = foreign_facts(function, trials.get(function, Trial()))
     else:
         own_facts, unproved = decide_initialisation(replace(function, entry=entry, body=body))
+    if function.is_outlined:
+        # Its caller may never read what it leaves unwritten, or never pass the sizes that do so.
+        if partly := [array for array in unproved if array.intent and array.shape]:
+            body = (*(s for array in partly for s in _zeros(array)), *body)
+            own_facts, unproved = decide_initialisation(replace(function, entry=entry, body=body))
+        own_facts = list(map(leniently, own_facts))
     facts += verdicts.facts + own_facts + numerics_facts(function)
-    facts = resting_on(facts, {f: done[f][1] for f in _reach(function)[1:] if f.foreign})
+    facts = resting_on(facts, {f: done[f][1] for f in reached_by(function)[1:] if f.foreign})
     whole = add_shadows(entry + body, unproved, function.position)
     if any(fact.status == "guarded" for fact in facts):
         whole = add_barriers(whole, verdicts.ordered_loops, verdicts.relied_on)
-    inlined = partial(inline_calls, body_of=lambda callee: _as_callee(done[callee][0]))
-    whole = inlined(whole)
+    whole = _linked(whole, done)
     if is_cooperative(whole):
         from sureloop.check.cooperative.facts import region_facts  # few first calls need it
 
-        facts += region_facts(function, inlined(entry + body), whole)
+        plain, whole = (
+            without_calls(replace(function, body=b)).body
+            for b in (_linked(entry + body, done), whole)
+        )
+        facts += region_facts(function, plain, whole)
     warnings = tuple(narrow_accumulators(function))
-    effects = effects_of(function, whole)
+    effects = effects_of(function, whole, {f: record.effects for f, record in done.values()})
     # Kernels from different modules or factories may share a name. The root keeps its own.
     taken = {entry.name: entry for _, entry in done.values()}
     for number in count(1 if function is root or function.name != root.name else 2):
@@ -97,14 +110,21 @@ def _check(
     done[function] = replace(function, entry=(), body=whole), record
 
 
-def _as_callee(function: ir.Function) -> Block:
-    """Its caller has checked its preconditions."""
+def _linked(block: Block, done: _Done) -> Block:
+    """Each call is now of a checked function, or has become its body."""
 
-    def keep(statement: Stmt) -> Block:
-        checked = isinstance(statement, ir.Check) and statement.guard.kind == "precondition"
-        return () if checked else (statement,)
+    def link(call: Stmt) -> Block:
+        return (replace(call, callee=done[call.callee][0]) if isinstance(call, ir.Call) else call,)
 
-    return walk.rewrite_statements(function.body, keep)
+    return inline_calls(
+        walk.rewrite_statements(block, link),
+        lambda callee: None if callee.is_outlined else without_preconditions(callee.body),
+    )
+
+
+def _zeros(array: ir.Array) -> Block:
+    view, zero = build.whole(array), ir.Const(array.type.python.constructor(0), array.type)
+    return build.loops_over(view.axes, view.shape, (ir.Store(view.cell, zero),))
 
 
 def _call_fact(call: ir.Call, callee: Entry, caller: ir.Function) -> Fact:

@@ -60,3 +60,9 @@ class Fact:
             "statement": self.statement,
             "witness": dict(self.witness) if self.status == "refuted" else None,
         }
+
+
+def leniently(fact: Fact) -> Fact:
+    """Where only some calls would break it, it is left to a check at run time."""
+    is_refuted = fact.status == "refuted"
+    return Fact(fact.kind, "guarded", "run", fact.statement, fact.position) if is_refuted else fact

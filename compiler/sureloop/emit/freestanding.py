@@ -11,6 +11,7 @@ from sureloop.errors import Position, Refusal, refusal
 from sureloop.ir import build, slots, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.foreign import foreign_in
+from sureloop.ir.inline import calls_in
 from sureloop.ir.nodes import Block, Expr
 from sureloop.lower.gpu.extents import Extents
 from sureloop.pipeline import Lowered
@@ -64,6 +65,9 @@ def _refuse_libc(function: ir.Function) -> None:
     if opaque := foreign_in(function):
         why = f"{opaque.name} is foreign code, whose needs are not known"
         raise _unfit(function, why, opaque.position, "write it as a kernel")
+    for call in calls_in(function.body):
+        why = f"it is so large that {call.callee.name} is compiled by itself"
+        raise _unfit(function, why, call.callee.position, "split it into smaller kernels")
     if move := slots.move_in(function):
         raise _unfit(function, slots.reason(move), move.position, slots.FIX)
     for op in walk.all_expressions(function.body):

@@ -7,7 +7,6 @@ from sureloop.emit.cuda import CudaStatements
 from sureloop.emit.spelling import string, type_name
 from sureloop.emit.statements import Statements, braces, inputs_of, listed
 from sureloop.ir import nodes as ir
-from sureloop.ir import walk
 from sureloop.language.annotations import Intent
 from sureloop.language.sizes import Combination, Extent, Size
 from sureloop.language.types import Type
@@ -48,9 +47,7 @@ def _variant(variant: Lowered) -> list[str]:
     declared: list[ir.Var | ir.Array] = [*function.sizes, *function.scalars, *function.arrays]
     for thing in declared:
         printer.name(thing)  # so that the user's own names get their own spelling
-    for array in dict.fromkeys(cell.array for cell in walk.cells(function.body)):
-        if array.contents is not None:
-            printer.table(array)
+    printer.tables(function.body)
     printer.function("run", [], inputs, function.body)
 
     arguments = ["ctx", *(_argument(thing, variant) for thing in inputs)]

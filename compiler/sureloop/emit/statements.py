@@ -50,6 +50,7 @@ class Statements:
         self.expressions = expressions(self.names)
         self.name, self.text = self.expressions.name, self.expressions.text
         self.definitions: list[list[str]] = []
+        self.defined: set[ir.Function | ir.Array] = set()
         self.jumped_to: set[ir.Label] = set()
         self.streams = False
 
@@ -75,6 +76,12 @@ class Statements:
         if isinstance(thing, ir.Array) and (thing.shape or thing.intent):
             return f"{'const ' * (not written)}{type}* __restrict {name}"
         return f"{type}{'&' * written} {name}"
+
+    def tables(self, block: Block) -> None:
+        for array in (cell.array for cell in walk.cells(block)):
+            if array.contents is not None and array not in self.defined:
+                self.defined.add(array)
+                self.table(array)
 
     def table(self, array: ir.Array) -> None:
         values = np.frombuffer(array.contents or bytes(8), array.type.dtype).tolist()
@@ -123,6 +130,8 @@ class Statements:
             case ir.Let(var, value, body):
                 line = f"const {type_name(var.type)} {self.name(var)} = {self.text(value)};"
                 return [line, *self.block(body, jumps)]
+            case ir.Call():
+                return self.call(statement)
             case ir.Move():
                 return self.move(statement)
             case ir.Borrow(array, slot, body):
@@ -134,6 +143,21 @@ class Statements:
         lines += self.block(statement.body, jumps)
         is_trivial = all(fits_on_stack(array) and not array.is_slot for array in statement.arrays)
         return lines if is_trivial else braces("", lines)
+
+    def call(self, call: ir.Call) -> list[str]:
+        callee, inputs = call.callee, inputs_of(call.callee.body)
+        name, status = self.names.of(callee, callee.name), self.names.of(object(), "status")
+        if callee not in self.defined:
+            self.defined.add(callee)
+            self.tables(callee.body)
+            self.function(name, [], inputs, callee.body)
+            self.definitions[-1].insert(0, "[[gnu::noinline]]")
+        received = *callee.sizes, *callee.scalars, *(callee.strides or ()), *callee.arrays
+        given = *call.values, *(build.op("address", view.cell) for view in call.views)
+        values = dict(zip(received, given, strict=True))
+        arguments = ["ctx", *(self.text(values[thing]) for thing in inputs)]
+        head, tail = f"if (sl_status {status} = {name}", f") return {status};"
+        return [*self.fence(), *listed(head, arguments, tail)]
 
     def move(self, move: ir.Move) -> list[str]:
         slot, array = self.text(move.slot), move.source and move.source.array

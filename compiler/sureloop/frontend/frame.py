@@ -33,7 +33,7 @@ from sureloop.frontend.finishing.storage import Storage
 from sureloop.frontend.inference import effects
 from sureloop.frontend.inference.assumptions import Specialiser
 from sureloop.frontend.inference.liveness import Liveness
-from sureloop.frontend.limits import Fuel
+from sureloop.frontend.limits import Fuel, Outlined
 from sureloop.frontend.numbers import unions, variables
 from sureloop.frontend.numbers.arithmetic import Arithmetic
 from sureloop.frontend.numbers.variables import Form
@@ -108,6 +108,10 @@ class Unit:
     moved: set[ir.Array] = field(default_factory=set)  # into slots
     blanks: dict[ir.Array, Draft] = field(default_factory=dict)  # where `np.empty` could be filled
     selectors: list[Expr] = field(default_factory=list)  # those that the data decide
+    outlined: Outlined = Outlined()
+    callees: dict[object, object] = field(default_factory=dict)  # see python/outlining.py
+    constants: dict[Snapshot, list[object]] = field(default_factory=dict)  # passed to those
+    claimed: set[ir.Var] = field(default_factory=set)  # the indices of `sl.parallel` loops
     storage: Storage = field(default_factory=Storage)
 
 

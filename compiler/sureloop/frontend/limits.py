@@ -1,7 +1,8 @@
-"""Refuses a kernel that is too large to compile, before any time is spent on it."""
+"""Measures a kernel's source: whether it is too large, and which helpers to compile apart."""
 
 import ast
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 
 from sureloop.capture.snapshot import Snapshot, dotted_name
 from sureloop.errors import Refusal
@@ -12,18 +13,29 @@ BLOCK_DEPTH_LIMIT = 64
 LOOP_DEPTH_LIMIT = 16
 EXPRESSION_DEPTH_LIMIT = 150
 
+_OFTEN, _LARGE = 8, 400  # calls of one helper, and statements with every call in place
 _SHORTEN = "use loops in place of repeated code, or call its parts from Python"
 _LOOPS = ast.For | ast.While | ast.comprehension
 
 
 @dataclass
 class _Extent:
-    """Of a function, with each function that it names counted at each mention."""
+    """Of a function. `expanded` counts a helper again at each mention, as `calls` does."""
 
     statements: int = 0
     nodes: int = 0
     blocks: int = 0
     loops: int = 0
+    expanded: int = 0
+    calls: Counter[Snapshot] = field(default_factory=Counter)
+
+
+@dataclass(frozen=True)
+class Outlined:
+    """The helpers that may be compiled by themselves. If it is needed, speed comes second."""
+
+    helpers: frozenset[Snapshot] = frozenset()
+    is_needed: bool = False
 
 
 class OutOfFuel(Exception):
@@ -53,10 +65,28 @@ def too_long(kernel: Snapshot) -> Refusal:
 
 
 def check_limits(kernel: Snapshot) -> None:
-    _measure(kernel, {})
+    _measure(kernel, {}, _may_outline(kernel))
 
 
-def _measure(function: Snapshot, known: dict[Snapshot, _Extent]) -> _Extent:
+def outlined_in(kernel: Snapshot) -> Outlined:
+    """In place, a helper gets the better proofs and code. A signature asks for those."""
+    extent = _measure(kernel, {}, may_outline := _may_outline(kernel))
+    is_needed = extent.expanded > (_LARGE if kernel.binding else STATEMENT_LIMIT)
+    if not may_outline or not (kernel.binding or is_needed):
+        return Outlined()
+    often = (helper for helper, count in extent.calls.items() if is_needed or count >= _OFTEN)
+    return Outlined(frozenset(filter(_is_separable, often)), is_needed)
+
+
+def _may_outline(kernel: Snapshot) -> bool:
+    return not (kernel.options and kernel.options.strict)
+
+
+def _is_separable(helper: Snapshot) -> bool:
+    return not helper.signature and helper.is_closed
+
+
+def _measure(function: Snapshot, known: dict[Snapshot, _Extent], may_outline: bool) -> _Extent:
     if function in known:
         return known[function]
     total, definition = _Extent(), function.source.definition
@@ -67,10 +97,16 @@ def _measure(function: Snapshot, known: dict[Snapshot, _Extent]) -> _Extent:
             message = f"an expression in {function.name} is over {EXPRESSION_DEPTH_LIMIT} deep"
             raise function.source.refusal("too-large", message, definition, "name its parts")
         callee = function.outside.get(dotted_name(node) or "")
-        inner = _measure(callee, known) if isinstance(callee, Snapshot) else _Extent()
+        inner = _Extent()
+        if isinstance(callee, Snapshot):
+            inner = _measure(callee, known, may_outline)
+            total.calls.update([callee])
+            total.calls.update(inner.calls)
+        is_in_place = not (may_outline and isinstance(callee, Snapshot) and _is_separable(callee))
         loops += isinstance(node, _LOOPS)
-        total.statements += isinstance(node, ast.stmt) + inner.statements
-        total.nodes += isinstance(node, ast.expr) + inner.nodes
+        total.statements += isinstance(node, ast.stmt) + inner.statements * is_in_place
+        total.nodes += isinstance(node, ast.expr) + inner.nodes * is_in_place
+        total.expanded += isinstance(node, ast.stmt) + inner.expanded
         total.blocks = max(total.blocks, blocks + inner.blocks + isinstance(callee, Snapshot))
         total.loops = max(total.loops, loops + inner.loops)
         for child in ast.iter_child_nodes(node):

@@ -19,15 +19,13 @@ from sureloop.frontend.building.values import (
     Value,
 )
 from sureloop.frontend.finishing import storage
+from sureloop.frontend.finishing.blocks import finished, own_guards
 from sureloop.frontend.finishing.domains import domain_of, guard_domains
-from sureloop.frontend.finishing.exits import structure_exits
-from sureloop.frontend.finishing.scalars import declare_scalars
 from sureloop.frontend.flow.array_choices import copy_chosen
 from sureloop.frontend.flow.joins import for_each_option
 from sureloop.frontend.frame import Frame, Unit
 from sureloop.frontend.inference.assumptions import Inquiry, Specialiser
-from sureloop.frontend.library.atomics import drop_unread_results
-from sureloop.frontend.limits import OutOfFuel, check_limits, too_deep, too_long
+from sureloop.frontend.limits import OutOfFuel, check_limits, outlined_in, too_deep, too_long
 from sureloop.frontend.python.bound_parameters import bind_parameters, check_preconditions
 from sureloop.frontend.python.calls import read_call
 from sureloop.frontend.python.contracts import axis_limits
@@ -129,7 +127,7 @@ def _function(
         own = replace(options, derivatives=tuple(earlier))
         primal = callees(snapshot.primal, own, index_types, order=order + 1)
         adjoint = adjoint_of(primal, last, is_last=not order)
-        adjoint = replace(adjoint, body=_own_guards(adjoint.body))
+        adjoint = replace(adjoint, body=own_guards(adjoint.body))
         if not order:
             check_wellformed(adjoint)
         return adjoint
@@ -150,9 +148,8 @@ def _function(
             raise snapshot.source.refusal("bad-signature", message, definition, "annotate it")
     sizes = {name: ir.Var(name) for name in signature.sizes}
     builder = Builder(order)
-    frame = _Reader(
-        Unit(builder, options, sizes, callees, Specialiser(builder, inquiry), binding), snapshot
-    )
+    unit = Unit(builder, options, sizes, callees, Specialiser(builder, inquiry), binding)
+    frame = _Reader(replace(unit, outlined=outlined_in(snapshot)), snapshot)
     frame.unit.frames.append(frame)
     at, widths = frame.at(definition), iter(index_types)
 
@@ -243,8 +240,7 @@ def _function(
     blocks[0] = walk.rewrite_statements(blocks[0], as_precondition)
     if any(isinstance(s, ir.Call) for block in blocks for s in walk.statements(block)):
         blocks[0] = axis_limits(arrays, at) + blocks[0]
-    blocks = [drop_unread_results(declare_scalars(structure_exits(block))) for block in blocks]
-    checks, work = map(_own_guards, blocks)
+    checks, work = map(finished, blocks)
     function = ir.Function(
         snapshot.name,
         declared,
@@ -281,19 +277,3 @@ def _arrays_involved(check: ir.Check, arrays: list[ir.Array]) -> list[str]:
     used = set(walk.variables(check.condition))
     read = {cell.array for cell in walk.cells((check,))}
     return [a.name for a in arrays if a in read or used.intersection(walk.variables(*a.shape))]
-
-
-def _own_guards(block: Block) -> Block:
-    """Give each copy of an expression a guard of its own, so that each is proved by itself."""
-
-    def renew(expr: Expr) -> Expr:
-        if isinstance(expr, ir.Op) and expr.guard:
-            return replace(expr, guard=replace(expr.guard))
-        return expr
-
-    def renew_check(check: ir.Stmt) -> Block:
-        return (
-            replace(check, guard=replace(check.guard)) if isinstance(check, ir.Check) else check,
-        )
-
-    return walk.rewrite_statements(walk.rewrite_block(block, renew), renew_check)

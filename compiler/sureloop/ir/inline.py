@@ -1,10 +1,15 @@
 """Replaces calls by their callees' bodies."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
 
+from sureloop.errors import refusal
 from sureloop.ir import build, domains, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
+
+_STATEMENT_LIMIT = 100_000
 
 
 def instantiate(block: Block, call: ir.Call) -> Block:
@@ -30,12 +35,57 @@ def for_each_passed(call: ir.Call, parameter: ir.Array, view: ir.View, body: Blo
     return build.loops_over(view.axes, view.shape, body)
 
 
-def inline_calls(block: Block, body_of: Callable[[ir.Function], Block]) -> Block:
-    """`body_of` gives a callee's body with no calls left in it."""
+def inline_calls(block: Block, body_of: Callable[[ir.Function], Block | None]) -> Block:
+    """`body_of` gives a callee's body with its own calls inlined, or None if the call stays."""
 
     def inline(statement: Stmt) -> Block:
-        if isinstance(statement, ir.Call):
-            return instantiate(body_of(statement.callee), statement)
+        if isinstance(statement, ir.Call) and (body := body_of(statement.callee)) is not None:
+            return instantiate(body, statement)
         return (statement,)
 
     return walk.rewrite_statements(block, inline)
+
+
+def calls_in(block: Block) -> list[ir.Call]:
+    return [statement for statement in walk.statements(block) if isinstance(statement, ir.Call)]
+
+
+def reached_by(function: ir.Function) -> list[ir.Function]:
+    """Itself, and each function that it may call."""
+    found = [function]
+    for caller in found:
+        callees = dict.fromkeys(call.callee for call in calls_in(caller.entry + caller.body))
+        found += [callee for callee in callees if callee not in found]
+    return found
+
+
+def require_inlinable(function: ir.Function) -> None:
+    """Helpers that each call the next twice would take exponential time."""
+
+    @cache
+    def size(own: ir.Function) -> int:
+        inside = walk.statements(own.body)
+        return sum(size(s.callee) if isinstance(s, ir.Call) else 1 for s in inside)
+
+    if calls_in(function.body) and size(function) > _STATEMENT_LIMIT:
+        message = f"this needs the calls of {function.name} in place, and it is too large for that"
+        raise refusal("too-large", message, function.position, "call its parts from Python")
+
+
+def without_calls(function: ir.Function) -> ir.Function:
+    """Of a checked function, whose callers have checked their callees' preconditions."""
+
+    @cache
+    def whole(own: ir.Function) -> Block:
+        return inline_calls(own.body, lambda callee: without_preconditions(whole(callee)))
+
+    require_inlinable(function)
+    return replace(function, body=whole(function)) if calls_in(function.body) else function
+
+
+def without_preconditions(block: Block) -> Block:
+    def keep(statement: Stmt) -> Block:
+        checked = isinstance(statement, ir.Check) and statement.guard.kind == "precondition"
+        return () if checked else (statement,)
+
+    return walk.rewrite_statements(block, keep)

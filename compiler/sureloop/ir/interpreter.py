@@ -252,6 +252,7 @@ class Machine:
         owners: dict[object, tuple[int, bool]] = {}
         for number, ((array, view), store) in enumerate(zip(passed, stores, strict=True)):
             self.storage[array] = store
+            store.written |= callee.is_outlined and bool(array.shape)
             store.places = self.places(array, flat=False) if array.domain else None
             for at in _each_cell(store):
                 self.values.update(zip(view.axes, at, strict=True))

@@ -39,6 +39,7 @@ class _LoweredMachine(Machine):
     def __init__(self, function: ir.Function, steps: float) -> None:
         super().__init__(steps)
         self.strides = function.strides
+        self.firsts: dict[ir.Array, int] = {}  # where a callee's array starts in its caller's
         self.offsets: dict[Storage, dict[int, Place]] = {}
 
     def given(self, array: ir.Array, cells: Cells) -> Storage:
@@ -79,13 +80,27 @@ class _LoweredMachine(Machine):
             case _:
                 super().execute(statement)
 
+    def call(self, call: ir.Call) -> None:
+        if self.strides is None:
+            return super().call(call)
+        callee = call.callee
+        received = *callee.sizes, *callee.scalars, *(callee.strides or ())
+        self.values.update(zip(received, list(map(self.evaluate, call.values)), strict=True))
+        for array, view in zip(callee.arrays, call.views, strict=True):
+            self.storage[array] = self.storage_of(view.cell.array)
+            offset = sum(map(self.evaluate, view.cell.indices))
+            self.firsts[array] = self.firsts.get(view.cell.array, 0) + offset
+        return self.run(callee.body)
+
     def locate(self, cell: ir.Load) -> tuple[Storage, Place]:
+        if cell.array in self.firsts and not cell.indices:
+            return self.at_offset(cell, 0)
         if self.strides is None or not cell.indices:
             return super().locate(cell)
         return self.at_offset(cell, self.evaluate(cell.indices[0]))
 
     def at_offset(self, cell: ir.Load, offset: int) -> tuple[Storage, Place]:
-        store = self.storage_of(cell.array)
+        store, offset = self.storage_of(cell.array), offset + self.firsts.get(cell.array, 0)
         if store in self.offsets:
             if offset in self.offsets[store]:
                 return store, self.offsets[store][offset]

@@ -402,8 +402,8 @@ class Call:
     """The caller has already checked the callee's contract, in statements of its own."""
 
     callee: Function
-    values: tuple[Expr, ...]  # for the callee's sizes, then its scalars
-    views: tuple[View, ...]  # for its arrays, then its result
+    values: tuple[Expr, ...]  # for the callee's sizes, its scalars and then any `strides`
+    views: tuple[View, ...]  # for its arrays, then its result; with strides, only the first cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -422,6 +422,8 @@ class Function:
     fast: bool = False  # its numerics
     is_lenient: bool = False  # a guard that only some other call would fail is no refusal
     foreign: Foreign | None = None  # what runs in the place of its body
+    # It is a helper, whose output arrays start as zeros. On a CPU a call of it stays a call.
+    is_outlined: bool = False
     # Once every cell has one index: the vars that a call supplies, with their arrays and axes.
     strides: Mapping[Var, tuple[str, int]] | None = None
 

@@ -8,11 +8,10 @@ A `Borrow` gives the cells a fixed shape for the length of its body, so the chec
 scheduler see an array like any other. Ordinary variables carry the lengths.
 """
 
-from collections.abc import Iterator
-
 from sureloop.errors import Position
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.inline import reached_by
 from sureloop.ir.nodes import Block
 from sureloop.language.types import U64
 
@@ -34,17 +33,9 @@ def uses_slots(block: Block) -> bool:
 
 def move_in(function: ir.Function) -> ir.Move | None:
     """The first in it or in what it calls. Only the CPU's plain build takes such a function."""
-    return next(_moves(function, {function}), None)
+    inside = (s for own in reached_by(function) for s in walk.statements(own.entry + own.body))
+    return next((statement for statement in inside if isinstance(statement, ir.Move)), None)
 
 
 def reason(move: ir.Move) -> str:
     return f"the shape of {move.slot.array.name} changes at run time"
-
-
-def _moves(function: ir.Function, seen: set[ir.Function]) -> Iterator[ir.Move]:
-    for statement in walk.statements(function.entry + function.body):
-        if isinstance(statement, ir.Move):
-            yield statement
-        elif isinstance(statement, ir.Call) and statement.callee not in seen:
-            seen.add(statement.callee)
-            yield from _moves(statement.callee, seen)

@@ -1,6 +1,6 @@
 """Generic traversals, so that no pass has to remember to descend."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from sureloop.ir import nodes as ir
@@ -316,6 +316,18 @@ def _declaring(statement: ir.Local | ir.Borrow, new: Mapping[ir.Array, ir.Array]
     if isinstance(statement, ir.Local):
         return ir.Local(arrays, statement.body)
     return replace(statement, array=arrays[0])
+
+
+def without_locals(block: Block, arrays: Collection[ir.Array]) -> Block:
+    """Takes out their declarations."""
+
+    def undeclare(local: Stmt) -> Block:
+        if not isinstance(local, ir.Local) or not any(array in arrays for array in local.arrays):
+            return (local,)
+        kept = tuple(array for array in local.arrays if array not in arrays)
+        return (ir.Local(kept, local.body),) if kept else local.body
+
+    return rewrite_statements(block, undeclare)
 
 
 def replace_arrays(block: Block, arrays: Mapping[ir.Array, ir.Array]) -> Block:

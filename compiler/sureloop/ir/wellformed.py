@@ -99,9 +99,12 @@ class _Verifier:
             case ir.Exit(label):
                 _require(label in self.scope, "an exit from outside its block")
             case ir.Call(callee, values, views):
-                _require(len(values) == len(callee.sizes + callee.scalars), "a call lacks values")
+                wanted = (*callee.sizes, *callee.scalars, *(callee.strides or ()))
+                _require(len(values) == len(wanted), "a call lacks values")
                 forms = [(view.cell.type.strong, len(view.shape)) for view in views]
-                expected = [(array.type.strong, len(array.shape)) for array in callee.arrays]
+                expected = [
+                    (a.type.strong, len(a.shape) * (not self.is_flat)) for a in callee.arrays
+                ]
                 _require(forms == expected, "a call with the wrong arrays")
         return ()
 

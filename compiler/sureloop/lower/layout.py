@@ -3,11 +3,11 @@
 y[i, j] = mask[i]  ->  y[i * y_stride0 + j] = u8(mask[i] != 0)
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
-from sureloop.ir import build, domains, walk
+from sureloop.ir import build, domains, views, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.language.types import BOOL, Type
@@ -16,8 +16,13 @@ from sureloop.lower.packing import Packing
 _BYTE = Type("u", 8)
 
 
-def flatten_layout(function: ir.Function, unit_axes: Mapping[ir.Array, int | None]) -> ir.Function:
-    layout, supplied, body = _Layout(), {}, function.body
+def flatten_layout(
+    function: ir.Function,
+    unit_axes: Mapping[ir.Array, int | None],
+    callee: Callable[[ir.Call], ir.Function],
+) -> ir.Function:
+    """`callee` lowers what a call calls, for the layouts of its arguments."""
+    layout, supplied, body = _Layout(callee), {}, function.body
     for array in function.arrays:
         if domains.is_flat(array):
             layout.packings[array] = Packing(array)
@@ -34,7 +39,8 @@ def flatten_layout(function: ir.Function, unit_axes: Mapping[ir.Array, int | Non
 
 
 class _Layout:
-    def __init__(self) -> None:
+    def __init__(self, callee: Callable[[ir.Call], ir.Function]) -> None:
+        self.callee = callee
         self.strides: dict[ir.Array, list[Expr]] = {}
         self.packings: dict[ir.Array, Packing] = {}
         self.as_bytes: dict[ir.Array, ir.Array] = {}
@@ -75,7 +81,19 @@ class _Layout:
         ]
         return tuple(map(self.statement, kept))
 
+    def call(self, call: ir.Call) -> ir.Call:
+        callee, firsts, steps = self.callee(call), [], dict[str, list[Expr]]()
+        for array, view in zip(callee.arrays, call.views, strict=True):
+            flat = replace(view, cell=self.cell(view.cell))
+            starts = tuple(views.start_of(flat, offset) for offset in flat.cell.indices)
+            firsts.append(ir.View(replace(flat.cell, indices=starts), (), ()))
+            steps[array.name] = views.steps_of(flat, flat.cell.indices[0]) or [] if starts else []
+        strides = (steps[name][axis] for name, axis in (callee.strides or {}).values())
+        return ir.Call(callee, (*map(self.expression, call.values), *strides), tuple(firsts))
+
     def statement(self, statement: Stmt) -> Stmt:
+        if isinstance(statement, ir.Call):
+            return self.call(statement)
         if isinstance(statement, ir.Store):
             target, value = self.cell(statement.target), self.expression(statement.value)
             same = target.type == statement.target.type

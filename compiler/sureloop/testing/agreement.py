@@ -19,7 +19,7 @@ from sureloop.capture.versions import MISS, attempt_for
 from sureloop.check.facts import Fact
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
-from sureloop.ir.inline import inline_calls
+from sureloop.ir.inline import inline_calls, reached_by
 from sureloop.ir.interpreter import Fault, Observer, OutOfSteps, interpret
 from sureloop.language.sizes import evaluate
 from sureloop.testing import rounding
@@ -245,7 +245,13 @@ def few_lines(limit: int = 0) -> Iterator[None]:
 
 
 def _whole(function: ir.Function) -> ir.Block:
-    return inline_calls(function.entry + function.body, _whole)
+    """Each outlined helper comes once, at the end."""
+
+    def in_place(own: ir.Function) -> ir.Block:
+        return inline_calls(own.entry + own.body, lambda f: None if f.is_outlined else in_place(f))
+
+    apart = (f for f in reached_by(function) if f is function or f.is_outlined)
+    return tuple(statement for each in apart for statement in in_place(each))
 
 
 def _operations(function: ir.Function) -> list[ir.Op]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
+from sureloop.ir.inline import reached_by
 from sureloop.ir.instrumentation import Stage
 from sureloop.ir.interpreter import Fault, interpret
 from sureloop.ir.lowered_interpreter import interpret_lowered
@@ -46,12 +47,9 @@ def first_change(
 
 
 def _may_reorder(function: ir.Function) -> bool:
-    inside = list(walk.statements(function.body))
-    return (
-        any(isinstance(e, ir.Op) and e.loose for e in walk.all_expressions(function.body))
-        or any(isinstance(s, ir.Atomic) and s.loose for s in inside)
-        or any(isinstance(s, ir.Call) and _may_reorder(s.callee) for s in inside)
-    )
+    body = tuple(statement for own in reached_by(function) for statement in own.body)
+    is_loose = any(isinstance(e, ir.Op) and e.loose for e in walk.all_expressions(body))
+    return is_loose or any(isinstance(s, ir.Atomic) and s.loose for s in walk.statements(body))
 
 
 def _outcome(

@@ -1,4 +1,4 @@
-"""Nothing moves across a foreign call, or a statement on a slot. Their accesses are not all seen.
+"""Nothing moves across a call, or a statement on a slot. Their accesses are not all seen.
 
 The code between those is scheduled piece by piece, and the loops around them keep their order.
 """
@@ -11,11 +11,12 @@ from sureloop.errors import refusal
 from sureloop.ir import nodes as ir
 from sureloop.ir import slots, walk
 from sureloop.ir.foreign import foreign_calls, has_foreign_call
+from sureloop.ir.inline import calls_in
 from sureloop.ir.nodes import Block, Stmt
 
 
 def has_barrier(block: Block) -> bool:
-    return has_foreign_call(block) or slots.uses_slots(block)
+    return has_foreign_call(block) or slots.uses_slots(block) or bool(calls_in(block))
 
 
 def between_barriers(block: Block, change: Callable[[Block], Block]) -> Block:

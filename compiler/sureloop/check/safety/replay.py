@@ -11,6 +11,7 @@ from sureloop.check.safety.terms import Symbol
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.domains import is_flat, stored_shape
+from sureloop.ir.inline import reached_by
 from sureloop.ir.interpreter import Fault, OutOfSteps, interpret
 
 _STEP_LIMIT = 20_000
@@ -46,11 +47,8 @@ def replay(
 
 
 def _reads_hidden(function: ir.Function) -> bool:
-    block = function.entry + function.body
-    calls = (s for s in walk.statements(block) if isinstance(s, ir.Call))
-    return any(cell.array.is_hidden for cell in walk.cells(block)) or any(
-        map(_reads_hidden, {call.callee for call in calls})
-    )
+    cells = (cell for f in reached_by(function) for cell in walk.cells(f.entry + f.body))
+    return any(cell.array.is_hidden for cell in cells)
 
 
 def _arguments(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from sureloop.check import ledger
 from sureloop.check.audit.statements import Hint, audit
-from sureloop.check.facts import Fact
+from sureloop.check.facts import Fact, leniently
 from sureloop.check.ledger import Entry
 from sureloop.check.safety.guards import decide
 from sureloop.check.safety.invariants import Invariant
@@ -38,8 +38,7 @@ def reach_verdicts(function: ir.Function, entry_of: Callable[[ir.Function], Entr
     for obligation in conditions.obligations:
         if obligation.guard not in promises.sources:
             fact = decide(obligation, prover)
-            if function.is_lenient and fact.status == "refuted":
-                fact = Fact(fact.kind, "guarded", "run", fact.statement, fact.position)
+            fact = leniently(fact) if function.is_lenient else fact
             decided.setdefault(obligation.guard, []).append(fact)
     races = [
         fact

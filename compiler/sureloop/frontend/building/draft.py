@@ -46,6 +46,7 @@ class Builder:
         self.derivative_order = derivative_order  # how many times its code will be differentiated
         self.draft: Draft = []
         self.scope: list[ir.Var | ir.Array] = []
+        self.indices: list[ir.Var] = []  # of the counted loops that are open
         self.facts = Facts()
 
     def emit(self, item: "Stmt | Diagnostic | Draft") -> None:
@@ -60,10 +61,11 @@ class Builder:
         self.facts.rows = list(known)
         self.draft = []
         self.scope += declared
+        around, self.indices = self.indices, [*self.indices, *declared]
         try:
             yield self.draft
         finally:
-            self.draft, self.facts.rows = outer, known
+            self.draft, self.facts.rows, self.indices = outer, known, around
             del self.scope[depth:]
 
     def declare(self, array: ir.Array) -> None:

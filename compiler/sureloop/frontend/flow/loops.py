@@ -94,6 +94,7 @@ def read_for(frame: Frame, node: ast.For, bind: Bind) -> None:
     names = [part.id for part in ast.walk(node.target) if isinstance(part, ast.Name)]
     index = ir.Var(shown_name(names[0]) if names else "k")
     shown: Expr | None = None
+    frame.unit.claimed.update([index] * sequence.claimed)
     if sequence.is_of_tuple:
         frame.unit.over_tuples.add(index)
         # Its items are often offsets, and slices by constants are much the best.

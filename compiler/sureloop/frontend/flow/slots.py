@@ -15,9 +15,9 @@ from sureloop.frontend.flow import loans
 from sureloop.frontend.flow.contexts import Contexts, Unsettled, entered, varies
 from sureloop.frontend.flow.homes import Homing, standard
 from sureloop.frontend.frame import Edge, Frame, shown_name
-from sureloop.frontend.indexing import arrays, elementwise
+from sureloop.frontend.indexing import elementwise
 from sureloop.frontend.numbers.variables import VARIES
-from sureloop.ir import build, walk
+from sureloop.ir import build, views, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.ir.slots import move, new_slot
@@ -53,7 +53,7 @@ class Slotting(Homing):
         contexts, unit, array = self.contexts, self.frame.unit, view.cell.array
         owner = contexts.owner(array)
         is_alone, is_plain = self.held[owner] == 1, array is contexts.original(array)
-        is_strided = all(arrays.steps_of(view, index) is not None for index in view.cell.indices)
+        is_strided = all(views.steps_of(view, index) is not None for index in view.cell.indices)
         lasts = contexts.original(array) in self.frame.builder.scope or owner.contents is not None
         if not lasts and (owner.layout or owner.bound is not None or owner in unit.read_only):
             raise Unsettled({name: VARIES})
@@ -82,9 +82,9 @@ class Slotting(Homing):
                 indices.append(index)
                 shape[axis] = home.shape[number]
                 continue
-            if (steps := arrays.steps_of(view, index)) is None:
+            if (steps := views.steps_of(view, index)) is None:
                 raise Unsettled({name: VARIES})
-            index = carried(f"start{number}", arrays.start_of(view, index))
+            index = carried(f"start{number}", views.start_of(view, index))
             for var, step, count in zip(view.axes, steps, view.shape, strict=True):
                 if step not in (build.ZERO, build.ONE):
                     # With no second cell, nothing keeps a step from growing until it overflows.

@@ -15,13 +15,13 @@ from sureloop.frontend.frame import Frame
 from sureloop.frontend.indexing import arrays, elementwise
 from sureloop.frontend.numbers.arithmetic import Arithmetic
 from sureloop.frontend.python import flat_arguments
-from sureloop.frontend.python.foreign import has_strides
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.extents import formula
 from sureloop.ir.inline import instantiate
 from sureloop.ir.nodes import Block, Expr
 from sureloop.ir.printer import show
+from sureloop.ir.views import has_strides
 from sureloop.language.annotations import Intent
 from sureloop.language.sizes import SIZE_LIMIT, Extent, degree, size_names
 from sureloop.language.types import I32, I64
@@ -97,8 +97,30 @@ def call_kernel(
         values,
         tuple(map(frame.unit.storage.view, passed)),
     )
-    builder.emit([*contract.preconditions(call), call])
+    builder.emit([*preconditions(call, frame.at(node)), call])
     return tuple(results) if len(results) > 1 else results[0] if results else NONE
+
+
+def as_size(frame: Frame, size: Expr, callee: str, name: str, node: ast.AST) -> Expr:
+    if size not in frame.unit.sizes.values():
+        what, contract = f"{callee}'s {name}", _Contract(frame, callee, node, {})
+        contract.require(
+            "ge", size, build.ZERO, f"{what} is not negative", f"{what} can be negative"
+        )
+        frame.builder.emit(below_limit(size, "overflow", what, frame.at(node)))
+    return size
+
+
+def preconditions(call: ir.Call, at: Position) -> Block:
+    def oblige(statement: ir.Stmt) -> Block:
+        if isinstance(statement, ir.Check) and statement.guard.kind == "precondition":
+            whose, old = f"{call.callee.name}'s precondition", statement.guard
+            kind = "overflow" if old.at_call else "assert"
+            guard = ir.Guard(kind, f"{whose} {old.claim}", at, True, f"{whose} {old.fault}")
+            return (replace(statement, guard=guard),)
+        return (statement,)
+
+    return walk.rewrite_statements(instantiate(call.callee.entry, call), oblige)
 
 
 def below_limit(size: Expr, kind: str, what: str, at: Position) -> ir.Check:
@@ -150,7 +172,7 @@ def _apart(one: tuple[Expr, Expr, int], other: tuple[Expr, Expr, int]) -> list[E
 class _Contract:
     frame: Frame
     callee: str
-    node: ast.Call
+    node: ast.AST
     sizes: dict[str, Expr]
 
     def mismatch(self, problem: str) -> Refusal:
@@ -230,12 +252,7 @@ class _Contract:
                 raise self.mismatch(
                     f"no argument determines its size {name}, so pass it by keyword"
                 )
-            if (size := self.sizes[name]) not in self.frame.unit.sizes.values():
-                what, zero = f"{self.callee}'s {name}", build.ZERO
-                self.require("ge", size, zero, f"{what} is not negative", f"{what} can be negative")
-                self.frame.builder.emit(
-                    below_limit(size, "overflow", what, self.frame.at(self.node))
-                )
+            as_size(self.frame, self.sizes[name], self.callee, name, self.node)
 
     def check_array(self, parameter: Parameter, view: ir.View) -> None:
         array = view.cell.array
@@ -282,14 +299,3 @@ class _Contract:
         if parameter.domain:
             elementwise.assign(self.frame, view, build.ZERO, self.node)
         return view
-
-    def preconditions(self, call: ir.Call) -> Block:
-        def oblige(statement: ir.Stmt) -> Block:
-            if isinstance(statement, ir.Check) and statement.guard.kind == "precondition":
-                whose, old = f"{self.callee}'s precondition", statement.guard
-                kind = "overflow" if old.at_call else "assert"
-                guard = self.guard(kind, f"{whose} {old.claim}", f"{whose} {old.fault}")
-                return (replace(statement, guard=guard),)
-            return (statement,)
-
-        return walk.rewrite_statements(instantiate(call.callee.entry, call), oblige)

@@ -1,4 +1,4 @@
-"""Calls of the user's own functions. A plain function is read in place."""
+"""Calls of the user's own functions. A plain function is read in place, or else outlined."""
 
 import ast
 import inspect
@@ -14,7 +14,7 @@ from sureloop.frontend.finishing.scalars import forgetting
 from sureloop.frontend.flow import joins
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.numbers import unions, variables
-from sureloop.frontend.python import numba_calls, numba_types, outside
+from sureloop.frontend.python import numba_calls, numba_types, outlining, outside
 from sureloop.frontend.python.contracts import call_kernel
 from sureloop.frontend.python.statements import RETURNED
 from sureloop.ir import nodes as ir
@@ -51,7 +51,7 @@ def call_function(
         return call_numba(frame, callee, arguments, node)
     if callee.options:
         options = replace(callee.options, fast=callee.options.fast and options.fast)
-    return read_in_place(frame, callee, arguments, node, options, frame.site)
+    return _call(frame, callee, arguments, node, options)
 
 
 def _outputs(helper: NumbaHelper, count: int, keywords: dict[str, Value]) -> list[Value]:
@@ -69,7 +69,7 @@ def call_numba(frame: Frame, callee: Snapshot, arguments: dict[str, Value], node
 
     def read(values: list[Value]) -> Value:
         named = dict(zip(names, values, strict=True))
-        return read_in_place(frame, callee, named, node, options, frame.site, callee.numba)
+        return _call(frame, callee, named, node, options, callee.numba)
 
     given = [arguments[name] for name in names]
     return numba_calls.call(frame, callee.numba, callee.name, read, given, node)
@@ -98,6 +98,24 @@ def matched(
     combine, rest = frame.arithmetic(node).binary, callee.source.definition.args.vararg
     defaults = {n: outside.thaw(frame, v, n, combine) for n, v in callee.defaults.items()}
     return {**defaults, **({rest.arg: ()} if rest else {}), **given}
+
+
+def _call(
+    frame: Frame,
+    callee: Snapshot,
+    arguments: dict[str, Value],
+    node: ast.AST,
+    options: Options,
+    numba: NumbaHelper | None = None,
+) -> Value:
+    def read(caller: Frame, given: dict[str, Value]) -> Value:
+        return read_in_place(caller, callee, given, node, options, frame.site, numba)
+
+    if frame.site or callee not in frame.unit.outlined.helpers:
+        return read(frame, arguments)
+    return outlining.call(
+        frame, callee, (options, bool(numba), bool(frame.numba)), arguments, read, node
+    )
 
 
 def read_in_place(

@@ -28,10 +28,10 @@ from sureloop.frontend.flow.contexts import first_of
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.indexing import arrays, elementwise
 from sureloop.frontend.numbers import unions
-from sureloop.ir import build, walk
+from sureloop.ir import build, views, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.extents import extent_of, formula
-from sureloop.ir.nodes import Block, Expr, Stmt
+from sureloop.ir.nodes import Block, Expr
 from sureloop.language.annotations import Intent
 from sureloop.language.sizes import Extent, Size
 from sureloop.language.types import I64, Type
@@ -209,14 +209,10 @@ class Results:
         return Returns(tuple(distinct), tuple(outputs), rooms, scalar, retyped), arrays
 
     def applied(self, block: Block) -> Block:
-        def undeclare(local: Stmt) -> Block:
-            is_output = isinstance(local, ir.Local) and local.arrays[0] in self.stand_ins
-            return walk.blocks(local)[0] if is_output else (local,)
-
         if not self.stand_ins:
             return block
         block = walk.replace_arrays(block, self.frame.unit.storage.aliases)
-        return walk.replace_arrays(walk.rewrite_statements(block, undeclare), self.stand_ins)
+        return walk.replace_arrays(walk.without_locals(block, self.stand_ins), self.stand_ins)
 
 
 class _Exit:
@@ -268,9 +264,9 @@ class _Exit:
             self.bases[array] = recipes.Whole(array.name) if is_argument else self.copied(whole)
         if array is view.cell.array and arrays.is_whole(view):
             return self.bases[array]
-        rows = [row for i in view.cell.indices if (row := arrays.steps_of(view, i)) is not None]
+        rows = [row for i in view.cell.indices if (row := views.steps_of(view, i)) is not None]
         steps = [step for column in zip(*rows, strict=True) for step in column]
-        start = [arrays.start_of(view, index) for index in view.cell.indices]
+        start = [views.start_of(view, index) for index in view.cell.indices]
         if array is not view.cell.array or len(rows) < len(start):
             message = f"this returns a view of {array.name} that has no strides of its own"
             raise self.frame.refuse("unsupported", message, self.node, "return a .copy() of it")
