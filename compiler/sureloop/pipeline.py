@@ -135,7 +135,15 @@ class Unit:
         return unit.lowered
 
     def apply(self, change: Callable[..., Block], *more: object) -> Block:
-        return between_barriers(self.body, lambda block: change(block, *more))
+        return between_barriers(self.body, lambda block, _: change(block, *more))
+
+    def apply_knowing(self, change: Callable[..., Block], *more: object) -> Block:
+        """The change also takes each block's surroundings."""
+        known = self.known
+        return between_barriers(
+            self.body,
+            lambda block, threaded: change(block, replace(known, threaded=threaded), *more),
+        )
 
 
 @dataclass(frozen=True)
@@ -204,12 +212,12 @@ SCHEDULING = (
     # On a GPU the ends of a loop would cost launches of their own.
     Pass("peel_loops", lambda u: u.apply(peel_loops, u.function.sizes), (AUTOMATIC, CPU)),
     Pass("scatter_atomically", lambda u: u.apply(scatter_with_atomics), (AUTOMATIC, GPU)),
-    Pass("schedule", lambda u: u.apply(u.regions.schedule, u.known), (AUTOMATIC,)),
+    Pass("schedule", lambda u: u.apply_knowing(u.regions.schedule), (AUTOMATIC,)),
     Pass("schedule_by_hand", _by_hand, (lambda u: not u.is_automatic,)),
     Pass("if_convert", lambda u: if_convert(u.body)),
     Pass(
         "vectorise_searches",
-        lambda u: u.apply(vectorise_searches, u.known, u.setting),
+        lambda u: u.apply_knowing(vectorise_searches, u.setting),
         (AUTOMATIC, CPU),
     ),
     Pass("schedule_callees", _schedule_callees, (lambda u: calls_in(u.body),)),

@@ -1,6 +1,7 @@
 """Arrays as values: a name holds arrays whose shapes only the run can tell."""
 
 import os
+import textwrap
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,7 @@ from sureloop.ir import walk
 from sureloop.ir.interpreter import Fault, interpret
 from sureloop.language.types import F64
 from tests.plain import growing_programs
-from tests.plain.comparing import assert_alike
+from tests.plain.comparing import assert_alike, assert_as_numpy
 from tests.support import cases, kernel_from, refusal_codes
 from tests.support.interpreting import interpreted
 
@@ -95,6 +96,9 @@ PROGRAMS = """
             x[0] += 1
         return x
 
+    def grown_by_a_helper_that_stores(x, picks):
+        return counted(x).sum() + counted(x[::-1])[1:].sum() if len(x) else None
+
     def previous_and_next(x, picks):
         older = newer = np.ones(1)
         for k in picks:
@@ -145,6 +149,21 @@ PROGRAMS = """
             level += 1
         return seen, level
 
+    def halved_on_two_axes(x, picks):
+        image = np.outer(x, picks[:19])
+        while min(image.shape) > 2:
+            rows, columns = image.shape[0] // 2, image.shape[1] // 2
+            image = image[: 2 * rows : 2, :columns] + image[1 : 2 * rows : 2, -columns:]
+        return image
+
+    def none_at_first(x, picks):
+        best = None
+        for k in picks:
+            own = x[x > k / 4 + 0.3]
+            if best is None or len(own) > len(best):
+                best = own
+        return best
+
     def chosen_range(x, picks):
         total = 0.0
         for lag in picks:
@@ -170,6 +189,12 @@ PROGRAMS = """
             x[k] += np.sum((x if k else x > 0.5) + (x + 1 if k > 1 else 0))
 """
 HELPERS = """
+def counted(values):
+    found = np.zeros(1)
+    while values[0] < 3:
+        values[0] += 0.4
+        found = np.append(found, values[0])
+    return found
 def with_room(buffer, count):
     if count < len(buffer):
         return buffer
@@ -229,6 +254,27 @@ def test_an_index_is_held_to_the_length_that_the_array_has_by_then():
     assert kernel(x, 1) == 2
     with pytest.raises(sl.GuardError, match="index = 2, length = 2"):
         kernel(x, 2)
+
+
+@pytest.mark.parametrize(("step", "has_threads"), [("sums[i] =", True), ("total +=", False)])
+def test_a_parallel_loop_with_its_own_arrays_gets_threads(step, has_threads):
+    source = f"""
+    def f(x: In[f64, n], sums: InOut[f64, n]) -> i64:
+        total = np.int64(0)
+        for i in sl.parallel(len(x)):
+            own = np.ones(1)
+            while len(own) < x[i]:
+                own = np.concatenate((own, own * 2))
+            {step} int(own.sum()) % 256
+        return total
+    """
+    kernel = kernel_from("@sl.kernel(overflow='wrap')\n" + textwrap.dedent(source).lstrip())
+    assert_as_numpy(kernel, np.arange(5000.0) % 300, np.zeros(5000))
+    body = compilation.scheduled(
+        kernel._snapshot, contiguous_variant(kernel._snapshot), "sse2"
+    ).body
+    loop = next(s for s in walk.statements(body) if isinstance(s, ir.For))
+    assert (loop.tag.mode is ir.Mode.THREADS) == has_threads
 
 
 def test_iterations_that_share_a_growing_array_race():

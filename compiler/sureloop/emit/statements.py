@@ -135,8 +135,9 @@ class Statements:
             case ir.Move():
                 return self.move(statement)
             case ir.Borrow(array, slot, body):
+                # Not __restrict, since its cells may move on and be borrowed again in its scope.
                 type, cells = type_name(array.type), self.name(array)
-                line = f"{type}* __restrict const {cells} = {self.text(slot)}.data<{type}>();"
+                line = f"{type}* const {cells} = {self.text(slot)}.data<{type}>();"
                 return braces("", [f"[[maybe_unused]] {line}", *self.block(body, jumps)])
         assert isinstance(statement, ir.Local)
         lines = [line for array in statement.arrays for line in self.declaration(array)]

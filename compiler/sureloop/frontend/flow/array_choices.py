@@ -23,6 +23,8 @@ _COMPREHENSIONS = ast.ListComp | ast.GeneratorExp
 def copy_chosen(frame: Frame, choice: Choice, older: Collection[object], node: ast.expr) -> Value:
     """`older` has the arrays from before the expression, for which there may be names."""
     unit, first = frame.unit, choice.options[0]
+    if len(choice.options) == 1 and isinstance(first, ir.View) and first.cell.array in unit.slots:
+        return entered(frame, first)
     views = [option for option in choice.options if isinstance(option, ir.View)]
     named = [
         a for view in views if (a := unit.storage.original(view.cell.array)) in older or a.intent
