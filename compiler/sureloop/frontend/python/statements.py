@@ -129,6 +129,8 @@ def _statement(frame: Frame, node: ast.stmt) -> None:
             frame.run(body)  # a kernel never warns
         case ast.Delete(targets) if all(isinstance(target, ast.Name) for target in targets):
             frame.names.update(dict.fromkeys(mentioned(node), UNBOUND))
+        case ast.Assign([ast.Name()], ast.IfExp() as choice) if _names_an_array(frame, choice):
+            frame.run(_as_if(frame, node, choice))
         case ast.Assign(targets, value):
             _assign(frame, targets, value, node)
         case ast.AnnAssign(target, value=ast.expr() as value):
@@ -165,6 +167,23 @@ def _statement(frame: Frame, node: ast.stmt) -> None:
             _require(frame, frame.condition(test), test, at.text, f"{at.text} can be false")
         case _:
             raise unsupported(frame, node)
+
+
+def _names_an_array(frame: Frame, choice: ast.IfExp) -> bool:
+    sides = (side for side in (choice.body, choice.orelse) if isinstance(side, ast.Name))
+    return any(isinstance(frame.names.get(side.id), ir.View) for side in sides)
+
+
+def _as_if(frame: Frame, node: ast.Assign, choice: ast.IfExp) -> list[ast.stmt]:
+    """The array that the name had is then free to be the new one's home, which saves a copy."""
+    if node not in frame.desugared:
+        sides: list[list[ast.stmt]] = [
+            [ast.copy_location(ast.Assign(node.targets, side), node)]
+            for side in (choice.body, choice.orelse)
+        ]
+        frame.desugared[node] = [ast.copy_location(ast.If(choice.test, *sides), node)]
+        frame.liveness.add(frame.desugared[node], frame.liveness.after[node])
+    return frame.desugared[node]
 
 
 def _is_errstate(frame: Frame, call: ast.Call) -> bool:
