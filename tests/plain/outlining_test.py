@@ -112,6 +112,11 @@ IN_PLACE = """
 """
 
 
+@pytest.fixture(autouse=True)
+def _fewer_calls_count_as_often(monkeypatch):
+    monkeypatch.setattr(limits, "_OFTEN", 8)
+
+
 def repeated(source, count=8):
     *head, last = source.splitlines()
     return kernel_from("\n".join([*head, *[last] * count, "    return x, a"]))

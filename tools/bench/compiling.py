@@ -46,7 +46,7 @@ f(np.ones(2500), np.ones((100, 7)), np.array([0, 2, 4]), np.array([0, 1, 0, 1]))
 SHAPES: dict[str, Callable[[int], str]] = {
     "A chain of slices": lambda n: "    x = 0.5 * (x[1:] + x[:-1])\n" * n,
     "Calls of an array helper": lambda n: "    x = helper(x, 0.5) + 1\n" * n,
-    "Branches that rebind an array": lambda n: "".join(
+    "Branches on data that rebind an array": lambda n: "".join(
         f"    x = x * 2 if a[{k}, 0] > 0 else x\n" for k in range(n)
     ),
     "Loop nests": lambda n: "".join(

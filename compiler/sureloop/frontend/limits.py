@@ -13,7 +13,7 @@ BLOCK_DEPTH_LIMIT = 64
 LOOP_DEPTH_LIMIT = 16
 EXPRESSION_DEPTH_LIMIT = 150
 
-_OFTEN, _LARGE = 8, 400  # calls of one helper, and statements with every call in place
+_OFTEN, _LARGE = 16, 400  # calls of one helper, and statements with every call in place
 _SHORTEN = "use loops in place of repeated code, or call its parts from Python"
 _LOOPS = ast.For | ast.While | ast.comprehension
 
@@ -71,10 +71,11 @@ def check_limits(kernel: Snapshot) -> None:
 def outlined_in(kernel: Snapshot) -> Outlined:
     """In place, a helper gets the better proofs and code. A signature asks for those."""
     extent = _measure(kernel, {}, may_outline := _may_outline(kernel))
-    is_needed = extent.expanded > (_LARGE if kernel.binding else STATEMENT_LIMIT)
+    is_needed = extent.expanded > STATEMENT_LIMIT
     if not may_outline or not (kernel.binding or is_needed):
         return Outlined()
-    often = (helper for helper, count in extent.calls.items() if is_needed or count >= _OFTEN)
+    least = 1 if extent.expanded > _LARGE else _OFTEN
+    often = (helper for helper, count in extent.calls.items() if count >= least)
     return Outlined(frozenset(filter(_is_separable, often)), is_needed)
 
 
