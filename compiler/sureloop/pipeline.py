@@ -220,7 +220,7 @@ SCHEDULING = (
         lambda u: u.apply_knowing(vectorise_searches, u.setting),
         (AUTOMATIC, CPU),
     ),
-    Pass("schedule_callees", _schedule_callees, (lambda u: calls_in(u.body),)),
+    Pass("schedule_callees", _schedule_callees),
 )
 
 CPU_LOWERING = (

@@ -26,7 +26,7 @@ TOO_LARGE = {
     "loops": (nest("for i{} in range(2):", 17), ""),
     "blocks": (nest("if x[0] > {}:", 70), ""),
     "expression": (["x[0] = " + "x[1] + (" * 160 + "1" + ")" * 160], ""),
-    "plain calls": (["g30(x)"], tree(30)),
+    "plain calls that stay in place": (["g30(x)"], tree(30).replace("+= 1", "+= n")),
     "kernel calls": (["g30(x)"], tree(30, "@sl.kernel\n")),
     "chain": (["g900(x)"], tree(900).replace("; h", "; # h")),
     "tuples": (["t = 1", *["t = t, t"] * 60], ""),
@@ -43,6 +43,7 @@ def test_what_is_within_the_limits_is_checked():
     assert kernel(nest("if x[0] > {}:", 60)).check().ok
     assert kernel(["x[0] = " + " + ".join(["x[1]"] * 140)]).check().ok
     assert kernel(["g4(x)"], tree(4)).check().ok
+    assert kernel(["g30(x)"], tree(30)).check().ok
 
 
 def test_a_temporary_that_is_too_large_raises_memory_error():
