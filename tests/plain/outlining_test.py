@@ -2,6 +2,7 @@
 
 import ast
 import os
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -145,6 +146,14 @@ def test_as_numpy_when_left_in_place(source):
     kernel, ours, theirs = repeated(source), arguments(), arguments()
     assert_alike((interpreted(kernel)(*ours), ours), (kernel.__wrapped__(*theirs), theirs))
     assert callees(kernel) == []
+
+
+def test_calls_that_differ_share_no_function():
+    source = "def h(p, e):\n    return p.a * p.b[e] - p.b\ndef f(x, ab, ba):\n"
+    source += "".join(f"    x = x + h(ab, {e}) + 3 * h(ba, {e})\n" for e in (1, 2, 3, -1))
+    x = np.arange(4.0)
+    pairs = (namedtuple("Pair", names)(x + 1, x * x) for names in ("a b", "b a"))
+    assert callees(assert_as_numpy(source + "    return x", x, *pairs))
 
 
 def test_a_few_calls_stay_in_place():

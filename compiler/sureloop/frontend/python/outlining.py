@@ -2,8 +2,6 @@
 
     y = step(x[1:], 0.5)   ->  call step(n - 1, 0.5, x[1:], t); y = t
 
-A signature is the arguments' types and ranks, their constants, and what the caller knows of their
-lengths and integers. Those facts are the callee's preconditions, which each caller must prove.
 Whatever a signature cannot describe is read in place: overlapping arguments, or a result that is
 a view. So is a helper that is small, or that a loop may want to vectorise or share among threads.
 """
@@ -12,51 +10,39 @@ import ast
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import count, permutations
 
-from sureloop.capture.groups import like
 from sureloop.capture.signature import Parameter, Signature
-from sureloop.capture.snapshot import Options, Snapshot, is_closed
+from sureloop.capture.snapshot import Options, Snapshot
 from sureloop.errors import Diagnostic, Refusal
-from sureloop.frontend.building.draft import Builder, Skipped, finish, is_static
+from sureloop.frontend.building.draft import Builder, Skipped, finish
 from sureloop.frontend.building.values import (
     ARRAYS,
     SCALARS,
     AlreadyReported,
-    Case,
-    Static,
-    Union,
     Unreached,
     Value,
     views_in,
 )
-from sureloop.frontend.finishing import storage
 from sureloop.frontend.finishing.blocks import finished
 from sureloop.frontend.flow.contexts import outer
 from sureloop.frontend.frame import Frame, Unit
 from sureloop.frontend.indexing import arrays, elementwise
 from sureloop.frontend.inference.assumptions import Inquiry, Specialiser
-from sureloop.frontend.numbers import unions
 from sureloop.frontend.python import contracts
-from sureloop.ir import build, views, walk
+from sureloop.frontend.python.call_signatures import Arguments, Unfit, mapped
+from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.extents import extent_of, formula
-from sureloop.ir.nodes import Block, Expr
+from sureloop.ir.nodes import Block
 from sureloop.ir.printer import show
 from sureloop.ir.wellformed import check_wellformed
 from sureloop.language.annotations import Intent
 from sureloop.language.sizes import Extent
-from sureloop.language.types import I64
 
 Read = Callable[[Frame, dict[str, Value]], Value]  # the helper's body, in place
 
 _SMALL = 60  # statements of the IR
-_LEAST_LENGTHS = 4, 3, 2, 1
-_RELATED_LIMIT, _CONSTANT_SETS = 8, 2
-
-
-class _Unfit(Exception):
-    """No signature describes the call."""
+_CONSTANT_SETS, _CALLEE_LIMIT = 2, 2000
 
 
 @dataclass(frozen=True)
@@ -82,15 +68,15 @@ def call(
     given = {name: caller.hold(value) for name, value in given.items()}
     if not caller.unit.claimed.isdisjoint(caller.builder.indices):
         return read(caller, given)
-    with suppress(_Unfit):
+    with suppress(Unfit):
         for keeps_constants in (True,) if _is_early(caller, helper, given) else (False, True):
-            arguments = _Arguments(caller, given, keeps_constants)
+            arguments = Arguments(caller, given, keeps_constants)
             key = helper, how, *arguments.key
-            if key not in caller.unit.callees:
+            if key not in caller.unit.callees and len(caller.unit.callees) < _CALLEE_LIMIT:
                 caller.unit.callees[key] = None
-                with suppress(_Unfit, Refusal, AlreadyReported, Unreached):
+                with suppress(Unfit, Refusal, AlreadyReported, Unreached):
                     caller.unit.callees[key] = _read(caller, helper, arguments, read)
-            if isinstance(callee := caller.unit.callees[key], _Callee):
+            if isinstance(callee := caller.unit.callees.get(key), _Callee):
                 return _emit(caller, callee, arguments, node)
     return read(caller, given)
 
@@ -103,154 +89,10 @@ def _is_early(caller: Frame, helper: Snapshot, given: dict[str, Value]) -> bool:
     return own in seen
 
 
-def _mapped(value: Value, change: Callable[[Value], Value]) -> Value:
-    """Changes each array and number. Those of a union must be held."""
-
-    def number(expr: Expr) -> Expr:
-        assert isinstance(changed := change(expr), SCALARS)
-        return changed
-
-    if isinstance(value, tuple):
-        return like(value, (_mapped(item, change) for item in value))
-    if isinstance(value, Union) and value.cases:
-        cases = [
-            Case(
-                c.type,
-                number(c.test) if k else build.TRUE,
-                unions.constant_in(c) or (c.own and number(c.own)),
-            )
-            for k, c in enumerate(value.cases)
-        ]
-        return unions.assembled(cases, number(value.merged))
-    if isinstance(value, (*ARRAYS, *SCALARS)):
-        return change(value)
-    if isinstance(value, Static) and is_closed(value.value):
-        return value
-    raise _Unfit
-
-
-def _structure(value: Value) -> Hashable:
-    if isinstance(value, tuple):
-        return type(value), *map(_structure, value)
-    if isinstance(value, Union):
-        return tuple((c.type, unions.constant_in(c), not c.own) for c in value.cases)
-    return value if isinstance(value, Static) else None
-
-
-class _Arguments:
-    """The callee's parameters, each with what the caller passes. `names` is in terms of those."""
-
-    def __init__(self, caller: Frame, given: dict[str, Value], keeps_constants: bool) -> None:
-        self.caller, self.keeps_constants = caller, keeps_constants
-        self.sizes: dict[ir.Var, Expr] = {}
-        self.scalars: dict[ir.Var, Expr] = {}
-        self.arrays: dict[ir.Array, ir.View] = {}
-        self.row_major: list[str] = []
-        self.taken: set[str] = set()
-        self.key: list[Hashable] = [(name, _structure(value)) for name, value in given.items()]
-        self.lengths: dict[Expr, Expr] = {}
-        for name, value in given.items():
-            for length in (n for view in views_in(value) for n in view.shape):
-                self.lengths[length] = self.related(length) or self.size(name, length)
-        self.names = {n: _mapped(v, lambda part, n=n: self.take(n, part)) for n, v in given.items()}  # type: ignore[misc]
-        self.facts = list(self.known())
-        self.key += [self.spelt(fact) for fact in self.facts]
-        self.key += ((var.name, value) for var, value in self.sample().items())
-
-    def fresh(self, name: str) -> str:
-        options = (name + f"_{k}" * (k > 1) for k in count(1))
-        self.taken.add(found := next(each for each in options if each not in self.taken))
-        return found
-
-    def spelt(self, expr: Expr) -> Hashable:
-        return (
-            (expr.name, *map(self.spelt, walk.operands(expr)))
-            if isinstance(expr, ir.Op | ir.Var)
-            else expr
-        )
-
-    def related(self, integer: Expr) -> Expr | None:
-        """In terms of one of the sizes, if it differs from that by a constant."""
-        plain = self.caller.builder.facts.plain
-        for size, length in [(build.ZERO, build.ZERO), *self.sizes.items()]:
-            gap = build.constant_of(build.subtract(plain(integer), plain(length)))
-            if gap is not None and abs(gap) < 2**32:
-                return build.add(size, gap)
-        return None
-
-    def size(self, name: str, length: Expr) -> Expr:
-        self.sizes[size := ir.Var(self.fresh(f"{name}_len"))] = length
-        return size
-
-    def take(self, name: str, value: Value) -> Value:
-        if isinstance(value, ir.View):
-            return self.array(name, value)
-        assert isinstance(value, SCALARS)
-        self.key.append(value.type)
-        own: Expr | None
-        if isinstance(value, ir.Const):
-            own = value if value.type.is_bool or self.keeps_constants else None
-        else:
-            own = self.related(value) if value.type == build.ONE.type and is_static(value) else None
-        self.key.append(own and self.spelt(own))
-        if own:
-            return own
-        received, number = storage.parameter(self.fresh(name), value.type)
-        self.scalars |= zip(received, storage.arguments_for(value), strict=True)
-        return number
-
-    def array(self, name: str, view: ir.View) -> ir.View:
-        unit, base = self.caller.unit, self.caller.unit.storage.original(view.cell.array)
-        is_special = (
-            base.domain
-            or base.layout
-            or base.bound is not None
-            or view.cell.type.stored != view.cell.type
-        )
-        # A callee may read any cell, so all must have been written.
-        is_unwritten = base.intent is Intent.OUT or base in unit.blanks
-        parts = (*view.cell.indices, *view.shape)
-        if is_special or is_unwritten or not views.has_strides(view) or walk.has_guard(*parts):
-            raise _Unfit
-        shape = tuple(self.lengths[length] for length in view.shape)
-        at = self.caller.at(self.caller.statement)
-        array = ir.Array(self.fresh(name), view.cell.type, shape, Intent.INOUT, position=at)
-        self.arrays[array] = view
-        self.row_major += [array.name] * (is_dense := arrays.is_row_major(self.caller, view))
-        self.key.append((array.type, is_dense, *map(self.spelt, shape)))
-        return build.whole(array)
-
-    def integers(self) -> dict[ir.Var, Expr]:
-        own = {v: e for v, e in self.scalars.items() if v.type.strong == I64 and is_static(e)}
-        return self.sizes | own
-
-    def known(self) -> Iterator[Expr]:
-        facts, integers = self.caller.builder.facts, self.integers()
-        for var, value in integers.items():
-            bounds = _LEAST_LENGTHS if var in self.sizes else (1, 0)
-            least = next((k for k in bounds if facts.at_most(k, value)), None)
-            if least is not None:
-                yield build.compare("ge", build.as_int(var), least)
-        for low, high in permutations(list(integers)[:_RELATED_LIMIT], 2):
-            for gap, relation in ((1, "lt"), (0, "le")) if high in self.sizes else ():
-                if facts.at_most(build.add(build.as_int(integers[low]), gap), integers[high]):
-                    yield build.compare(relation, build.as_int(low), high)
-                    break
-
-    def sample(self) -> dict[ir.Var, int]:
-        """The integers that inference follows, and their values if it is under way.
-
-        Constants are left out, since they would tell every call apart.
-        """
-        specialiser, integers = self.caller.unit.specialiser, self.integers().items()
-        found = ((v, e) for v, e in integers if walk.variables(e) and specialiser.is_of_inputs(e))
-        return {var: specialiser.sampled(value) or 0 for var, value in found}
-
-
 @dataclass
 class _Outputs:
     frame: Frame
-    arguments: _Arguments
+    arguments: Arguments
     returned: list[ir.View]
     arrays: list[ir.Array] = field(default_factory=list)
     stand_ins: dict[ir.Array, ir.Array] = field(default_factory=dict)
@@ -263,7 +105,7 @@ class _Outputs:
         shape = [outer(frame, length, self.arguments.sizes) for length in lengths]
         extents = [e for n in shape if n and (e := extent_of(n)) is not None]
         if type.stored != type or len(extents) < len(shape):
-            raise _Unfit
+            raise Unfit
         sizes = tuple(formula(extent, frame.unit.sizes) for extent in extents)
         name = self.arguments.fresh("result")
         self.arrays.append(
@@ -283,13 +125,13 @@ class _Outputs:
         sharers = [v for v in self.returned if unit.storage.original(v.cell.array) is array]
         marked = unit.loans, unit.moved, unit.strided, unit.read_only, unit.storage.stored
         if array.intent or len(sharers) != 1 or not arrays.is_whole(view) or not view.shape:
-            raise _Unfit
+            raise Unfit
         if array.bound is not None or any(array in each for each in marked):
-            raise _Unfit
+            raise Unfit
         return array
 
 
-def _read(caller: Frame, helper: Snapshot, arguments: _Arguments, read: Read) -> _Callee:
+def _read(caller: Frame, helper: Snapshot, arguments: Arguments, read: Read) -> _Callee:
     frame, definition = _frame_for(caller, helper, arguments), helper.source.definition
     unit, builder, at = frame.unit, frame.builder, frame.at(definition)
     entry = tuple(
@@ -300,11 +142,11 @@ def _read(caller: Frame, helper: Snapshot, arguments: _Arguments, read: Read) ->
     value = read(frame, arguments.names)
     value = value if isinstance(value, ARRAYS) else frame.hold(value)
     outputs = _Outputs(frame, arguments, views_in(value))
-    result = _mapped(value, outputs.give)
+    result = mapped(value, outputs.give)
     problems: list[Diagnostic | Skipped] = []
     body = walk.replace_arrays(finish(builder.draft, problems), unit.storage.aliases)
     if problems or _is_small(body) or _has_claim(body):
-        raise _Unfit
+        raise Unfit
     written = set(map(unit.storage.original, walk.written_arrays(body)))
     inputs = {a: a if a in written else replace(a, intent=Intent.IN) for a in arguments.arrays}
     body = walk.replace_arrays(
@@ -340,7 +182,7 @@ def _extents(array: ir.Array) -> Iterator[Extent]:
         yield extent
 
 
-def _frame_for(caller: Frame, helper: Snapshot, arguments: _Arguments) -> Frame:
+def _frame_for(caller: Frame, helper: Snapshot, arguments: Arguments) -> Frame:
     old, builder = caller.unit, Builder(caller.builder.derivative_order)
     builder.scope += [*arguments.sizes, *arguments.scalars, *arguments.arrays]
     asked, binding, sample = old.specialiser.inquiry, old.binding, arguments.sample()
@@ -373,18 +215,18 @@ def _has_claim(body: Block) -> bool:
     return any(loop.role or loop.tag.mode is ir.Mode.CLAIMED for loop in loops)
 
 
-def _emit(caller: Frame, callee: _Callee, arguments: _Arguments, node: ast.AST) -> Value:
+def _emit(caller: Frame, callee: _Callee, arguments: Arguments, node: ast.AST) -> Value:
     function, unit, builder, at = callee.function, caller.unit, caller.builder, caller.at(node)
     passed = list(arguments.arrays.values())
     owners = [unit.storage.original(view.cell.array) for view in passed]
     written = [k for k in range(len(passed)) if function.arrays[k].intent is not Intent.IN]
     if any(owners.count(owners[k]) > 1 for k in written):
-        raise _Unfit
+        raise Unfit
     if builder.indices and not unit.outlined.is_needed:
         moves = set(walk.variables(*(builder.facts.plain(v.cell) for v in passed)))
         has_effect = written or any(output.shape for output in callee.outputs)
         if not has_effect or not passed or not moves.isdisjoint(builder.indices):
-            raise _Unfit
+            raise Unfit
     for k in written:
         arrays.require_writable(caller, passed[k].cell.array, node)
     _ask(caller, callee.asked, function, arguments)
@@ -419,12 +261,10 @@ def _emit(caller: Frame, callee: _Callee, arguments: _Arguments, node: ast.AST) 
             return made[value.cell.array]
         return builder.hold(made[value.array].cell) if isinstance(value, ir.Load) else value
 
-    return _mapped(callee.result, received)
+    return mapped(callee.result, received)
 
 
-def _ask(
-    caller: Frame, asked: Inquiry | None, function: ir.Function, arguments: _Arguments
-) -> None:
+def _ask(caller: Frame, asked: Inquiry | None, function: ir.Function, arguments: Arguments) -> None:
     """Inference is to grant the caller what the callee would like."""
     if not asked or not (inquiry := caller.unit.specialiser.inquiry):
         return
