@@ -5,6 +5,7 @@ import pytest
 
 from tests.plain.comparing import assert_as_numpy
 from tests.support import cases, kernel_from, statuses
+from tests.support.interpreting import interpreted
 
 SOURCES = """
 def swaps_arguments(a, b, n):
@@ -106,6 +107,35 @@ def test_as_numpy(source):
     kernel, (a, b) = kernel_from(source), np.random.default_rng(0).random((2, 9))
     for n in (3, 0, 2):
         assert_as_numpy(kernel, a.copy(), b.copy(), n)
+
+
+@pytest.mark.parametrize("head", ["if x[0, 0] > 0:", "for _ in range(int(x[0, 0])):"])
+@pytest.mark.parametrize(
+    ("first", "second", "use"),
+    [("AB", "BA", "p.a"), ("(0, 1)", "[0, 1]", "x[p]"), ("[(0, 1)]", "[[0, 1]]", "x[p[0]]")],
+)
+def test_groups_of_equal_items_keep_their_kinds(head, first, second, use):
+    source = f"""
+    from collections import namedtuple
+    AB, BA = namedtuple("AB", "a b")(1, 2), namedtuple("BA", "b a")(1, 2)
+    def f(x):
+        p = {first}
+        {head}
+            p = {second}
+        return np.sum({use})
+    """
+    kernel = kernel_from(source)
+    for sign in (1, -1):
+        x = sign * np.arange(1.0, 5).reshape(2, 2)
+        assert interpreted(kernel)(x) == kernel.__wrapped__(x)
+
+
+@pytest.mark.parametrize("items", ["[0, 1], [1, 1]", "(0, 1), [1, 1]", "(0, 1), (1, 1)"])
+def test_a_group_at_an_index_from_data_keeps_its_kind(items):
+    kernel = kernel_from(f"def f(x, at): return np.sum(x[({items})[at[0]]])")
+    for at in np.array([[0], [1]]):
+        x = np.arange(1.0, 5).reshape(2, 2)
+        assert interpreted(kernel)(x, at) == kernel.__wrapped__(x, at)
 
 
 def test_buffers_that_take_turns_are_proved_written():

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sureloop.capture.groups import like
 from sureloop.capture.signature import RANK_LIMIT
 from sureloop.capture.snapshot import Options
 from sureloop.errors import Position
@@ -25,7 +26,6 @@ from sureloop.frontend.building.values import (
 )
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.numbers import unions
-from sureloop.frontend.numbers.variables import form_of, is_regular, join_forms
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
@@ -200,19 +200,31 @@ def pick(frame: Frame, items: tuple[Value, ...], index: Expr, node: ast.AST, gue
         frame.unit.specialiser.prefer_constant(index)
     index = checked_index(frame, index, build.integer(len(items)), at)
     index = frame.builder.pin(index, "index")
-    if not items or is_regular(reduce(join_forms, map(form_of, items))):
+    if _are_numbers(items):
         return choose(frame, items, index, node)
     frame.needs_constant(index)
     return guess(frame, items, index, node)
+
+
+def _columns(items: tuple[Value, ...]) -> list[tuple[Value, ...]] | None:
+    """If the items are groups of one kind and length."""
+    rows = [item for item in items if isinstance(item, tuple)]
+    kinds = {like(row, range(len(row))) for row in rows}
+    return list(zip(*rows, strict=True)) if len(rows) == len(items) and len(kinds) == 1 else None
+
+
+def _are_numbers(items: tuple[Value, ...]) -> bool:
+    if (columns := _columns(items)) is not None:
+        return all(map(_are_numbers, columns))
+    return all(isinstance(item, NUMBERS) for item in items)
 
 
 def choose(frame: Frame, items: tuple[Value, ...], index: Expr, node: ast.AST) -> Value:
     """The item at an index that is in bounds, but not known until run time."""
     if isinstance(index, ir.Const):
         return items[int(index.value)]
-    rows = [item for item in items if isinstance(item, tuple)]
-    if rows and len(rows) == len(items) and len({len(row) for row in rows}) == 1:
-        return tuple(choose(frame, column, index, node) for column in zip(*rows, strict=True))
+    if (columns := _columns(items)) is not None:
+        return like(items[0], (choose(frame, column, index, node) for column in columns))
     if not all(isinstance(item, NUMBERS) for item in items):
         frame.needs_constant(index)
     numbers = [frame.any_number(item, node) for item in items] or [build.ZERO]

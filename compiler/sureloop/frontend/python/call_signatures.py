@@ -65,7 +65,7 @@ def mapped(value: Value, change: Callable[[Value], Value]) -> Value:
 
 def _structure(value: Value) -> Hashable:
     if isinstance(value, tuple):
-        return type(value), getattr(value, "fields", ()), *map(_structure, value)
+        return like(value, map(_structure, value))
     if isinstance(value, Union):
         return tuple((c.type, unions.constant_in(c), not c.own) for c in value.cases)
     return value if isinstance(value, Static) else None
