@@ -129,6 +129,10 @@ PROGRAMS = """
         one = np.float32(1)
         return np.signbit(max(tiny, 0.0) * one), np.signbit(min(-tiny, -0.0) * one)
 
+    def compensated_sum_over_parallel(x):
+        terms = (1e16, 1.0, -1e16)
+        return sum(terms[i % 3] for j in sl.parallel(2) for i in sl.parallel(len(x)))
+
     def compensated_sum(x):
         return sum(1e16 * (1 - i) + i % 2 for i in range(len(x))), sum(max(0.1, v) for v in x)
 """

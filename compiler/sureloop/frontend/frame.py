@@ -143,6 +143,7 @@ class Frame(ABC):
         self.accumulating: dict[ast.AST, bool] = {}  # steps, and whether they may not wrap
         self.attempt = Attempt()
         self.desugared: dict[ast.AST, list[ast.stmt]] = {}
+        self.in_order: set[ast.AST] = set()  # loops that make no claim to be parallel
         self.variables: dict[tuple[str, Type], ir.Array] = {}
 
     @abstractmethod

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 
@@ -91,6 +92,7 @@ def from_zero(frame: Frame, sequence: Sequence, node: ast.AST) -> Sequence:
 
 def read_for(frame: Frame, node: ast.For, bind: Bind) -> None:
     sequence = as_sequence(frame, frame.value(node.iter), node.iter)
+    sequence = replace(sequence, claimed=False) if node in frame.in_order else sequence
     names = [part.id for part in ast.walk(node.target) if isinstance(part, ast.Name)]
     index = ir.Var(shown_name(names[0]) if names else "k")
     shown: Expr | None = None

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from sureloop.capture.snapshot import dotted_name
 from sureloop.frontend.building import conditions
 from sureloop.frontend.building.conversions import truth
 from sureloop.frontend.building.values import (
@@ -30,7 +29,6 @@ from sureloop.frontend.library.exact_sum import Adder, exact_sum
 from sureloop.frontend.numbers import unions, variables
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
-from sureloop.language.annotations import parallel
 from sureloop.language.types import FLOAT, Type
 
 # ITEM is the generator's element. TOTAL, SEEN and FOLD stand for fresh names.
@@ -171,18 +169,16 @@ def _add_up(frame: Frame, source: ast.expr, node: ast.Call, fresh: dict[str, str
     frame.run(frame.desugared[node])
     owns = [own for v in items if isinstance(v, NUMBERS) for _, own in unions.alternatives(v)]
     is_open = frame.unit.options.fast or frame.unify or builder.derivative_order
-    named = (frame.snapshot.outside.get(dotted_name(part) or "") for part in ast.walk(source))
-    if (
-        sys.version_info < (3, 12)
-        or is_open
-        or not any(own.type == FLOAT and own != _ZERO for own in owns)
-        or any(value is parallel for value in named)
-    ):
+    has_floats = any(own.type == FLOAT and own != _ZERO for own in owns)
+    if sys.version_info < (3, 12) or is_open or not has_floats:
         return
     del builder.draft[start:], builder.scope[depth:]
     frame.names = before | {fresh[word]: value for word, value in _HELPERS.items()}
     frame.names[fresh["ERROR"]], frame.reachable, builder.facts.rows = _ZERO, True, known
-    frame.run(_desugar(_COMPENSATED, source, node, fresh) + _parsed(_ADD_ERROR, node, fresh))
+    steps = _desugar(_COMPENSATED, source, node, fresh)
+    # Each step needs the last one's total, even over `sl.parallel`.
+    frame.in_order.update(p for step in steps for p in ast.walk(step) if isinstance(p, ast.For))
+    frame.run(steps + _parsed(_ADD_ERROR, node, fresh))
 
 
 def _may_change(frame: Frame, start: ast.expr) -> bool:
