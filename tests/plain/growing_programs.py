@@ -37,10 +37,13 @@ def longer(u, v):
         u = np.concatenate((u, v[:2]))
     return u
 """
-CHOICES = [each.strip() for line in STATEMENTS.strip().splitlines() for each in line.split("; ")]
 
 
-def statements(draw, names, count, depth=0, index="0"):
+def split(text):
+    return [each.strip() for line in text.strip().splitlines() for each in line.split("; ")]
+
+
+def statements(draw, choices, names, count, depth=0, index="0"):
     """`index` is that of the innermost loop."""
     for _ in range(count):
         number = f"picks[{index}, {draw.randrange(9)}]"
@@ -51,16 +54,16 @@ def statements(draw, names, count, depth=0, index="0"):
             if head == "while":
                 head = f"I = K\n{head} I > 0:\n    I -= 1"
             yield from head.replace("K", number).replace("I", own).splitlines()
-            body = statements(draw, names, draw.randint(1, 3), depth + 1, own)
+            body = statements(draw, choices, names, draw.randint(1, 3), depth + 1, own)
             yield from (f"    {line}" for line in body)
             if own == index != "0" and draw.random() < 0.3:
                 yield f"    {draw.choice(['break', 'continue'])}"
             elif draw.random() < 0.2:
                 yield "else:"
-                yield from (f"    {line}" for line in statements(draw, names, 1, 2, index))
+                yield from (f"    {line}" for line in statements(draw, choices, names, 1, 2, index))
         else:
             one, other = draw.sample(names, 2)
-            yield draw.choice(CHOICES).replace("A", one).replace("B", other).replace("K", number)
+            yield draw.choice(choices).replace("A", one).replace("B", other).replace("K", number)
 
 
 def source_of(seed):
@@ -68,12 +71,16 @@ def source_of(seed):
     names = draw.choice(["ab", "ab", "ax", "abx"])
     start = "a, b, total = np.arange(3), x + 1, np.int64(0)"
     results = draw.choice([", ".join(names), ", ".join(f"{name} + 0" for name in names)])
-    lines = [start, *statements(draw, names, draw.randint(1, 2)), f"return total, {results}"]
+    lines = [
+        start,
+        *statements(draw, split(STATEMENTS), names, draw.randint(1, 2)),
+        f"return total, {results}",
+    ]
     return "def program(x, picks):\n" + "".join(f"    {line}\n" for line in lines)
 
 
-def compare(seed):
-    source, numbers = source_of(seed), np.random.default_rng(seed)
+def compare(seed, source=None):
+    source, numbers = source or source_of(seed), np.random.default_rng(seed)
     function = module_from(HELPERS + source).program
     kernels = [interpreted(sl.kernel(function))] + [sl.kernel(function)] * (seed % 10 == 0)
     for kernel in kernels * 4:

@@ -31,6 +31,7 @@ from sureloop.frontend.building.values import (
 )
 from sureloop.frontend.finishing.storage import Storage
 from sureloop.frontend.inference import effects
+from sureloop.frontend.inference.aliasing import Aliasing
 from sureloop.frontend.inference.assumptions import Specialiser
 from sureloop.frontend.inference.liveness import Liveness
 from sureloop.frontend.limits import Fuel, Outlined
@@ -88,6 +89,7 @@ class Unit:
     kernel: Callable[[Snapshot, Options, tuple[Type, ...]], ir.Function]
     specialiser: Specialiser
     binding: Binding | None
+    aliasing: Aliasing
     tables: dict[int, ir.Array] = field(default_factory=dict)
     fuel: Fuel = field(default_factory=Fuel)
     unrolled: set[ir.Var] = field(default_factory=set)  # indices that something needs constant
@@ -113,6 +115,16 @@ class Unit:
     constants: dict[Snapshot, list[object]] = field(default_factory=dict)  # passed to those
     claimed: set[ir.Var] = field(default_factory=set)  # the indices of `sl.parallel` loops
     storage: Storage = field(default_factory=Storage)
+
+    @property
+    def may_move(self) -> bool:
+        """Whether slots cost nothing that it could have had: a gradient, a GPU or no heap."""
+        return bool(self.binding) and not self.builder.derivative_order
+
+    def owner(self, array: ir.Array) -> ir.Array:
+        """The same for all arrays that share cells."""
+        base = self.storage.original(array)
+        return self.loans.get(base, base)
 
 
 class Frame(ABC):

@@ -22,8 +22,10 @@ from sureloop.frontend.finishing import storage
 from sureloop.frontend.finishing.blocks import finished, own_guards
 from sureloop.frontend.finishing.domains import domain_of, guard_domains
 from sureloop.frontend.flow.array_choices import copy_chosen
+from sureloop.frontend.flow.by_value import with_first_origins
 from sureloop.frontend.flow.joins import for_each_option
 from sureloop.frontend.frame import Frame, Unit
+from sureloop.frontend.inference.aliasing import Aliasing, with_settled_aliasing
 from sureloop.frontend.inference.assumptions import Inquiry, Specialiser
 from sureloop.frontend.limits import OutOfFuel, check_limits, outlined_in, too_deep, too_long
 from sureloop.frontend.python.bound_parameters import bind_parameters, check_preconditions
@@ -35,7 +37,7 @@ from sureloop.frontend.python.foreign import require_plain_signature
 from sureloop.frontend.python.helpers import call_numba
 from sureloop.frontend.python.library_calls import call_prelude
 from sureloop.frontend.python.results import Results
-from sureloop.frontend.python.statements import bind, read_block
+from sureloop.frontend.python.statements import RETURNED, bind, read_block
 from sureloop.ir import build, domains, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.extents import formula
@@ -68,7 +70,8 @@ def translate(
             # Under an exact caller, a path that agrees only over the reals is not taken.
             if snapshot.fast_paths and snapshot.options and options.fast == snapshot.options.fast:
                 read = dispatching(snapshot)
-            done[key] = _function(read, options, widths, partial(once, order=order), own, order)
+            given = read, options, widths, partial(once, order=order), own, order
+            done[key] = with_settled_aliasing(partial(_function, *given))
             if met is not None:
                 met[done[key]] = snapshot
         return done[key]
@@ -118,6 +121,7 @@ def _function(
     callees: Callable[..., ir.Function],
     inquiry: Inquiry | None,
     order: int,
+    aliasing: Aliasing,
 ) -> ir.Function:
     """If it will be differentiated, `order` times, it has operations that only `adjoint` knows."""
     if snapshot.primal:
@@ -148,7 +152,7 @@ def _function(
             raise snapshot.source.refusal("bad-signature", message, definition, "annotate it")
     sizes = {name: ir.Var(name) for name in signature.sizes}
     builder = Builder(order)
-    unit = Unit(builder, options, sizes, callees, Specialiser(builder, inquiry), binding)
+    unit = Unit(builder, options, sizes, callees, Specialiser(builder, inquiry), binding, aliasing)
     frame = _Reader(replace(unit, outlined=outlined_in(snapshot)), snapshot)
     frame.unit.frames.append(frame)
     at, widths = frame.at(definition), iter(index_types)
@@ -202,8 +206,9 @@ def _function(
             _read_as_called(frame, results)
         else:
             frame.run([] if options.foreign else definition.body[opening:])
-        if binding and frame.reachable:
+        if binding and frame.reachable and RETURNED not in frame.names:  # or else one was refused
             results.give(NONE, definition)
+    aliasing.confirm(unit.may_move)
     returns, outputs = results.settle(body)
     arrays += outputs
     if inquiry and binding:
@@ -212,7 +217,8 @@ def _function(
     builder.nest(partial(ir.Labelled, frame.returns.label), body)
 
     problems: list[Diagnostic | Skipped] = []
-    blocks = [finish(entry, problems), results.applied(finish(builder.draft, problems))]
+    blocks = [with_first_origins(frame, finish(part, problems)) for part in (entry, builder.draft)]
+    blocks[1] = results.applied(blocks[1])
     if diagnostics := {str(p): p for p in problems if isinstance(p, Diagnostic)}:
         raise Refusal(list(diagnostics.values()))
     if problems:

@@ -49,6 +49,8 @@ def copy_chosen(frame: Frame, choice: Choice, older: Collection[object], node: a
         frame, choice, lambda v: elementwise.assign(frame, chosen, v, node), node, ()
     )
     frame.names = names
+    for view in views:
+        unit.aliasing.link(unit.owner(view.cell.array), chosen.cell.array)
     if named:
         unit.read_only.add(chosen.cell.array)
     return chosen

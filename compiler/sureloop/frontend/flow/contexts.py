@@ -19,6 +19,7 @@ from sureloop.frontend.building.values import (
 from sureloop.frontend.flow import loans
 from sureloop.frontend.frame import Frame, Names, shown_name
 from sureloop.frontend.indexing import elementwise
+from sureloop.frontend.inference.aliasing import Site
 from sureloop.frontend.numbers.variables import VARIES
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
@@ -120,7 +121,11 @@ class Contexts:
         self.dynamic = dynamic
         self.templates: list[tuple[str, ir.Array]] = []  # of its slots, each with its first name
         self.frame, self.names, self.live, self.node = frame, names, live, node
-        self.original = frame.unit.storage.original
+        self.original, self.owner = frame.unit.storage.original, frame.unit.owner
+        self.storage: dict[ir.Array, str] = {}  # each with the part that has it; see by_value.py
+        for name in names:
+            if self.site(name) in frame.unit.aliasing.policy.moved:
+                dynamic.setdefault(name, frozenset())
         self.found: list[Context] = []
         self.spare: list[tuple[str, ir.Array]] = []  # each with a name that has held it
         self.held: list[tuple[str, ir.Array]] = []  # the same, whoever else may see them
@@ -128,10 +133,8 @@ class Contexts:
         self.filled = 0
         self.prologue: Draft = []
 
-    def owner(self, array: ir.Array) -> ir.Array:
-        """The same for all arrays that share cells."""
-        base = self.original(array)
-        return self.frame.unit.loans.get(base, base)
+    def site(self, name: str) -> Site:
+        return self.frame.at(self.node), shown_name(name)
 
     def is_own(self, array: ir.Array) -> bool:
         """Whether only this function's names can see it, and any other array would do as well."""
@@ -158,7 +161,7 @@ class Contexts:
         """The checker cannot see what is written, if a selector or a length is a variable."""
         with self.frame.builder.inner() as zeros:
             for home in self.homes[self.filled :]:
-                elementwise.assign(self.frame, build.whole(home), build.FALSE, self.node)
+                elementwise.fill_with_zeros(self.frame, home, self.node)
         self.filled = len(self.homes)
         self.prologue.append(zeros)
 

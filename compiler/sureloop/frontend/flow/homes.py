@@ -91,9 +91,9 @@ class Homing:
 
         def fits(array: ir.Array) -> bool:
             is_free = not self.held[array] and array not in frame.unit.reshaped
-            return is_free and array.type == view.cell.type and _has_shape(frame, array, shape)
+            return is_free and array.type == view.cell.type and has_shape(frame, array, shape)
 
-        others = [a for own, a in contexts.held if own == name and not _has_shape(frame, a, shape)]
+        others = [a for own, a in contexts.held if own == name and not has_shape(frame, a, shape)]
         if any(contexts.owner(array) in frame.unit.slots for array in others):
             raise varies(name)
         if any(map(contexts.is_own, others)):
@@ -115,11 +115,12 @@ class Homing:
                 target = replace(target, shape=view.shape)
                 contexts.fill_homes()
             elementwise.copy_cells(frame, target, view, contexts.node)
+        frame.unit.aliasing.link(contexts.owner(view.cell.array), home)
         self.edge.slot.append(copy)
         return home
 
 
-def _has_shape(frame: Frame, array: ir.Array, shape: list[Expr]) -> bool:
+def has_shape(frame: Frame, array: ir.Array, shape: list[Expr]) -> bool:
     is_alike = len(array.shape) == len(shape)
     return is_alike and all(map(frame.builder.facts.equal, array.shape, shape))
 

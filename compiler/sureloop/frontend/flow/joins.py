@@ -156,14 +156,14 @@ def split(
 ) -> None:
     """Read something once for each context. `live` has the names before it and after it."""
     before, branches, edges = frame.names, [], []
-    found = cases(before, selector, live[0])
+    found, multiplied = cases(before, selector, live[0]), frame.unit.aliasing.multiplied
     if len(found) == 1:
         enter(frame, before, found[0][1])
         read()
         return
     for test, names in found:
         frame.reachable = True
-        with frame.nested() as draft, suppress(Unreached):
+        with frame.nested() as draft, multiplied(len(found)), suppress(Unreached):
             enter(frame, before, names)
             read()
             edges += frame.edge(test)

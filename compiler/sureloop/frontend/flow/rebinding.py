@@ -5,6 +5,8 @@ So `a, b = b, a` in a loop has two. An array that was made on the way is copied 
 
 A name is dynamic if its shape is not known where the paths part, or takes too many values. Its own
 arrays then move to a slot, and variables hold its lengths, starts and steps. So one context serves.
+
+Where contexts would multiply, by_value.py takes over.
 """
 
 from collections.abc import Iterator
@@ -22,6 +24,7 @@ from sureloop.frontend.building.values import (
     map_bounds,
     views_in,
 )
+from sureloop.frontend.flow.by_value import ByValue, adopt_storage
 from sureloop.frontend.flow.contexts import (
     CONTEXT_LIMIT,
     Context,
@@ -31,7 +34,6 @@ from sureloop.frontend.flow.contexts import (
     first_of,
 )
 from sureloop.frontend.flow.homes import standard
-from sureloop.frontend.flow.slots import Slotting
 from sureloop.frontend.frame import Edge
 from sureloop.frontend.numbers.variables import VARIES, form_of
 from sureloop.ir import build
@@ -41,6 +43,11 @@ from sureloop.ir import nodes as ir
 def settle(contexts: Contexts, edges: list[Edge]) -> list[tuple[Edge, int]]:
     """Each path, with the number of the context that it now ends in."""
     paths, ends = [path for edge in edges for path in _paths(contexts, edge)], []
+    aliasing = contexts.frame.unit.aliasing
+    if len(paths) > len(edges):
+        aliasing.count(len(paths) // len(edges))
+    if aliasing.policy.by_value:
+        adopt_storage(contexts, paths)
     for path in paths:
         for name in contexts.names:
             for array in (view.cell.array for view in views_in(path.names.get(name, UNBOUND))):
@@ -79,11 +86,13 @@ def _paths(contexts: Contexts, edge: Edge) -> Iterator[Edge]:
     edge.slot.append(first_of(branches))
 
 
-class _Settling(Slotting):
+class _Settling(ByValue):
     """Brings one path's values into the forms that contexts are made of."""
 
     def context(self) -> Context:
         names = self.edge.names
+        if self.frame.unit.aliasing.policy.by_value:
+            self.copy_values()
         return tuple(self.value(n, n, names.get(n, UNBOUND)) for n in self.contexts.names)
 
     def value(self, name: str, part: str, value: Value) -> Value:
@@ -95,8 +104,10 @@ class _Settling(Slotting):
             place = self.frame.variable(part, form_of(value))
             self.frame.carry([Edge({part: value}, self.edge.slot)], part, place, self.contexts.node)
             return place
+        if part in self.placed:
+            return self.placed[part]
         if isinstance(value, ir.View):
-            view = self.given_back(standard(value))
+            view = self.given_back(standard(self.detached.get(part, value)))
             is_dynamic = name in self.contexts.dynamic and view.shape
             return self.dynamic(name, part, view) if is_dynamic else self.view(name, part, view)
         if bounds_in(value):

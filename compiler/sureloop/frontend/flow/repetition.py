@@ -132,9 +132,13 @@ class _Reading:
             seen = tuple(
                 value if name in liveness.inside[node] else VARIES for name, value in pairs
             )
-            body = next((body for body in self.bodies if body.seen == seen), None) or self.read(
-                seen
-            )
+            if not (body := next((body for body in self.bodies if body.seen == seen), None)):
+                aliasing, scope = frame.unit.aliasing, frame.builder.scope
+                with (
+                    aliasing.in_loop(frame.at(node), scope),
+                    aliasing.multiplied(len(self.bodies) + 1),
+                ):
+                    body = self.read(seen)
             body.contexts.append(number)
 
     def widen(self, back: list[Edge]) -> bool:
@@ -330,6 +334,7 @@ class _Reading:
                 return
         with frame.builder.inner() as start:
             for later, first in copies.values():
+                frame.unit.aliasing.link(contexts.owner(first.cell.array), later.cell.array)
                 elementwise.copy_cells(frame, later, first, self.header)
         self.entry.slot.append(start)
         del self.bodies[0]

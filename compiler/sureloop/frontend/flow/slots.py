@@ -107,6 +107,7 @@ class Slotting(Homing):
             made = elementwise.scratch(frame, source.shape, view.cell.type, node, shown_name(name))
             elementwise.copy_cells(frame, made, source, node)
         self.edge.slot.extend(copy)
+        frame.unit.aliasing.link(self.contexts.owner(view.cell.array), made.cell.array)
         return standard(made)
 
     def in_slot(self, name: str, array: ir.Array) -> ir.Array:
@@ -118,6 +119,7 @@ class Slotting(Homing):
             source = frame.unit.slots[owner].array if owner in frame.unit.slots else owner
             elementwise.fill_blank(frame, owner, contexts.node)
             frame.unit.moved.add(owner)
+            frame.unit.aliasing.link(owner, template)
             self.edge.slot.append(move(frame.unit.slots[template], source, frame.at(contexts.node)))
             for variable, length in zip(template.shape, array.shape, strict=True):
                 if isinstance(variable, ir.Load):

@@ -94,6 +94,7 @@ def as_stored(frame: Frame, cell: ir.Load, value: Number, node: ast.AST) -> Expr
 
 def require_writable(frame: Frame, array: ir.Array, node: ast.AST) -> None:
     frame.unit.written.append(frame.unit.storage.original(array))
+    frame.unit.aliasing.store(frame.unit.owner(array))
     if array in frame.unit.storage.read_only:
         message = f"this writes to a view of {array.name} that NumPy makes read-only"
         raise frame.refuse("read-only", message, node, "write to a .copy() of it")

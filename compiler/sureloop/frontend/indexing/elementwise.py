@@ -77,11 +77,14 @@ def fill_blank(frame: Frame, array: ir.Array, node: ast.AST) -> None:
     """Starts an array of `np.empty` from zeros, since cells that are unwritten may be copied."""
     if (place := frame.unit.blanks.get(frame.unit.storage.original(array))) == []:
         with frame.builder.inner() as zeros:
-            view = build.whole(frame.unit.storage.original(array))
-            with loops(frame, view.shape, node) as at:
-                cell = arrays.cell_at(view, at, frame.at(node))
-                frame.builder.emit(ir.Store(cell, convert(build.FALSE, cell.type, frame.at(node))))
+            fill_with_zeros(frame, frame.unit.storage.original(array), node)
         place.append(zeros)
+
+
+def fill_with_zeros(frame: Frame, array: ir.Array, node: ast.AST) -> None:
+    with loops(frame, array.shape, node) as at:
+        cell = arrays.cell_at(build.whole(array), at, frame.at(node))
+        frame.builder.emit(ir.Store(cell, convert(build.FALSE, cell.type, frame.at(node))))
 
 
 def in_memory(value: Value) -> Value:

@@ -10,6 +10,7 @@ import ast
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from sureloop.capture.signature import Parameter, Signature
 from sureloop.capture.snapshot import Options, Snapshot
@@ -27,6 +28,7 @@ from sureloop.frontend.finishing.blocks import finished
 from sureloop.frontend.flow.contexts import outer
 from sureloop.frontend.frame import Frame, Unit
 from sureloop.frontend.indexing import arrays, elementwise
+from sureloop.frontend.inference.aliasing import Aliasing, with_settled_aliasing
 from sureloop.frontend.inference.assumptions import Inquiry, Specialiser
 from sureloop.frontend.python import contracts
 from sureloop.frontend.python.call_signatures import Arguments, Unfit, mapped
@@ -75,7 +77,8 @@ def call(
             if key not in caller.unit.callees and len(caller.unit.callees) < _CALLEE_LIMIT:
                 caller.unit.callees[key] = None
                 with suppress(Unfit, Refusal, AlreadyReported, Unreached):
-                    caller.unit.callees[key] = _read(caller, helper, arguments, read)
+                    attempt = partial(_read, caller, helper, arguments, read)
+                    caller.unit.callees[key] = with_settled_aliasing(attempt)
             if isinstance(callee := caller.unit.callees.get(key), _Callee):
                 return _emit(caller, callee, arguments, node)
     return read(caller, given)
@@ -131,8 +134,10 @@ class _Outputs:
         return array
 
 
-def _read(caller: Frame, helper: Snapshot, arguments: Arguments, read: Read) -> _Callee:
-    frame, definition = _frame_for(caller, helper, arguments), helper.source.definition
+def _read(
+    caller: Frame, helper: Snapshot, arguments: Arguments, read: Read, aliasing: Aliasing
+) -> _Callee:
+    frame, definition = _frame_for(caller, helper, arguments, aliasing), helper.source.definition
     unit, builder, at = frame.unit, frame.builder, frame.at(definition)
     entry = tuple(
         ir.Check(fact, ir.Guard("precondition", show(fact), at)) for fact in arguments.facts
@@ -141,6 +146,8 @@ def _read(caller: Frame, helper: Snapshot, arguments: Arguments, read: Read) -> 
         builder.facts.learn(fact)
     value = read(frame, arguments.names)
     value = value if isinstance(value, ARRAYS) else frame.hold(value)
+    aliasing.results.append([unit.owner(view.cell.array) for view in views_in(value)])
+    aliasing.confirm(unit.may_move, may_return_arguments=False)
     outputs = _Outputs(frame, arguments, views_in(value))
     result = mapped(value, outputs.give)
     problems: list[Diagnostic | Skipped] = []
@@ -182,7 +189,7 @@ def _extents(array: ir.Array) -> Iterator[Extent]:
         yield extent
 
 
-def _frame_for(caller: Frame, helper: Snapshot, arguments: Arguments) -> Frame:
+def _frame_for(caller: Frame, helper: Snapshot, arguments: Arguments, aliasing: Aliasing) -> Frame:
     old, builder = caller.unit, Builder(caller.builder.derivative_order)
     builder.scope += [*arguments.sizes, *arguments.scalars, *arguments.arrays]
     asked, binding, sample = old.specialiser.inquiry, old.binding, arguments.sample()
@@ -192,7 +199,13 @@ def _frame_for(caller: Frame, helper: Snapshot, arguments: Arguments) -> Frame:
         binding = replace(binding, assumed=assumed)
     sizes = {size.name: size for size in arguments.sizes}
     unit = Unit(
-        builder, old.options, sizes, old.kernel, Specialiser(builder, inquiry, set(sample)), binding
+        builder,
+        old.options,
+        sizes,
+        old.kernel,
+        Specialiser(builder, inquiry, set(sample)),
+        binding,
+        aliasing,
     )
     unit = replace(unit, outlined=old.outlined, callees=old.callees, constants=old.constants)
     frame = type(caller)(unit, helper)

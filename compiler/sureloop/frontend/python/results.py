@@ -8,7 +8,7 @@ from functools import partial
 
 from sureloop.capture import binding as recipes
 from sureloop.capture.binding import NUMBERS, SCALAR, Recipe, Returns, Retyped
-from sureloop.capture.groups import Listed, Record
+from sureloop.capture.groups import Listed, Record, like
 from sureloop.capture.signature import Parameter
 from sureloop.frontend.building import conditions
 from sureloop.frontend.building.conversions import convert
@@ -24,6 +24,7 @@ from sureloop.frontend.building.values import (
     views_in,
 )
 from sureloop.frontend.flow import splitting
+from sureloop.frontend.flow.by_value import stand_ins
 from sureloop.frontend.flow.contexts import first_of
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.indexing import arrays, elementwise
@@ -72,7 +73,26 @@ class Results:
     def give(self, value: Value, node: ast.AST) -> None:
         if self.is_inferred and self.inexact_unions(value, node):
             self.give_unions(value, node)
+        elif self.is_inferred and not self.frame.builder.derivative_order:
+            unit = self.frame.unit
+            unit.aliasing.results.append([unit.owner(v.cell.array) for v in views_in(value)])
+            self.give_originals(value, views_in(value), node)
+        else:
+            self.give_plain(value, node)
+
+    def give_originals(self, value: Value, views: list[ir.View], node: ast.AST) -> None:
+        """Where a name holds a copy of an argument, Python returns that argument itself."""
+        if not views:
+            self.give_plain(value, node)
             return
+        branches = []
+        for test, view in [*stand_ins(self.frame, views[0]), (build.TRUE, views[0])]:
+            with self.frame.builder.inner() as draft:
+                self.give_originals(_with_view(value, views[0], view), views[1:], node)
+            branches.append((test, draft))
+        self.frame.builder.emit(first_of(branches))
+
+    def give_plain(self, value: Value, node: ast.AST) -> None:
         if self.is_inferred:
             binding, is_final = self.frame.snapshot.binding, not self.frame.unit.specialiser.inquiry
             # A gradient asks for one type, where the returned number's depends on the data.
@@ -213,6 +233,12 @@ class Results:
             return block
         block = walk.replace_arrays(block, self.frame.unit.storage.aliases)
         return walk.replace_arrays(walk.without_locals(block, self.stand_ins), self.stand_ins)
+
+
+def _with_view(value: Value, old: ir.View, new: ir.View) -> Value:
+    if isinstance(value, tuple):
+        return like(value, (_with_view(item, old, new) for item in value))
+    return new if value is old else value
 
 
 class _Exit:
