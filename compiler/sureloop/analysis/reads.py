@@ -32,7 +32,7 @@ def classify(sites: list[Site]) -> list[Read]:
 def _only_copies(site: Site) -> bool:
     """To or from an array that the user never named."""
     is_copy = isinstance(site.statement, ir.Store) and isinstance(site.statement.value, ir.Load)
-    return is_copy and any(cell.array.is_implicit for cell in (*site.reads, *site.writes))
+    return is_copy and any(cell.array.is_artificial for cell in (*site.reads, *site.writes))
 
 
 def _line_of(cell: ir.Load) -> int | None:

@@ -27,7 +27,7 @@ def is_instance(statement: Stmt) -> bool:
     if not isinstance(statement, ir.Store):
         return isinstance(statement, ir.Atomic)
     only_carries = statement.join and walk.reads_memory(statement.value)
-    return not only_carries and not statement.target.array.is_implicit
+    return not only_carries and not statement.target.array.is_artificial
 
 
 def work_of(statement: Stmt, data: Data) -> Counter[str]:

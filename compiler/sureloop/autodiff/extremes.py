@@ -44,7 +44,7 @@ def _shared(nest: ir.For, is_fast: bool, block: Block, scope: Block) -> Block:
         return ()
     term = walk.rewrite(terms[0], lambda e: replace(e, loose=False) if isinstance(e, ir.Op) else e)
     best, ties, total = (
-        ir.Load(ir.Array(name, type, is_implicit=True)) for name in ("best", "ties", "total")
+        ir.Load(ir.Array(name, type, is_artificial=True)) for name in ("best", "ties", "total")
     )
 
     def loops(target: ir.Load, value: Expr) -> Block:

@@ -25,7 +25,7 @@ def _loop(loop: Stmt) -> Block:
         case _:
             return (loop,)
     assert isinstance(loop, ir.For)
-    total = ir.Load(ir.Array("sum", cell.type, is_implicit=True))
+    total = ir.Load(ir.Array("sum", cell.type, is_artificial=True))
 
     def split(product: Expr) -> tuple[Expr, Expr]:
         """What stays in the loop, and the whole in terms of its sum."""

@@ -60,7 +60,9 @@ def _sliced(whole: ir.Labelled, is_wanted: Callable[[ir.Guard], bool]) -> Block:
 
     def probe(statement: Stmt) -> Block:
         found = dict.fromkeys(part for e in walk.expressions(statement) for part in guarded(e))
-        stores = [ir.Store(ir.Load(ir.Array("probe", e.type, is_implicit=True)), e) for e in found]
+        stores = [
+            ir.Store(ir.Load(ir.Array("probe", e.type, is_artificial=True)), e) for e in found
+        ]
         probes.update(store.target.array for store in stores)
         return *stores, statement
 

@@ -20,7 +20,7 @@ def counted(block: Block, copied: set[ir.Array]) -> Block:
     counters: list[ir.Array] = []
 
     def count(loop: ir.Forever, body: Block) -> Block:
-        counters.append(ir.Array("trips", INT, is_implicit=True))
+        counters.append(ir.Array("trips", INT, is_artificial=True))
         counter, trips = ir.Load(counters[-1]), ir.Var("trips")
         counting = ir.Forever((ir.Store(counter, build.op("add", counter, 1)), *loop.body))
         steps = ir.For(ir.Var("trip"), build.ZERO, trips, body)
@@ -50,7 +50,7 @@ def in_small_steps(block: Block) -> Block:
 def _statement(statement: Stmt) -> Block:
     match statement:
         case ir.Let(var, value, body) if is_real(var):
-            held = ir.Load(ir.Array(var.name, var.type, is_implicit=True))
+            held = ir.Load(ir.Array(var.name, var.type, is_artificial=True))
             stores = _statement(ir.Store(held, value))
             return (ir.Local((held.array,), stores + walk.substitute_block(body, {var: held})),)
         case ir.Let(var, value, body) if _is_fixed(value):
@@ -82,7 +82,7 @@ def _named_operands(expr: Expr, stores: list[ir.Store]) -> tuple[Expr, ...]:
         operand = replace(operand, args=_named_operands(operand, stores))
         if operand.name not in COSTLY or not is_real(operand):
             return operand
-        held = ir.Load(ir.Array(operand.name, operand.type, is_implicit=True))
+        held = ir.Load(ir.Array(operand.name, operand.type, is_artificial=True))
         stores.append(ir.Store(held, operand))
         return held
 

@@ -104,7 +104,7 @@ class Propagator:
 
 
 def _scalar(like: Expr) -> ir.Load:
-    return ir.Load(ir.Array("adjoint", like.type, is_implicit=True))
+    return ir.Load(ir.Array("adjoint", like.type, is_artificial=True))
 
 
 def _added(value: Expr, cell: Expr) -> Expr | None:

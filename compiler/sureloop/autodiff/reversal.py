@@ -62,10 +62,20 @@ class Reverser:
         assert isinstance(statement, ir.For)
         loop = replace(statement, body=self.block(statement.body), shown=None)
         if _has_no_order(loop):
-            return (loop,)
+            return (replace(loop, operation=loop.operation and _transposed(loop)),)
         last = build.subtract(build.add(if_it_passes(loop.start), if_it_passes(loop.stop)), 1)
         body = walk.substitute_block(loop.body, {loop.index: build.subtract(last, loop.index)})
-        return (replace(loop, body=body, is_implicit=False),)
+        return (replace(loop, body=body, operation=None),)
+
+
+def _transposed(loop: ir.For) -> ir.Operation:
+    """The adjoint of a broadcast is a sum, that of a sum a broadcast, and of a gather a scatter."""
+    outer = outer_writes(loop.body)
+    cells = [t for s in walk.statements(loop.body) for t in walk.targets(s) if t.array in outer]
+    if any(walk.reads_memory(*cell.indices) for cell in cells):
+        return ir.Operation.SCATTER
+    is_apart = all(loop.index in walk.variables(cell) for cell in cells)
+    return ir.Operation.MAP if is_apart else ir.Operation.REDUCE
 
 
 def _flattened(block: Block) -> Iterator[Stmt]:

@@ -69,7 +69,7 @@ class Taping:
         return body
 
     def _measured(self, index: ir.Var, body: Block, copied: set[ir.Array]) -> Block:
-        longest = ir.Load(ir.Array("longest", INT, is_implicit=True))
+        longest = ir.Load(ir.Array("longest", INT, is_artificial=True))
 
         def measure(loop: Stmt) -> Block:
             if isinstance(loop, ir.For) and loop.index is index:
@@ -137,7 +137,7 @@ class Taping:
             ends = build.ZERO, build.subtract(length, 1)
             indices.append(ir.Op("within", (step, *ends), INT, guard))
         tape = ir.Array(f"{cell.array.name}_tape", cell.type, tuple(shape), position=at)
-        tape = replace(tape, bound=cell.array.bound, is_implicit=True)
+        tape = replace(tape, bound=cell.array.bound, is_artificial=True)
         is_ragged = any(self.lengths[loop.index][1] is None for loop in spot.loops)
         self.tapes.append((tape, is_lazy or is_ragged or bool(spot.tests)))
         return ir.Load(tape, tuple(indices), at)

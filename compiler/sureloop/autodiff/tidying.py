@@ -31,7 +31,7 @@ def tidied(block: Block, gradients: list[ir.Array], adjoints: set[ir.Array]) -> 
 
 def _loosened(adjoints: set[ir.Array], loop: Stmt) -> Block:
     """A broadcast's adjoint is a sum over a whole array, whose order NumPy would leave open."""
-    if not isinstance(loop, ir.For) or not loop.is_implicit:
+    if not isinstance(loop, ir.For) or not loop.operation:
         return (loop,)
     shared = adjoints.intersection(outer_writes(loop.body))
 

@@ -89,7 +89,7 @@ def _declaration(active: Collection[Carrier], local: Stmt) -> Block:
     for array in (array for array in local.arrays if array in active):
         own = [(s, at) for s, at in steps if isinstance(s, ir.Store) and s.target.array is array]
         if len(own) > 1 or any(_repeats(*step) for step in own):
-            arrays.append(counts := replace(array, name="ties", is_implicit=True))
+            arrays.append(counts := replace(array, name="ties", is_artificial=True))
             body = _counting(body, array, counts, arrays)
     return (ir.Local(tuple(arrays), body),)
 
@@ -134,9 +134,9 @@ def _step(store: ir.Store, previous: ir.Load, counts: ir.Array, declared: list[i
     assert isinstance(op, ir.Op)
     zero, one, terms = number(0, type), number(1, type), candidates(op)
     others = [term for term in terms if term != previous]
-    cells = {term: ir.Load(ir.Array("term", type, is_implicit=True)) for term in others}
+    cells = {term: ir.Load(ir.Array("term", type, is_artificial=True)) for term in others}
     held = [cells[term] for term in others]
-    parts = [ir.Load(ir.Array("share", type, is_implicit=True)) for _ in others]
+    parts = [ir.Load(ir.Array("share", type, is_artificial=True)) for _ in others]
     declared += [part.array for part in parts]
     operands: list[Expr] = [cells.get(term, term) for term in terms]
     best = reduce(lambda a, b: replace(op, args=(a, b)), operands)

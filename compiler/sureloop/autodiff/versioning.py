@@ -106,7 +106,7 @@ def _limits_of(slope: Expr, depth: int) -> _Limits | None:
 
 
 def _chosen(limits: _Limits, quick: Block, careful: Block) -> Block:
-    is_finite = ir.Load(ir.Array("is_finite", BOOL.strong, is_implicit=True))
+    is_finite = ir.Load(ir.Array("is_finite", BOOL.strong, is_artificial=True))
 
     def test(value: Expr, limit: float) -> Block:
         size = ir.Op("abs", (value,), value.type)

@@ -52,15 +52,16 @@ class _Uses:
         self.values = list(_reached(kernel))
         sources = (value.source for value in self.values if isinstance(value, Snapshot))
         self.nodes = [node for source in sources for node in ast.walk(source.definition)]
-        loops = (s for s in walk.statements(self.body) if isinstance(s, ir.For) and s.is_implicit)
-        self.on_arrays: ir.Block = tuple(loops)
+        loops = (s for s in walk.statements(self.body) if isinstance(s, ir.For) and s.operation)
+        self.on_arrays = tuple(loops)
 
     def computes(self, name: str) -> bool:
         return any(op.name == name for op in _on_floats(self.body))
 
     def has_open_order(self) -> bool:
         """That of `np.max` decides the sign of a zero."""
-        stores = (s for s in walk.statements(self.on_arrays) if isinstance(s, ir.Store))
+        folds = (loop for loop in self.on_arrays if loop.operation is not ir.Operation.MAP)
+        stores = (s for s in walk.statements(folds) if isinstance(s, ir.Store))
         return any(op.loose for op in _on_floats(self.body)) or any(
             op.name in ("minimum", "maximum") and store.target in op.args
             for store in stores

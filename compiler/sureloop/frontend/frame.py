@@ -254,7 +254,9 @@ class Frame(ABC):
         if isinstance(value, Elementwise):
             return value.keep("temporary")
         if isinstance(value, Union):
-            return self._stored(value, lambda _, type: ir.Array("t", type, is_implicit=True), None)
+            return self._stored(
+                value, lambda _, type: ir.Array("t", type, is_artificial=True), None
+            )
         return self.builder.hold(value) if isinstance(value, SCALARS) else value
 
     def _stored(self, value: Union, supply: variables.Supply, at: Position | None) -> Number:
@@ -291,7 +293,7 @@ class Frame(ABC):
         return variables.place_for(variables.unified(form, self.unify), partial(self._array, name))
 
     def _array(self, name: str, ending: str, type: Type) -> ir.Array:
-        array = ir.Array(shown_name(name) + ending, type, is_implicit=name.endswith(IMPLICIT))
+        array = ir.Array(shown_name(name) + ending, type, is_artificial=name.endswith(IMPLICIT))
         return self.variables.setdefault((name + ending, type), array)
 
     @contextmanager

@@ -15,7 +15,7 @@ from sureloop.polyhedral.affine import is_affine
 
 
 def blended(loop: Stmt) -> Block:
-    if not isinstance(loop, ir.For) or not loop.is_implicit:
+    if not isinstance(loop, ir.For) or not loop.operation:
         return (loop,)
     return (replace(loop, body=tuple(map(_in_body, loop.body))),)
 

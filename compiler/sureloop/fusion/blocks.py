@@ -20,18 +20,18 @@ from sureloop.language.types import INT
 
 def fuse(block: Block, blends: bool = True) -> Block:
     """Loops that the user wrote stay as they are."""
-    if not any(_is_implicit(statement) for statement in walk.statements(block)):
+    if not any(_is_operation(statement) for statement in walk.statements(block)):
         return block
     plain = walk.rewrite_block(walk.rewrite_statements(block, _without_unit_loop), _tidied)
     return simplify(_fused(walk.rewrite_statements(plain, blended) if blends else plain))
 
 
-def _is_implicit(statement: Stmt) -> bool:
-    return isinstance(statement, ir.For) and statement.is_implicit
+def _is_operation(statement: Stmt) -> bool:
+    return isinstance(statement, ir.For) and statement.operation is not None
 
 
 def _without_unit_loop(loop: Stmt) -> Block:
-    if isinstance(loop, ir.For) and loop.is_implicit and loop.stop == build.ONE:
+    if isinstance(loop, ir.For) and loop.operation and loop.stop == build.ONE:
         return walk.substitute_block(loop.body, {loop.index: build.ZERO})
     return (loop,)
 
@@ -60,7 +60,7 @@ def _flattened(block: Block, declared: list[ir.Array]) -> list[Stmt]:
 def _fused(block: Block) -> Block:
     declared: list[ir.Array] = []
     flat = _flattened(block, declared)
-    if not any(map(_is_implicit, flat)):
+    if not any(map(_is_operation, flat)):
         return tuple(walk.map_blocks(statement, _fused) for statement in block)
     steps = merge_loops(inline_temporaries(list(map(Step, flat)), declared))
     users: dict[ir.Array, list[int]] = {array: [] for array in declared}
@@ -77,7 +77,7 @@ def _fused(block: Block) -> Block:
 def _with_own(step: Step, array: ir.Array) -> Stmt | None:
     """If each iteration keeps to its own part of the array, it gets an array for that part."""
     loop = step.statement
-    if not isinstance(loop, ir.For) or not loop.is_implicit:
+    if not isinstance(loop, ir.For) or not loop.operation:
         return None
     if (axis := own_axis(step.cells[array], loop.index, step.inner)) is None:
         return None

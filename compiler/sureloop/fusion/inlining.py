@@ -71,9 +71,7 @@ def _formula(step: Step, array: ir.Array) -> tuple[list[ir.Var], Expr] | None:
         loop = body[0]
         if length == build.ONE:
             axes.append(ir.Var("unit"))
-        elif (
-            isinstance(loop, ir.For) and loop.is_implicit and not body[1:] and _covers(loop, length)
-        ):
+        elif isinstance(loop, ir.For) and loop.operation and not body[1:] and _covers(loop, length):
             axes, body = [*axes, loop.index], loop.body
         else:
             return None
@@ -104,6 +102,6 @@ def _is_read_once(reader: Step, cell: ir.Load) -> bool:
         for part in reader.parts
         if isinstance(part, ir.For | ir.Forever) and cell in walk.cells(part.body)
     ]
-    indices = {loop.index for loop in around if isinstance(loop, ir.For) and loop.is_implicit}
+    indices = {loop.index for loop in around if isinstance(loop, ir.For) and loop.operation}
     alone = {own[0] for used in moving if len(own := [v for v in used if v in indices]) == 1}
     return len(moving) == len(cell.indices) and len(alone) == len(around)

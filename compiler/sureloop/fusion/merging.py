@@ -73,7 +73,7 @@ def _is_free(step: Step, loop: ir.For) -> bool:
             return bool((update := update_of(loop.body, ir.Load(array))) and update.reorderable)
         return own_axis(step.cells[array], loop.index, step.inner) is not None
 
-    is_plain = loop.is_implicit and not step.is_fixed and loop.start == build.ZERO
+    is_plain = loop.operation is not None and not step.is_fixed and loop.start == build.ZERO
     return is_plain and all(map(is_apart, step.written)) and not _reuses_a_matrix(step, loop)
 
 

@@ -30,7 +30,7 @@ def without_jumps(block: Block, endless: Endless | None = None) -> Block:
     def one(statement: Stmt) -> Block:
         match statement:
             case ir.Labelled(label, body):
-                flag = flags[label] = ir.Load(ir.Array(label.name, BOOL, is_implicit=True))
+                flag = flags[label] = ir.Load(ir.Array(label.name, BOOL, is_artificial=True))
                 return (ir.Local((flag.array,), (ir.Store(flag, build.FALSE), *convert(body))),)
             case ir.Exit(label):
                 return (ir.Store(flags[label], build.TRUE),)

@@ -112,7 +112,7 @@ class Array:
         False  # a sum that NumPy would add in pairs; see lower/cpu/compensated_sums.py
     )
     layout: Layout | None = None  # in a cooperative region; see `cooperative.py`
-    is_implicit: bool = False  # it holds part of a statement's work, and the user never named it
+    is_artificial: bool = False  # it holds part of a statement's work, and the user never named it
     is_hidden: bool = False
     is_slot: bool = False  # a variable that only `Move` and `Borrow` touch; see `slots.py`
 
@@ -237,6 +237,15 @@ class If:
     is_eager: bool = False  # both sides may be computed; see `if_conversion.py`
 
 
+class Operation(Enum):
+    """What a loop of the array IR does. Its meaning is still that of the loop, in order."""
+
+    MAP = "map"  # each iteration has cells of its own
+    REDUCE = "reduce"  # it folds its terms into totals, as the inner loops of a contraction do
+    SCAN = "scan"  # an iteration goes on from the one before
+    SCATTER = "scatter"  # it stores at indices from data, which may repeat
+
+
 class Mode(Enum):
     SERIAL = "serial"
     CLAIMED = "claimed"  # the source says sl.parallel
@@ -291,7 +300,7 @@ class For:
     position: Position | None = field(default=None, compare=False)
     work: Expr | None = None  # an estimate for a threaded loop, after lowering
     role: Role | Fragments | Copy | None = None  # in a cooperative region
-    is_implicit: bool = False  # it is a whole-array operation's, and the user wrote no loop
+    operation: Operation | None = None  # on whole arrays, where the user wrote no loop
 
     @property
     def identity(self) -> object:

@@ -73,6 +73,7 @@ def _lines(statement: Stmt) -> list[str]:
         case ir.For(index, start, stop, body, tag):
             step = f" by {statement.step}" * (statement.step > 1)
             how = f" {show_role(statement.role)}" if statement.role else show_tag(tag)
+            how += f" ({statement.operation.value})" if statement.operation else ""
             return _suite(f"for {index.name} in {show(start)}..{show(stop)}{step}{how}", body)
         case ir.Forever(body):
             return _suite("forever", body)

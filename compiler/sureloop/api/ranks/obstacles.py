@@ -36,7 +36,7 @@ class Obstacles:
             f"{_text(flow.read)} reads what an earlier iteration wrote, so ranks would take turns"
         )
         first, second = (f"{index.name} = {values[var]}" for var in (index, primed(index)))
-        if flow.loop.shown is not None or flow.loop.is_implicit:
+        if flow.loop.shown is not None or flow.loop.operation:
             first, second = "one iteration", "a later one"
         note = f"{first} writes {cell}{_line(flow.written)}, and {second} reads it"
         fix = "write to another array or in red-black order, or sum each block and combine them"

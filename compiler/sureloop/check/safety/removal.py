@@ -24,7 +24,7 @@ def remove_guards(proved: Collection[ir.Guard], block: Block) -> Block:
         return replace(expr, guard=build.WRAPS if expr.guard in steps else None)
 
     def drop(statement: Stmt) -> Block:
-        if isinstance(statement, ir.For) and statement.is_implicit and not statement.body:
+        if isinstance(statement, ir.For) and statement.operation and not statement.body:
             return (statement,) * walk.has_guard(statement.start, statement.stop)
         if not isinstance(statement, ir.Check) or statement.guard not in proved:
             return (statement,)

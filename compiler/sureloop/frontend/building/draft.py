@@ -91,7 +91,7 @@ class Builder:
             return expr
         if isinstance(expr, ir.Op) and expr.name == "complex":
             return ir.Op("complex", tuple(self.hold(part, name) for part in expr.args), expr.type)
-        held = ir.Load(ir.Array(name, expr.type, is_implicit=True))
+        held = ir.Load(ir.Array(name, expr.type, is_artificial=True))
         self.emit(ir.Store(held, expr))
         return held
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from sureloop.capture.snapshot import Snapshot, Unusable, library_name
+from sureloop.frontend.building.array_ir import Node, cell
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
@@ -14,7 +15,6 @@ Value: TypeAlias = (
     "Expr | ir.View | Ragged | Elementwise | Slice | tuple[Value, ...] | Sequence | Static"
     "| Choice | Union | Broken"
 )
-Item: TypeAlias = Callable[[tuple[Expr, ...]], Expr]
 
 SCALARS = (ir.Const, ir.Var, ir.Load, ir.Op)
 
@@ -63,17 +63,22 @@ NONE = Static(None)
 class Elementwise:
     """An array that is not in memory. It is used once, and before anything is stored.
 
-    `item` emits the work for one cell. `keep` emits it for all, into a temporary of a given name.
-    A costly one has a loop in each cell's work, which must not be repeated. A heavy one has a slow
-    operation, which had better not be.
+    `keep` stores it, in a temporary of a given name.
     """
 
-    shape: tuple[Expr, ...]
-    type: Type
-    item: Item
+    node: Node
     keep: Callable[[str], ir.View]
-    costly: bool
-    heavy: bool = False
+
+    @property
+    def shape(self) -> tuple[Expr, ...]:
+        return self.node.shape
+
+    @property
+    def type(self) -> Type:
+        return self.node.type.strong
+
+    def item(self, at: tuple[Expr, ...]) -> Expr:
+        return cell(self.node, at)
 
 
 ARRAYS = (ir.View, Elementwise)

@@ -118,7 +118,7 @@ class Storage:
                 return (ir.Let(var, self.value(index), self.complex_store(moved, value, join)),)
         if not _may_read(imag.value, real.target):
             return real, imag
-        held = ir.Load(ir.Array(target.array.name, real.target.type, is_implicit=True))
+        held = ir.Load(ir.Array(target.array.name, real.target.type, is_artificial=True))
         return replace(imag, target=held), real, replace(imag, value=held)
 
     def place(self, cell: ir.Load, which: int = 0) -> ir.Load:

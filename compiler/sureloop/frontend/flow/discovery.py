@@ -62,7 +62,7 @@ def of_rows(
     builder.draft += [
         ir.Store(flag, build.FALSE) for flag in seen.values() if isinstance(flag, ir.Load)
     ]
-    elementwise.nest(frame, rows, (count,), body, node)
+    elementwise.nest(frame, rows, (count,), body, node, ir.Operation.REDUCE)
     return _guess(frame, seen, node)
 
 

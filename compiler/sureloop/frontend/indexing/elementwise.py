@@ -5,70 +5,64 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
 
+from sureloop.frontend.building.array_ir import (
+    Fill,
+    Map,
+    Node,
+    Read,
+    Rearrange,
+    Shape,
+    cell,
+)
 from sureloop.frontend.building.conversions import convert
 from sureloop.frontend.building.draft import Draft, finish
-from sureloop.frontend.building.values import ARRAYS, Elementwise, Item, Value, describe
+from sureloop.frontend.building.values import ARRAYS, Elementwise, Value, describe
 from sureloop.frontend.frame import Frame, shown_name
 from sureloop.frontend.indexing import arrays, overlaps
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
-from sureloop.ir.nodes import Block, Expr
+from sureloop.ir.nodes import Block, Expr, Operation
 from sureloop.ir.operations import APPROXIMATE
 from sureloop.ir.printer import show
 from sureloop.language.types import F64, Type, promote
 
-Shape = tuple[Expr, ...]
-
 _SLOW = (*APPROXIMATE, "sqrt", "pow", "div", "ratio", "erf", "erfc")
 
 
-def lazy(
-    frame: Frame,
-    shape: Shape,
-    type: Type,
-    item: Item,
-    node: ast.AST,
-    costly: bool = False,
-    heavy: bool = False,
-) -> Elementwise:
+def lazy(frame: Frame, made: Node, node: ast.AST) -> Elementwise:
     def keep(name: str) -> ir.View:
-        view = scratch(frame, shape, type, node, shown_name(name))
-        with loops(frame, shape, node) as at:
-            frame.builder.emit(ir.Store(arrays.cell_at(view, at, frame.at(node)), item(at)))
+        view = scratch(frame, made.shape, made.type, node, shown_name(name))
+        with loops(frame, made.shape, node) as at:
+            frame.builder.emit(ir.Store(arrays.cell_at(view, at, frame.at(node)), cell(made, at)))
         return view
 
-    return Elementwise(shape, type.strong, item, keep, costly, heavy)
+    return Elementwise(made, keep)
 
 
 def derived(
     frame: Frame, source: Elementwise, shape: Shape, place: Callable[[Shape], Shape], node: ast.AST
 ) -> Elementwise:
     """The source's cells in another arrangement."""
-    item = source.item
-    return lazy(
-        frame, shape, source.type, lambda at: item(place(at)), node, source.costly, source.heavy
-    )
+    return lazy(frame, Rearrange(shape, source.type, source.node, place), node)
 
 
 def for_reuse(frame: Frame, value: ir.View | Elementwise, node: ast.AST) -> ir.View | Elementwise:
     """The same cells, as something that is cheap to read many times."""
     source = formula(frame, value, node)
     with body_over(frame, source.shape) as (axes, body):
-        cell = source.item(axes)
-    parts = walk.subexpressions(cell)
+        one = source.item(axes)
+    parts = walk.subexpressions(one)
     divides = any(isinstance(part, ir.Op) and part.name in ("floordiv", "mod") for part in parts)
-    is_plain = (
-        not divides and not body and (isinstance(cell, ir.Load) or not walk.reads_memory(cell))
-    )
-    return value if is_plain and not source.heavy else source.keep("temporary")
+    is_plain = not divides and not body and (isinstance(one, ir.Load) or not walk.reads_memory(one))
+    return value if is_plain and not source.node.is_heavy else source.keep("temporary")
 
 
 def scratch(
     frame: Frame, shape: Shape, type: Type, node: ast.AST, name: str, is_copy: bool = False
 ) -> ir.View:
     """A temporary whose lengths are those of other arrays, and so need no check."""
-    is_implicit = is_copy or name == "temporary"
-    array = ir.Array(name, type.strong, shape, position=frame.at(node), is_implicit=is_implicit)
+    is_artificial = is_copy or name == "temporary"
+    array = ir.Array(name, type.strong, shape, position=frame.at(node), is_artificial=is_artificial)
     frame.builder.declare(array)
     return build.whole(array)
 
@@ -83,8 +77,8 @@ def fill_blank(frame: Frame, array: ir.Array, node: ast.AST) -> None:
 
 def fill_with_zeros(frame: Frame, array: ir.Array, node: ast.AST) -> None:
     with loops(frame, array.shape, node) as at:
-        cell = arrays.cell_at(build.whole(array), at, frame.at(node))
-        frame.builder.emit(ir.Store(cell, convert(build.FALSE, cell.type, frame.at(node))))
+        target = arrays.cell_at(build.whole(array), at, frame.at(node))
+        frame.builder.emit(ir.Store(target, convert(build.FALSE, target.type, frame.at(node))))
 
 
 def in_memory(value: Value) -> Value:
@@ -113,9 +107,9 @@ def formula(frame: Frame, value: Value, node: ast.AST) -> Elementwise:
         at, sliced = frame.at(node), value.cell.position
         is_here = sliced and sliced.file == at.file and sliced.line >= at.line
         item = partial(arrays.cell_at, value, at=sliced if is_here else at)
-        return lazy(frame, value.shape, value.cell.type, item, node)
+        return lazy(frame, Read(value.shape, value.cell.type, item), node)
     number = frame.builder.hold(frame.number(value, node))
-    return lazy(frame, (), number.type, lambda _: number, node)
+    return lazy(frame, Fill((), number.type, number), node)
 
 
 def transposed(frame: Frame, value: Elementwise, node: ast.AST) -> Elementwise:
@@ -134,19 +128,28 @@ def body_over(
 
 
 @contextmanager
-def loops(frame: Frame, shape: Shape, node: ast.AST, name: str = "i") -> Iterator[Shape]:
+def loops(
+    frame: Frame, shape: Shape, node: ast.AST, name: str = "i", operation: Operation = Operation.MAP
+) -> Iterator[Shape]:
     """What is emitted inside runs once for each cell of the shape."""
     with body_over(frame, shape, name) as (axes, body):
         yield axes
-    nest(frame, axes, shape, body, node)
+    nest(frame, axes, shape, body, node, operation)
 
 
-def nest(frame: Frame, axes: Sequence[ir.Var], shape: Shape, body: Draft, node: ast.AST) -> None:
+def nest(
+    frame: Frame,
+    axes: Sequence[ir.Var],
+    shape: Shape,
+    body: Draft,
+    node: ast.AST,
+    operation: Operation = Operation.MAP,
+) -> None:
     def make(block: Block) -> ir.Stmt:
         for axis, length in zip(axes[::-1], shape[::-1], strict=True):
             at = frame.at(node)
             block = (
-                ir.For(axis, build.ZERO, _as_stop(length), block, position=at, is_implicit=True),
+                ir.For(axis, build.ZERO, _as_stop(length), block, position=at, operation=operation),
             )
         return block[0]
 
@@ -203,11 +206,11 @@ def stretching(
     return place, extra < 0 or any(repeats)
 
 
-def stretched(frame: Frame, value: Elementwise, shape: Shape, node: ast.AST) -> Item:
+def stretched(frame: Frame, value: Elementwise, shape: Shape, node: ast.AST) -> Elementwise:
     place, repeats = stretching(frame, value.shape, shape, node)
-    if repeats and (value.costly or value.heavy):
+    if repeats and (value.node.has_loop or value.node.is_heavy):
         value = formula(frame, in_memory(value), node)
-    return lambda at: value.item(place(at))
+    return derived(frame, value, shape, place, node)
 
 
 def _will_be_one(frame: Frame, length: Expr, other: Expr) -> bool:
@@ -233,7 +236,7 @@ def common_shape(frame: Frame, shapes: list[Shape]) -> Shape:
     return tuple(reduce(longer, lengths) for lengths in zip(*padded, strict=True))
 
 
-def broadcast(frame: Frame, values: list[Value], node: ast.AST) -> tuple[Shape, list[Item]]:
+def broadcast(frame: Frame, values: list[Value], node: ast.AST) -> tuple[Shape, list[Elementwise]]:
     parts = [formula(frame, value, node) for value in values]
     shape = common_shape(frame, [part.shape for part in parts])
     return shape, [stretched(frame, part, shape, node) for part in parts]
@@ -245,19 +248,16 @@ def apply(frame: Frame, compute: Callable[..., Expr], values: list[Value], node:
     if not any(isinstance(value, ARRAYS) and value.shape for value in values):
         return compute(*(frame.number(value, node) for value in values))
     parts = [formula(frame, value, node) for value in values]
-    shape, items = broadcast(frame, list(parts), node)
+    shape, operands = broadcast(frame, list(parts), node)
     with frame.builder.inner() as work:
         samples = [ir.Load(ir.Array("t", p.type)) if p.shape else p.item(()) for p in parts]
         sample = compute(*samples)
     steps = [*walk.subexpressions(sample), *walk.all_expressions(finish(work, []))]
     numbers = [sample for sample, part in zip(samples, parts, strict=True) if not part.shape]
     _require_numbers_fit(frame, numbers, steps)
-    heavy = any(isinstance(step, ir.Op) and step.name in _SLOW for step in steps)
-    heavy |= any(part.heavy and part.shape == shape for part in parts)
-    costly = any(part.costly and part.shape == shape for part in parts)
-    return lazy(
-        frame, shape, sample.type, lambda at: compute(*[f(at) for f in items]), node, costly, heavy
-    )
+    is_slow = any(isinstance(step, ir.Op) and step.name in _SLOW for step in steps)
+    nodes = tuple(operand.node for operand in operands)
+    return lazy(frame, Map(shape, sample.type, compute, nodes, is_slow), node)
 
 
 def _require_numbers_fit(frame: Frame, numbers: list[Expr], steps: list[Expr]) -> None:
@@ -280,7 +280,7 @@ def assign(frame: Frame, target: ir.View, value: Value, node: ast.AST) -> None:
         return
     if isinstance(value, ir.View) and _grows_a_buffer(frame, target, value):
         fill_blank(frame, value.cell.array, node)
-    item = stretched(frame, formula(frame, value, node), shape, node)
+    item = stretched(frame, formula(frame, value, node), shape, node).item
     with body_over(frame, shape) as (axes, body):
         number = item(axes)
     work: Draft = [*body, ir.Let(ir.Var("t", number.type), number, ())]

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial, reduce
 
+from sureloop.frontend.building.array_ir import Generate, Shape
 from sureloop.frontend.building.conversions import make, truth, within
 from sureloop.frontend.building.draft import Draft, Spare, finish
 from sureloop.frontend.building.values import Elementwise, Value
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.indexing import arrays, elementwise
-from sureloop.frontend.indexing.elementwise import Shape
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
@@ -38,7 +38,8 @@ class Selection:
 
         axes = range(len(self.lists))
         return tuple(
-            elementwise.lazy(frame, (self.count,), I64, partial(item, a), node) for a in axes
+            elementwise.lazy(frame, Generate((self.count,), I64, partial(item, a)), node)
+            for a in axes
         )
 
 
@@ -49,7 +50,7 @@ def select(frame: Frame, mask: Value, node: ast.AST, spelling: ast.AST | None = 
     if key in known and known[key].count in builder.scope:
         return known[key]  # type: ignore[no-any-return]
     cells = elementwise.formula(frame, mask, node)
-    if cells.costly or cells.heavy:
+    if cells.node.has_loop or cells.node.is_heavy:
         cells = elementwise.formula(frame, cells.keep("mask"), node)
     count, total = ir.Var("count"), ir.Load(ir.Array("count", INT))
 
@@ -59,7 +60,7 @@ def select(frame: Frame, mask: Value, node: ast.AST, spelling: ast.AST | None = 
 
     with builder.inner() as counting:
         builder.emit(ir.Store(total, build.ZERO))
-        with elementwise.loops(frame, cells.shape, node) as at:
+        with elementwise.loops(frame, cells.shape, node, "i", ir.Operation.REDUCE) as at:
             step(at)
         builder.let(count, build.op("max", total, 0))
     with builder.inner(count) as listing:
@@ -69,7 +70,7 @@ def select(frame: Frame, mask: Value, node: ast.AST, spelling: ast.AST | None = 
         for view in lists:
             elementwise.assign(frame, view, build.ZERO, node)
         builder.emit(ir.Store(total, build.ZERO))
-        with elementwise.loops(frame, cells.shape, node) as at:
+        with elementwise.loops(frame, cells.shape, node, "i", ir.Operation.SCAN) as at:
             guard = ir.Guard("bounds", f"{frame.at(node).text} keeps its count", frame.at(node))
             place = builder.pin(within(total, 0, count, guard), "place")
             for view, index in zip(lists, at, strict=True):

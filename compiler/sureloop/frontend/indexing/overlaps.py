@@ -100,5 +100,5 @@ def _for_all(frame: Frame, ranges: list[_Range], holds: Expr, node: ast.AST) -> 
     claim, fault = f"{at.text} needs no copy of what it reads", f"{at.text} needs a copy"
     block: Block = (ir.Check(holds, ir.Guard("alias", claim, at, fault=fault)),)
     for index, start, stop in reversed(ranges):
-        block = (ir.For(index, start, stop, block, position=at, is_implicit=True),)
+        block = (ir.For(index, start, stop, block, position=at, operation=ir.Operation.MAP),)
     return walk.clone(block)

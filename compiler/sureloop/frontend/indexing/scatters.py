@@ -4,10 +4,10 @@ import ast
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from sureloop.frontend.building.values import ARRAYS, Elementwise, Item, Value
+from sureloop.frontend.building.array_ir import Item, Shape
+from sureloop.frontend.building.values import ARRAYS, Elementwise, Value
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.indexing import arrays, elementwise, masks, overlaps, slices
-from sureloop.frontend.indexing.elementwise import Shape
 from sureloop.ir import nodes as ir
 
 
@@ -50,7 +50,7 @@ def scatter(frame: Frame, place: Gathered, value: Value, node: ast.AST) -> None:
         arrays.store(frame, cell, number, node)
 
     if place.is_masked:
-        item = elementwise.stretched(frame, source, cells.shape, node)
+        item = elementwise.stretched(frame, source, cells.shape, node).item
         if found := masks.where_true(frame, cells.shape, lambda at: store(item, at)):
             axes, lengths, body = found
             if not overlaps.needs_copy(frame, ir.View(stored[0], axes, lengths), axes, body, node):
@@ -58,6 +58,6 @@ def scatter(frame: Frame, place: Gathered, value: Value, node: ast.AST) -> None:
                 return
     if source.shape:
         source = elementwise.formula(frame, source.keep("scattered"), node)
-    kept = elementwise.stretched(frame, source, cells.shape, node)
-    with elementwise.loops(frame, cells.shape, node) as at:
+    kept = elementwise.stretched(frame, source, cells.shape, node).item
+    with elementwise.loops(frame, cells.shape, node, "i", ir.Operation.SCATTER) as at:
         store(kept, at)

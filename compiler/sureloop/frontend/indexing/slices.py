@@ -6,6 +6,7 @@ from functools import partial
 
 from sureloop.capture.groups import Listed
 from sureloop.capture.signature import RANK_LIMIT
+from sureloop.frontend.building.array_ir import Generate
 from sureloop.frontend.building.conversions import make, select
 from sureloop.frontend.building.values import ARRAYS, NONE, Elementwise, Slice, Static, Union, Value
 from sureloop.frontend.frame import Frame
@@ -171,7 +172,9 @@ def _gather(
     def item(at: tuple[Expr, ...]) -> Expr:
         others, chosen = iter(at[:first] + at[last:]), iter(parts)
         place = [
-            _index(frame, node, next(chosen)(at[first:last]), n) if a in indices else next(others)
+            _index(frame, node, next(chosen).item(at[first:last]), n)
+            if a in indices
+            else next(others)
             for a, n in enumerate(view.shape)
         ]
         for axis, index in zip(view.axes, place, strict=True):
@@ -188,9 +191,9 @@ def _gather(
         # NumPy checks the indices even where the other axes leave no cell to read.
         with frame.builder.inner() as checks, elementwise.loops(frame, common, node) as at:
             for axis, part in zip(indices, parts, strict=True):
-                frame.builder.pin(_index(frame, node, part(at), view.shape[axis]))
+                frame.builder.pin(_index(frame, node, part.item(at), view.shape[axis]))
         frame.builder.nest(partial(ir.If, build.negate(has_cells)), checks)
-    return elementwise.lazy(frame, shape, view.cell.type, item, node)
+    return elementwise.lazy(frame, Generate(shape, view.cell.type, item), node)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from sureloop.errors import Refusal
+from sureloop.frontend.building.array_ir import Shape
 from sureloop.frontend.building.values import NONE, SCALARS, Elementwise, Static, Value, describe
 from sureloop.frontend.indexing import arrays, elementwise
-from sureloop.frontend.indexing.elementwise import Shape
 from sureloop.frontend.library import reductions
 from sureloop.frontend.library.entries import ELEMENTWISE, Site
 from sureloop.ir import build, walk

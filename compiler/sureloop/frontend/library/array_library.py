@@ -9,6 +9,7 @@ from sureloop.frontend.library import (
     einsum,
     new_arrays,
     patterns,
+    products,
     rearrangements,
     reductions,
     reshaping,
@@ -80,7 +81,7 @@ def _count_nonzero(
 
 
 def _matmul(site: Site, x1: Value, x2: Value, /) -> Value:
-    return reductions.matmul(site.frame, x1, x2, site.node)
+    return products.matmul(site.frame, x1, x2, site.node)
 
 
 def _outer(site: Site, a: Value, b: Value) -> Value:

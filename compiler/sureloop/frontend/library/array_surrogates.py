@@ -17,9 +17,7 @@ from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 
-_WRITTEN = {
-    name: getattr(surrogates, name) for name in ("sinc", "interp", "linalg_det", "_norm_of_order")
-}
+_WRITTEN = dict(inspect.getmembers(surrogates, inspect.isfunction))
 
 
 @cache

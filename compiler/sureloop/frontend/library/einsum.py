@@ -7,9 +7,8 @@ from itertools import combinations
 
 from sureloop.frontend.building.values import ARRAYS, Elementwise, Value
 from sureloop.frontend.indexing import arrays, elementwise
-from sureloop.frontend.indexing.elementwise import Shape
 from sureloop.frontend.inference.type_resolution import result_type
-from sureloop.frontend.library import reductions
+from sureloop.frontend.library import products, reductions
 from sureloop.frontend.library.array_arguments import (
     Table,
     array_of,
@@ -23,8 +22,7 @@ from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 
-Labels = Sequence[Hashable]
-_Operand = tuple[ir.View | Elementwise, Labels]
+_Operand = tuple[ir.View | Elementwise, Sequence[Hashable]]
 
 _TERM = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
 _TWO = build.integer(2)
@@ -53,7 +51,7 @@ def _einsum(
     return contract(site, labelled, result, broadcasts=True)
 
 
-def _labels(site: Site, term: str, rank: int) -> Labels:
+def _labels(site: Site, term: str, rank: int) -> Sequence[Hashable]:
     """The axes of `...` are numbered from the last."""
     found = _TERM.fullmatch(term)
     spare = rank - len(term.replace(".", ""))
@@ -62,7 +60,9 @@ def _labels(site: Site, term: str, rank: int) -> Labels:
     return [*found[1], *reversed(range(spare)), *found[3]]
 
 
-def _with_one_fewer(site: Site, operands: list[_Operand], result: Labels) -> list[_Operand]:
+def _with_one_fewer(
+    site: Site, operands: list[_Operand], result: Sequence[Hashable]
+) -> list[_Operand]:
     """Contracts the pair that takes the fewest loops."""
     pairs = combinations(range(len(operands)), 2)
     chosen = min(pairs, key=lambda pair: len({label for k in pair for label in operands[k][1]}))
@@ -76,7 +76,7 @@ def _with_one_fewer(site: Site, operands: list[_Operand], result: Labels) -> lis
 
 
 def contract(
-    site: Site, operands: list[_Operand], result: Labels, broadcasts: bool = False
+    site: Site, operands: list[_Operand], result: Sequence[Hashable], broadcasts: bool = False
 ) -> Value:
     frame, node = site.frame, site.node
     lengths: dict[Hashable, Expr] = {}
@@ -98,15 +98,10 @@ def contract(
         is_reused = bool(labels) and not lengths.keys() <= {*labels}
         source = formula_of(site, elementwise.for_reuse(frame, value, node) if is_reused else value)
         own = tuple(lengths[label] for label in labels)
-        items.append((elementwise.stretched(frame, source, own, node), labels))
-
-    def factors(at: Shape, along: Shape) -> list[Expr]:
-        place = dict(zip([*result, *summed], at + along, strict=True))
-        return [item(tuple(place[label] for label in labels)) for item, labels in items]
-
+        items.append((elementwise.stretched(frame, source, own, node), tuple(labels)))
     type = result_type(elementwise.type_of(value) for value, _ in operands)
-    inner = tuple(lengths[label] for label in summed)
-    return reductions.sum_of_products(frame, shape, inner, type, factors, node)
+    made = products.contraction(frame, items, tuple(result), lengths, type, node)
+    return reductions.as_value(frame, made, node)
 
 
 def _tensordot(site: Site, a: Value, b: Value, axes: Value = _TWO) -> Value:
@@ -132,7 +127,7 @@ def _product(axis: int, site: Site, a: Value, b: Value) -> Value:
     if not (isinstance(a, ARRAYS) and isinstance(b, ARRAYS) and a.shape and b.shape):
         return each(site, "multiply", formula_of(site, a), formula_of(site, b))
     if axis == -2 and len(b.shape) <= 2:
-        return reductions.matmul(site.frame, a, b, site.node)
+        return products.matmul(site.frame, a, b, site.node)
     return _tensordot(site, a, b, (build.integer(-1), build.integer(axis)))
 
 

@@ -56,7 +56,7 @@ def exact_sum(
     special = steps.variable(ir.Const(0.0, FLOAT))
     with elementwise.loops(frame, (width,), node) as (k,):
         steps.store(ir.Load(total, (k,)), build.ZERO)
-    with elementwise.loops(frame, (blocks,), node, "block") as (block,):
+    with elementwise.loops(frame, (blocks,), node, "block", ir.Operation.REDUCE) as (block,):
         steps.store(special, _real("add", special, ir.Load(endless, (block,))))
         with elementwise.loops(frame, (width,), node) as (k,):
             cell = ir.Load(total, (k,))
@@ -125,7 +125,7 @@ class _Steps:
     def carry(self, total: ir.Array, factor: Expr) -> Expr:
         """Multiply by 1 or -1, and bring each digit into range. Gives -1 if that is negative."""
         carried = self.variable(build.ZERO)
-        with elementwise.loops(self.frame, total.shape, self.node) as at:
+        with elementwise.loops(self.frame, total.shape, self.node, "i", ir.Operation.SCAN) as at:
             cell = ir.Load(total, at)
             self.store(carried, _wrapping("add", carried, _wrapping("mul", cell, factor)))
             self.store(cell, build.op("and", carried, _MASK))

@@ -3,11 +3,11 @@
 from functools import partial
 
 from sureloop.capture.snapshot import Options
+from sureloop.frontend.building.array_ir import Fill, Generate, Shape
 from sureloop.frontend.building.conversions import make, select
 from sureloop.frontend.building.values import NONE, SCALARS, Elementwise, Slice, Static, Value
 from sureloop.frontend.flow import loops
 from sureloop.frontend.indexing import arrays, elementwise
-from sureloop.frontend.indexing.elementwise import Shape
 from sureloop.frontend.inference.type_resolution import result_type
 from sureloop.frontend.library import reductions
 from sureloop.frontend.library.array_arguments import (
@@ -51,7 +51,7 @@ def _arange(
     def item(at: Shape) -> Expr:
         return frame.arithmetic(node).convert(frame.number(items.item(at[0]), node), type)
 
-    return elementwise.lazy(frame, (count,), type, item, node)
+    return elementwise.lazy(frame, Generate((count,), type, item), node)
 
 
 def _float_range(site: Site, given: list[Expr], type: Type) -> Elementwise:
@@ -74,7 +74,7 @@ def _float_range(site: Site, given: list[Expr], type: Type) -> Elementwise:
         value = calculus.binary("add", first, calculus.binary("mul", at[0], delta))
         return select(build.compare("eq", at[0], 1), second, value)
 
-    return elementwise.lazy(frame, (count,), type, item, site.node)
+    return elementwise.lazy(frame, Generate((count,), type, item), site.node)
 
 
 def _linspace(
@@ -113,7 +113,7 @@ def _linspace(
             )
         return cast(wanted, calculus, make("floor", (value,), type) if wanted.is_integer else value)
 
-    cells = elementwise.lazy(frame, (count,), wanted, item, node, heavy=True)
+    cells = elementwise.lazy(frame, Generate((count,), wanted, item, is_slow=True), node)
     if not reductions.constant(frame, retstep, "retstep", node):
         return cells
     has_step, nothing = build.compare("gt", gaps, 0), ir.Const(float("nan"), FLOAT)
@@ -185,7 +185,7 @@ def _banded(site: Site, relation: str, k: Value, source: Elementwise) -> Element
         return select(keeps, frame.builder.hold(source.item(at)), zero)
 
     return elementwise.lazy(
-        frame, source.shape, source.type, item, site.node, source.costly, source.heavy
+        frame, Generate(source.shape, source.type, item, (source.node,)), site.node
     )
 
 
@@ -205,7 +205,7 @@ def _ones_where(
     shape, type = lengths_of(site, (N, N if M == NONE else M)), dtype_of(site, dtype) or F64
     one = site.frame.arithmetic(site.node).convert(build.ONE, type)
     return _banded(
-        site, relation, k, elementwise.lazy(site.frame, shape, type, lambda _: one, site.node)
+        site, relation, k, elementwise.lazy(site.frame, Fill(shape, type, one), site.node)
     )
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial, reduce
 
 from sureloop.capture.signature import RANK_LIMIT
+from sureloop.frontend.building.array_ir import Shape
 from sureloop.frontend.building.conversions import make, select
 from sureloop.frontend.building.values import NONE, SCALARS, Elementwise, Slice, Static, Value
 from sureloop.frontend.indexing import arrays, elementwise, slices
-from sureloop.frontend.indexing.elementwise import Shape
 from sureloop.frontend.library import reductions, reshaping
 from sureloop.frontend.library.array_arguments import (
     Table,

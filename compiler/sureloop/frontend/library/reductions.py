@@ -1,4 +1,4 @@
-"""NumPy's reductions and products of matrices.
+"""NumPy's reductions.
 
 NumPy leaves the order of a sum open, so its steps are loose. `np.prod` multiplies in order, and
 keeps that order here, since another could overflow where NumPy's does not.
@@ -6,20 +6,19 @@ keeps that order here, since another could overflow where NumPy's does not.
 
 import ast
 import math
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 
+from sureloop.frontend.building.array_ir import Contraction, Item, Reduce, Shape, cell
 from sureloop.frontend.building.conversions import convert, make
-from sureloop.frontend.building.values import NONE, Elementwise, Item, Value
+from sureloop.frontend.building.values import NONE, Value
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.indexing import elementwise, masks
-from sureloop.frontend.indexing.elementwise import Shape
 from sureloop.frontend.numbers.arithmetic import Arithmetic
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.types import BOOL, F32, F64, I64, INT, U64, Type, promote
+from sureloop.language.types import BOOL, F32, F64, I64, INT, U64, Type
 
 _SHORT_SUM = 8
 _NEED_AN_ITEM = ("min", "max", "argmin", "argmax")
@@ -76,29 +75,28 @@ def reduce_array(
         frame.builder.emit(ir.Check(filled, guard))
     type = (dtype or result_type(name, source.type)).strong
     kept = [a for a in range(len(source.shape)) if keeps or a not in folded]
-    calculus = _loose(
+    calculus = loose(
         frame, node, cannot_overflow=source.type.bits <= 16 and name == "sum" and not dtype
     )
     if name == "prod":
         calculus = frame.arithmetic(node)
 
-    def item(at: Shape) -> Expr:
+    def fold(inner: Shape, item: Item) -> Expr:
         def term(along: Shape) -> Expr:
-            place = dict(zip(kept, at, strict=True)) | dict(zip(folded, along, strict=True))
-            value = source.item(tuple(place[a] for a in range(len(source.shape))))
+            value = item(along)
             return convert(value, dtype, frame.at(node), wraps=True) if dtype else value
 
         if name.startswith("arg"):
             return _position(frame, name, source.type, inner, term, node)
         working = _accumulator(name, type, inner)
         is_pairwise = name in ("sum", "mean") and type.stored == F64
-        total = _fold(frame, calculus, name, working, inner, term, node, is_pairwise)
+        total = fold_loops(frame, calculus, name, working, inner, term, node, is_pairwise)
         for length in inner if name == "mean" else ():
             total = calculus.binary("div", total, length)
         return calculus.convert(total, type)
 
     shape = tuple(build.ONE if a in folded else source.shape[a] for a in kept)
-    return _result(frame, shape, type, item, node)
+    return as_value(frame, Reduce(shape, type, source.node, (*kept,), (*folded,), fold), node)
 
 
 def _place_in_memory(view: ir.View, axis: int) -> int:
@@ -107,17 +105,18 @@ def _place_in_memory(view: ir.View, axis: int) -> int:
     return next((k for k, index in indices if view.axes[axis] in walk.variables(index)), 0)
 
 
-def _result(frame: Frame, shape: Shape, type: Type, item: Item, node: ast.AST) -> Value:
-    return elementwise.lazy(frame, shape, type, item, node, costly=True) if shape else item(())
+def as_value(frame: Frame, made: Reduce | Contraction, node: ast.AST) -> Value:
+    """One with no axes is a number, and is computed now."""
+    return elementwise.lazy(frame, made, node) if made.shape else cell(made, ())
 
 
-def _loose(frame: Frame, node: ast.AST, cannot_overflow: bool = False) -> Arithmetic:
+def loose(frame: Frame, node: ast.AST, cannot_overflow: bool = False) -> Arithmetic:
     options = frame.unit.options
     loose = replace(options, fast=True, wrap=options.wrap or cannot_overflow)
     return replace(frame.arithmetic(node), options=loose)
 
 
-def _working(type: Type) -> Type:
+def working_type(type: Type) -> Type:
     return F32 if type.is_narrow else type
 
 
@@ -127,7 +126,7 @@ def _accumulator(name: str, type: Type, shape: Shape) -> Type:
         math.prod(build.constant_of(length) or 0 for length in shape) <= _SHORT_SUM
     )
     if name not in ("sum", "mean") or type.kind not in "fc" or is_short:
-        return _working(type)
+        return working_type(type)
     return Type("c", 128) if type.is_complex else F64
 
 
@@ -155,7 +154,7 @@ def _extreme(name: str, type: Type) -> Expr:
     return ir.Const(bool(value) if type.is_bool else value, type)
 
 
-def _fold(
+def fold_loops(
     frame: Frame,
     calculus: Arithmetic,
     name: str,
@@ -179,19 +178,19 @@ def _fold(
         frame.builder.emit(ir.Store(total, step))
 
     if len(shape) == 1 and (masked := masks.where_true(frame, shape, take)):
-        elementwise.nest(frame, *masked, node)
+        elementwise.nest(frame, *masked, node, ir.Operation.REDUCE)
     else:
-        with elementwise.loops(frame, shape, node, "k") as along:
+        with elementwise.loops(frame, shape, node, "k", ir.Operation.REDUCE) as along:
             take(along)
     return total
 
 
 def _position(frame: Frame, name: str, type: Type, shape: Shape, term: Item, node: ast.AST) -> Expr:
     """Of the first extreme, or of the first NaN."""
-    builder, calculus, type = frame.builder, frame.arithmetic(node), _working(type)
+    builder, calculus, type = frame.builder, frame.arithmetic(node), working_type(type)
     best, found = ir.Load(ir.Array("best", type)), ir.Load(ir.Array("position", INT))
     builder.emit([ir.Store(best, _extreme(name, type)), ir.Store(found, build.ZERO)])
-    with elementwise.loops(frame, shape, node, "k") as along:
+    with elementwise.loops(frame, shape, node, "k", ir.Operation.REDUCE) as along:
         value, flat = builder.hold(calculus.convert(term(along), type)), build.ZERO
         for index, length in zip(along, shape, strict=True):
             flat = build.add(build.product(flat, length), index)
@@ -204,63 +203,3 @@ def _position(frame: Frame, name: str, type: Type, shape: Shape, term: Item, nod
     last = build.subtract(shape[0], 1) if len(shape) == 1 else None
     known = build.op("max", build.op("min", found, last), 0) if last else found
     return calculus.convert(known, I64)
-
-
-def matmul(frame: Frame, left: Value, right: Value, node: ast.AST) -> Value:
-    a, b = (
-        elementwise.formula(
-            frame, v if isinstance(v, tuple) else elementwise.require_array(frame, v, node), node
-        )
-        for v in (left, right)
-    )
-    if not a.shape or not b.shape:
-        message = f"{frame.at(node).text} multiplies an array with no axes"
-        raise frame.refuse("wrong-rank", message, node, "use *")
-    rows, columns = a.shape[-2:-1], b.shape[1:][-1:]
-    depth = a.shape[-1]
-    elementwise.require_equal(frame, depth, b.shape[-1 - len(columns)], node, or_one=False)
-    if isinstance(node, ast.AugAssign):  # `@=` does not broadcast its result
-        if not columns:
-            message = f"{frame.at(node).text} has a vector on its right"
-            raise frame.refuse("wrong-rank", message, node, "assign with =")
-        elementwise.require_equal(frame, depth, columns[0], node, or_one=False)
-    batch = elementwise.common_shape(frame, [a.shape[:-2], b.shape[:-2]])
-
-    def operand(value: Elementwise, reused: bool) -> Item:
-        if reused:
-            value = elementwise.formula(frame, elementwise.for_reuse(frame, value, node), node)
-        return elementwise.stretched(frame, value, batch + value.shape[-2:], node)
-
-    first, second = operand(a, bool(columns)), operand(b, bool(rows))
-
-    def factors(at: Shape, k: Shape) -> list[Expr]:
-        outer, own = at[: len(batch)], at[len(batch) :]
-        return [first(outer + own[: len(rows)] + k), second(outer + k + own[len(rows) :])]
-
-    type = promote(a.type, b.type)
-    return sum_of_products(frame, batch + rows + columns, (depth,), type, factors, node)
-
-
-def sum_of_products(
-    frame: Frame,
-    shape: Shape,
-    inner: Shape,
-    type: Type,
-    factors: Callable[[Shape, Shape], list[Expr]],
-    node: ast.AST,
-) -> Value:
-    """Like BLAS, it adds in the operands' own type."""
-    calculus = _loose(frame, node)
-    type = F32 if type.format else type  # ml_dtypes has no products of its own
-
-    def item(at: Shape) -> Expr:
-        def term(along: Shape) -> Expr:
-            converted = (calculus.convert(f, _working(type)) for f in factors(at, along))
-            return reduce(partial(calculus.binary, "mul"), converted)
-
-        total = (
-            _fold(frame, calculus, "sum", _working(type), inner, term, node) if inner else term(())
-        )
-        return calculus.convert(total, type)
-
-    return _result(frame, shape, type, item, node)

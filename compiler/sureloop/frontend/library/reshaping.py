@@ -10,9 +10,9 @@ from functools import partial, reduce
 
 from sureloop.capture.signature import RANK_LIMIT
 from sureloop.capture.snapshot import Options
+from sureloop.frontend.building.array_ir import Shape
 from sureloop.frontend.building.values import NONE, Elementwise, Static, Value
 from sureloop.frontend.indexing import arrays, elementwise
-from sureloop.frontend.indexing.elementwise import Shape
 from sureloop.frontend.library.array_arguments import Table, array_of, formula_of, text_of
 from sureloop.frontend.library.entries import Site
 from sureloop.ir import build, polynomials, walk

@@ -3,10 +3,10 @@
 from functools import partial
 
 from sureloop.capture.groups import Listed
+from sureloop.frontend.building.array_ir import Shape
 from sureloop.frontend.building.conversions import literal
 from sureloop.frontend.building.values import NONE, Value
 from sureloop.frontend.indexing import arrays, elementwise, scatters
-from sureloop.frontend.indexing.elementwise import Shape
 from sureloop.frontend.library import reductions
 from sureloop.frontend.library.array_arguments import (
     Table,
@@ -66,7 +66,7 @@ def _accumulate(
     if along < len(source.shape) - 1 or (fold == "prod" and type.is_complex):
         # Row by row, so that the last axis can be a vector. This also starts from the first item,
         # as it must where a complex 1 times infinity would give NaN.
-        with elementwise.loops(frame, source.shape, site.node) as at:
+        with elementwise.loops(frame, source.shape, site.node, "i", ir.Operation.SCAN) as at:
             cell, before = (
                 arrays.cell_at(view, (*at[:along], index, *at[along + 1 :]), None)
                 for index in (at[along], build.subtract(at[along], 1))
@@ -85,7 +85,7 @@ def _accumulate(
             )
             start = calculus.convert(zero, type)
         frame.builder.emit(ir.Store(total, start))
-        with elementwise.loops(frame, source.shape[-1:], site.node, "k") as k:
+        with elementwise.loops(frame, source.shape[-1:], site.node, "k", ir.Operation.SCAN) as k:
             frame.builder.emit(ir.Store(total, step(total, rows + k)))
             frame.builder.emit(ir.Store(arrays.cell_at(view, rows + k, None), total))
     return view
@@ -108,8 +108,11 @@ def _at(name: str, site: Site, a: Value, indices: Value, b: Value, /) -> Value:
     source = formula_of(site, b)
     if source.shape and elementwise.reads(frame, source, target):
         source = formula_of(site, source.keep("operand"))
-    item, calculus = elementwise.stretched(frame, source, cells.shape, node), frame.arithmetic(node)
-    with elementwise.loops(frame, cells.shape, node) as at:
+    item, calculus = (
+        elementwise.stretched(frame, source, cells.shape, node).item,
+        frame.arithmetic(node),
+    )
+    with elementwise.loops(frame, cells.shape, node, "i", ir.Operation.SCATTER) as at:
         cell = place if isinstance(place, ir.Load) else cells.item(at)
         assert isinstance(cell, ir.Load)
         new = ELEMENTWISE[f"numpy.{name}"][1](calculus, cell, item(at))

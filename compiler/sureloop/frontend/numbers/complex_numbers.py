@@ -97,7 +97,7 @@ class Complex:
         elif build.FALSE in is_whole:
             result = self.through_exp(base, pair(real, imag))
         else:
-            result = ir.Load(ir.Array("power", base.type, is_implicit=True))
+            result = ir.Load(ir.Array("power", base.type, is_artificial=True))
             with builder.inner() as whole:
                 builder.emit(ir.Store(result, self.repeated_at_run_time(base, real)))
             with builder.inner() as other:
@@ -156,7 +156,7 @@ class Complex:
         has_infinity = build.any_of(
             self.real.convert(self.function("isinf", z), BOOL) for z in factors
         )
-        result = ir.Load(ir.Array("exponent", base.type, is_implicit=True))
+        result = ir.Load(ir.Array("exponent", base.type, is_artificial=True))
         self.real.builder.emit(ir.Store(result, plain))
         with self.real.builder.inner() as recovery:
             towards = self.parts(self.binary("mul", *map(direction, factors)))

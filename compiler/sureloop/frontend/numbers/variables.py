@@ -178,7 +178,7 @@ def _in_order(stores: list[ir.Store]) -> list[ir.Store]:
             done.append(pending.pop(number))
             continue
         store = pending.pop()
-        held = ir.Load(ir.Array("t", store.target.type, is_implicit=True))
+        held = ir.Load(ir.Array("t", store.target.type, is_artificial=True))
         done.append(ir.Store(held, store.value, store.join))
         last.append(ir.Store(store.target, held, store.join))
     return done + last

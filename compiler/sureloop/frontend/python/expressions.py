@@ -32,7 +32,7 @@ from sureloop.frontend.flow.array_choices import guessed
 from sureloop.frontend.flow.joins import either
 from sureloop.frontend.frame import Frame, shown_name
 from sureloop.frontend.indexing import arrays, elementwise, ragged, slices
-from sureloop.frontend.library import patterns, reductions
+from sureloop.frontend.library import patterns, products, reductions
 from sureloop.frontend.library.entries import Site, operator_for
 from sureloop.frontend.numbers import big_integers, unions, variables
 from sureloop.frontend.python import accumulators, numba_types, outside
@@ -162,7 +162,7 @@ def binary(frame: Frame, name: str, operands: list[Value], node: ast.AST) -> Val
 def _binary(frame: Frame, name: str, node: ast.AST, operands: list[Value]) -> Value:
     left, right = operands
     if name == "matmul":
-        return reductions.matmul(frame, left, right, node)
+        return products.matmul(frame, left, right, node)
     _require_numbers(frame, operands, node)
     if frame.numba:
         left, right = operands = numba_types.for_operator(frame, name, operands, node)

@@ -26,7 +26,7 @@ def _norm_of_order(value: Any, x: Any, ord: Any, axis: Any, keepdims: Any) -> An
     return np.where(ord == 1, norm, value)
 
 
-def _slope(xp: Any, fp: Any, j: Any) -> Any:
+def _piece_slope(xp: Any, fp: Any, j: Any) -> Any:
     """Of the piece that starts at knot j. The function is flat beyond the ends, and may jump."""
     if j < 0 or j >= len(xp) - 1 or xp[j] == xp[j + 1]:
         return np.float64(0)
@@ -45,9 +45,9 @@ def interp(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> Any:
         elif points[i] > xp[-1]:
             found[i] = fp[-1] if right is None else right
         else:
-            slope = _slope(xp, fp, j)
+            slope = _piece_slope(xp, fp, j)
             if points[i] == xp[j]:
-                slope = (slope + _slope(xp, fp, j - 1)) / 2
+                slope = (slope + _piece_slope(xp, fp, j - 1)) / 2
             found[i] = fp[j] + slope * (points[i] - xp[j])
     return found.reshape(x.shape) if x.ndim else found[0]
 
