@@ -1,5 +1,7 @@
 """Compares the three ways to run a kernel: plain Python, the IR's interpreter and native code."""
 
+import functools
+
 import numpy as np
 
 from sureloop.capture.arguments import bind_arguments
@@ -15,13 +17,16 @@ def draw(kernel, seed=0, index_dtype=np.int64, **sizes):
     return list(draw_arguments(kernel._snapshot.signature, sizes, generator, index_dtype).values())
 
 
+_translated = functools.lru_cache(maxsize=4)(translate)
+
+
 def run_interpreter(kernel, /, *arguments, **keywords):
     """Like a call, but with no checker: whatever goes wrong raises interpreter.Fault."""
     snapshot = kernel._snapshot
     call = bind_arguments(snapshot, arguments, keywords)
     indexes = [array for array in snapshot.signature.arrays if array.bound is not None]
     widths = tuple(type_named(call.arguments[array.name].dtype) for array in indexes)
-    return call.results(interpret(translate(snapshot, widths), call.sizes, call.arguments))
+    return call.results(interpret(_translated(snapshot, widths), call.sizes, call.arguments))
 
 
 def assert_same(actual, expected, what="result", tolerance=None):

@@ -68,10 +68,10 @@ def run_samples(kernel, native, repeats=8):
 def assert_verdicts(kernel, expected):
     """Exactly these facts are open, each witness is real, and each guard fails on some input."""
     assert open_facts(kernel) == expected
-    for fact in kernel.check().facts:
+    for fact in (ledger := kernel.check()).facts:
         if fact.status == "refuted" and fact.kind != "call":
             assert_witness_fails(kernel, fact)
-    if kernel.check().ok:
+    if ledger.ok:
         repeats = max(32 >> 2 * len(kernel._snapshot.signature.sizes), 1)
         assert run_samples(kernel, True, repeats) == {kind for _, _, kind in expected}
 

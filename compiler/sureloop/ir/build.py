@@ -1,7 +1,7 @@
 """Short ways to make integer expressions that are known not to overflow."""
 
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 
 from sureloop.errors import Position
 from sureloop.ir import nodes as ir
@@ -14,7 +14,12 @@ WRAPS = ir.Guard("wrap", "", Position("", 0, 0, 0, "", ""))  # for arithmetic th
 
 
 def integer(value: Expr | int) -> Expr:
-    return ir.Const(value, INT) if isinstance(value, int) else value
+    return _constant(value) if isinstance(value, int) else value
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _constant(value: int) -> Expr:
+    return ir.Const(value, INT)
 
 
 ZERO, ONE = integer(0), integer(1)
@@ -50,26 +55,29 @@ def any_of(conditions: Iterable[Expr]) -> Expr:
 
 def linear_terms(expr: Expr) -> dict[Expr, int]:
     """The expression as a sum of multiples of other expressions. `ONE` carries the constant."""
-    if (value := constant_of(expr)) is not None:
-        return {ONE: value} if value else {}
-    if not isinstance(expr, ir.Op) or expr.guard or expr.type != INT:
-        return {expr: 1}
-    parts: list[tuple[Expr, int]]
-    if expr.name in ("add", "sub"):
-        parts = [(expr.args[0], 1), (expr.args[1], 1 if expr.name == "add" else -1)]
-    elif expr.name == "neg":
-        parts = [(expr.args[0], -1)]
-    elif expr.name == "mul" and (factor := constant_of(expr.args[0])) is not None:
-        parts = [(expr.args[1], factor)]
-    elif expr.name == "mul" and (factor := constant_of(expr.args[1])) is not None:
-        parts = [(expr.args[0], factor)]
-    else:
-        return {expr: 1}
     terms: dict[Expr, int] = {}
-    for part, factor in parts:
-        for term, coefficient in linear_terms(part).items():
-            terms[term] = terms.get(term, 0) + factor * coefficient
-    return {term: coefficient for term, coefficient in terms.items() if coefficient}
+    _add_terms(terms, expr, 1)
+    return terms
+
+
+def _add_terms(terms: dict[Expr, int], expr: Expr, factor: int) -> None:
+    """A term that cancels is dropped."""
+    if isinstance(expr, ir.Op) and not expr.guard and expr.type == INT:
+        name, args = expr.name, expr.args
+        if name in ("add", "sub"):
+            _add_terms(terms, args[0], factor)
+            return _add_terms(terms, args[1], factor if name == "add" else -factor)
+        if name == "neg":
+            return _add_terms(terms, args[0], -factor)
+        for side in (0, 1) if name == "mul" else ():
+            if (by := constant_of(args[side])) is not None:
+                return _add_terms(terms, args[1 - side], factor * by)
+    elif (value := constant_of(expr)) is not None:
+        expr, factor = ONE, factor * value
+    if total := terms.get(expr, 0) + factor:
+        terms[expr] = total
+    else:
+        terms.pop(expr, None)
 
 
 def from_terms(terms: dict[Expr, int]) -> Expr:

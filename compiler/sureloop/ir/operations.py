@@ -115,6 +115,8 @@ def apply(name: str, values: list[Any], operand: Type, result: Type, guarded: bo
         raise Failure
     if guarded and name == "nonzero" and values[0] == 0:
         raise Failure
+    if not operand.is_float and not result.is_float and name not in CASTS:
+        return _narrow(_INTEGER[name](*values), result, guarded)
     with np.errstate(all="ignore"):
         if name in CASTS:
             return _narrow(values[0], result, guarded)

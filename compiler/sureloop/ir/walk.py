@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from operator import is_
 
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
@@ -28,7 +29,10 @@ def subexpressions(*roots: Expr) -> Iterator[Expr]:
     while pending:
         expr = pending.pop()
         yield expr
-        pending += reversed(operands(expr))
+        if isinstance(expr, ir.Op):
+            pending += expr.args[::-1]
+        elif isinstance(expr, ir.Load):
+            pending += expr.indices[::-1]
 
 
 def variables(*roots: Expr) -> list[ir.Var]:
@@ -37,10 +41,11 @@ def variables(*roots: Expr) -> list[ir.Var]:
 
 def rewrite(expr: Expr, rule: Callable[[Expr], Expr]) -> Expr:
     """Apply a rule to each node, operands first."""
-    old = operands(expr)
-    new = tuple([rewrite(operand, rule) for operand in old])
-    unchanged = all(a is b for a, b in zip(old, new, strict=True))
-    return rule(expr if unchanged else with_operands(expr, new))
+    if old := operands(expr):
+        new = [rewrite(operand, rule) for operand in old]
+        if not all(map(is_, old, new)):
+            expr = with_operands(expr, tuple(new))
+    return rule(expr)
 
 
 def substitute(expr: Expr, values: Mapping[ir.Var, Expr]) -> Expr:
@@ -61,7 +66,9 @@ def map_blocks(statement: Stmt, change: Callable[[Block], Block]) -> Stmt:
         origin, is_eager = statement.origin, statement.is_eager
         return ir.If(statement.condition, then, otherwise, origin=origin, is_eager=is_eager)
     if isinstance(statement, _HasBody):
-        return replace(statement, body=change(statement.body))
+        body = change(statement.body)
+        is_same = len(body) == len(statement.body) and all(map(is_, body, statement.body))
+        return statement if is_same else replace(statement, body=body)
     return statement
 
 

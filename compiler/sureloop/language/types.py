@@ -57,7 +57,7 @@ class Type:
 
     @property
     def strong(self) -> "Type":
-        return replace(self, weak=False)
+        return Type(self.kind, self.bits, False, self.lanes, self.format) if self.weak else self
 
     @property
     def python(self) -> "Type":

@@ -1,5 +1,6 @@
 """Runs pytest under Bazel's test protocol."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -61,6 +62,8 @@ def main() -> int:
         arguments.append(f"--junitxml={report}")
     if wanted := os.environ.get("TESTBRIDGE_TEST_ONLY"):
         arguments += ["-k", wanted]
+    # The compiler allocates many small objects and few cycles, so collections rarely find any.
+    gc.set_threshold(50_000, 20, 100)
     sharding = Sharding()
     status = pytest.main(arguments + sys.argv[1:], plugins=[sharding])
     is_spare_shard = status == pytest.ExitCode.NO_TESTS_COLLECTED and sharding.tests_in_all_shards

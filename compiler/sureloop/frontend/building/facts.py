@@ -4,7 +4,8 @@ Where they simplify a bound or spare a copy, the checker must prove that again. 
 cases of unions, and there they are trusted like the rest of the frontend.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from functools import lru_cache
 from math import gcd
 
 from sureloop.ir import build, walk
@@ -13,6 +14,7 @@ from sureloop.ir.nodes import Expr
 from sureloop.language.types import I64, INT
 
 Row = dict[Expr, int]  # a sum of multiples that is not negative
+_Factors = tuple[int, ...]  # of a row, with its constant last
 
 _ROW_LIMIT, _SPLIT_LIMIT = 200, 5
 _OPPOSITE = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
@@ -122,7 +124,7 @@ class Facts:
         return None
 
     def equal(self, left: Expr, right: Expr) -> bool:
-        return self.at_most(left, right) and self.at_most(right, left)
+        return left == right or self.at_most(left, right) and self.at_most(right, left)
 
     def least(self, left: Expr, right: Expr) -> Expr:
         if self.at_most(left, right):
@@ -154,10 +156,11 @@ def _at_most(low: Expr, high: Expr) -> Row:
 
 
 def _contradict(rows: list[Row], known: list[Row], opened: frozenset[Expr], splits: int) -> bool:
-    terms = dict.fromkeys(term for row in rows for term in row if term != build.ONE)
+    terms = dict.fromkeys(term for row in rows for term in row if term is not build.ONE)
     if related := [row for row in known if not terms.keys().isdisjoint(row)]:
-        return _contradict(rows + related, [r for r in known if r not in related], opened, splits)
-    if _eliminate(rows):
+        others = [row for row in known if terms.keys().isdisjoint(row)]
+        return _contradict(rows + related, others, opened, splits)
+    if _eliminate(tuple(tuple(row.get(t, 0) for t in (*terms, build.ONE)) for row in rows)):
         return True
     for term in terms:
         if splits and term not in opened and (cases := _cases(term)):
@@ -183,25 +186,23 @@ def _cases(term: Expr) -> list[list[Row]]:
     return []
 
 
-def _eliminate(rows: list[Row]) -> bool:
+@lru_cache(maxsize=4096)  # each reading of a function asks the same
+def _eliminate(rows: Collection[_Factors]) -> bool:
     """Fourier and Motzkin's elimination. True if it ends in a contradiction."""
-    while len(rows) <= _ROW_LIMIT:
-        rows = [_tightened(row) for row in rows]
-        if any(row.keys() == {build.ONE} and row[build.ONE] < 0 for row in rows):
+    while rows := dict.fromkeys(map(_tightened, rows)):
+        if any(row[-1] < 0 and not any(row[:-1]) for row in rows):
             return True
-        term = next((term for row in rows for term in row if term != build.ONE), None)
-        if term is None:
+        if len(rows) > _ROW_LIMIT or len(next(iter(rows))) == 1:
             break
-        above = [row for row in rows if row.get(term, 0) > 0]
-        below = [row for row in rows if row.get(term, 0) < 0]
-        rows = [row for row in rows if term not in row] + [
-            {t: a.get(t, 0) * -b[term] + b.get(t, 0) * a[term] for t in a | b}
+        above, below = ([row for row in rows if sign * row[0] > 0] for sign in (1, -1))
+        rows = [row[1:] for row in rows if not row[0]] + [
+            tuple([x * -b[0] + y * a[0] for x, y in zip(a[1:], b[1:], strict=True)])
             for a in above
             for b in below
         ]
     return False
 
 
-def _tightened(row: Row) -> Row:
-    divisor = gcd(*(factor for term, factor in row.items() if term != build.ONE)) or 1
-    return {term: factor // divisor for term, factor in row.items() if factor // divisor}
+def _tightened(row: _Factors) -> _Factors:
+    divisor = gcd(*row[:-1])
+    return tuple([factor // divisor for factor in row]) if divisor > 1 else row
