@@ -1,8 +1,9 @@
 """The one list of passes, from a kernel's source to the IR that a printer takes as it is.
 
-    translate -> check -> SCHEDULING -> CPU_LOWERING or GPU_LOWERING
+    infer -> translate -> check -> SCHEDULING -> CPU_LOWERING or GPU_LOWERING
 
-`ir/instrumentation.py` can print, time and verify the IR after each.
+Only a kernel with no signature needs the first, which is `api/inference.py`. After each of the
+others, `ir/instrumentation.py` can print, time and verify the IR.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

@@ -77,8 +77,10 @@ class _Search:
 
     def settle(self, assumed: Specialisation) -> Specialisation:
         for _ in range(_ROUND_LIMIT):
-            if (revised := self.revise(assumed)) == assumed:
-                return self.accepted(assumed)
+            revised = self.revise(assumed)
+            # No reading depends on what the one before found to be returned.
+            if replace(revised, returns=assumed.returns) == assumed:
+                return self.accepted(revised)
             assumed = revised
         raise InternalError(f"the preconditions of {self.kernel.name} do not settle")
 

@@ -1,6 +1,5 @@
 """Runs pytest under Bazel's test protocol."""
 
-import gc
 import os
 import sys
 from pathlib import Path
@@ -45,6 +44,8 @@ def main() -> int:
     # A child Python finds the same packages, and also its script's folder, as outside Bazel.
     os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
     os.environ.pop("PYTHONSAFEPATH", None)
+    # Plugins are slow to import, and OpenBLAS's idle threads would spin on another test's core.
+    os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", OPENBLAS_NUM_THREADS="1")
     os.environ["SURELOOP_PASSES"] = "verify"
     # As in pyproject.toml, for the tests that compile in a child.
     os.environ["PYTHONWARNINGS"] = "error:a fault in sureloop"
@@ -62,8 +63,6 @@ def main() -> int:
         arguments.append(f"--junitxml={report}")
     if wanted := os.environ.get("TESTBRIDGE_TEST_ONLY"):
         arguments += ["-k", wanted]
-    # The compiler allocates many small objects and few cycles, so collections rarely find any.
-    gc.set_threshold(50_000, 20, 100)
     sharding = Sharding()
     status = pytest.main(arguments + sys.argv[1:], plugins=[sharding])
     is_spare_shard = status == pytest.ExitCode.NO_TESTS_COLLECTED and sharding.tests_in_all_shards

@@ -138,6 +138,7 @@ class Broken:
 
 
 UNBOUND = Broken("has no value")
+TOO_MANY = "holds too many different arrays, functions or kinds of value on different paths"
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from itertools import count
 from typing import TypeVar
 
 from sureloop.errors import Position, Refusal
+from sureloop.frontend.building.values import TOO_MANY
 from sureloop.ir import nodes as ir
 
 Site = tuple[Position, str]  # a name, at a place where paths meet
@@ -160,7 +161,7 @@ def with_settled_aliasing(read: Callable[[Aliasing], _Read]) -> _Read:
         except _Revised as revised:
             policy = revised.policy
         except Refusal as refusal:
-            may_help = any(problem.code == "varying-name" for problem in refusal.diagnostics)
+            may_help = any(TOO_MANY in problem.message for problem in refusal.diagnostics)
             if policy.is_final or not (policy.by_value or may_help):
                 raise
             policy = Policy(is_final=True) if policy.by_value else Policy(by_value=True)

@@ -16,7 +16,16 @@ from sureloop.errors import Position
 from sureloop.frontend.building import conditions
 from sureloop.frontend.building.conversions import convert, select
 from sureloop.frontend.building.draft import is_static
-from sureloop.frontend.building.values import NO_NUMBER, NUMBERS, Broken, Case, Number, Union, Value
+from sureloop.frontend.building.values import (
+    NO_NUMBER,
+    NUMBERS,
+    TOO_MANY,
+    Broken,
+    Case,
+    Number,
+    Union,
+    Value,
+)
 from sureloop.frontend.numbers import unions
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
@@ -27,7 +36,7 @@ from sureloop.language.types import BOOL, Type
 Form: TypeAlias = "unions.Types | tuple[Form, ...] | Broken"  # what variables need, to hold a value
 Supply: TypeAlias = Callable[[str, Type], ir.Array]  # the variable for an ending of the name
 
-VARIES = Broken("holds too many different arrays, functions or kinds of value on different paths")
+VARIES = Broken(TOO_MANY)
 
 
 def form_of(value: Value) -> Form:
