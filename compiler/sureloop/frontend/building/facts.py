@@ -57,7 +57,10 @@ class Facts:
 
     def gap(self, low: Expr | int, high: Expr | int, least: int = 0) -> Row:
         """The row that says `low + least <= high`."""
-        return build.linear_terms(self.plain(build.op("sub", build.op("sub", high, low), least)))
+        plain = self.plain(build.op("sub", build.op("sub", high, low), least))
+        row = build.linear_terms(plain)
+        is_linear = not any(isinstance(term, ir.Op) for term in row)
+        return row if is_linear else build.linear_terms(walk.rewrite(plain, _with_tidy_dividend))
 
     def counting(self, index: Expr, start: Expr, stop: Expr) -> list[Row]:
         return [self.gap(start, index), self.gap(index, stop, 1)]
@@ -139,6 +142,14 @@ class Facts:
     def rule_out(self, rows: Iterable[Row]) -> bool:
         """Whether the rows surely cannot all hold here."""
         return _contradict(list(rows), self.rows, frozenset(), _SPLIT_LIMIT)
+
+
+def _with_tidy_dividend(expr: Expr) -> Expr:
+    """So that `(n - 5 + 1) // 2` and `(n - 4) // 2` are one term."""
+    match expr:
+        case ir.Op("floordiv", (dividend, ir.Const() as by), guard=None) if expr.type == INT:
+            return build.op("floordiv", build.tidy(dividend), by)
+    return expr
 
 
 def _keeps_value(cast: ir.Op) -> bool:
