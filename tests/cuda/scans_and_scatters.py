@@ -30,7 +30,7 @@ def rows(x: In[i32, n, m], y: Out[i64, n, m], last: Out[i64, n]):  # team_scan
             total += x[r, j]
         last[r] = total
 
-def first_least(x: In[f64, n], found: Out[f64, 2]):  # grid_scan
+def first_least(x: In[f64, n], found: Out[f64, 2]):  # winners
     best, at = np.inf, -1
     for i in range(n):
         if x[i] < best:
@@ -111,7 +111,7 @@ def last_positive(x: In[f64, n]) -> f64:  # atomic_maximum
             last = x[i] + i
     return last
 
-def best_of_each_row(x: In[f32, n, m], at: Out[i64, n]):  # team_scan
+def best_of_each_row(x: In[f32, n, m], at: Out[i64, n]):  # winner
     for r in range(n):
         best, where = f32(0), -1
         for j in range(m):
@@ -119,6 +119,53 @@ def best_of_each_row(x: In[f32, n, m], at: Out[i64, n]):  # team_scan
             if j != r and size > best:
                 best, where = size, j
         at[r] = where
+
+def running_least(x: In[f64, n], y: Out[f64, n]) -> int:  # grid_scan
+    best, at = np.inf, -1
+    for i in range(n):
+        if x[i] < best:
+            best, at = x[i], i
+        y[i] = best
+    return at
+
+def last_greatest(x: In[i8, n]) -> int:  # winners
+    best, at = i8(-128), -7
+    for i in range(2, n):
+        if x[i] >= best:
+            best, at = x[i], i
+    return at
+
+def first_zero(x: In[f32, n], top: InOut[f32, m], start: u8):  # winners
+    best = top[0] if m else f32(0)
+    for i in range(start, n):
+        if min(x[i], f32(0)) > best:
+            best = min(x[i], f32(0))
+    top[:] = best
+
+def nearest(x: In[f32, n, 9], y: In[f32, n], found: Out[f32, 3]):  # winners
+    best, label, spread = f32(np.inf), f32(-1), f32(0)
+    for i in range(n):
+        d, widest = f32(0), f32(0)
+        for k in range(9):
+            d += x[i, k] * x[i, k]
+            widest = max(widest, x[i, k])
+        if y[i] < 0:
+            continue
+        if d < best:
+            best, label, spread = d, y[i], widest
+    found[0], found[1], found[2] = best, label, spread
+
+def peak(x: In[f32, n, m], found: Out[i64, 2]):  # winners
+    best, row, column = f32(-np.inf), -1, -1
+    for i in range(n):
+        for j in range(m):
+            if x[i, j] > best:
+                best, row, column = x[i, j], i, j
+    found[0], found[1] = row, column
+
+def least_of_each_row(x: In[f32, n, m], at: Out[i64, n]):  # winner
+    for r in range(n):
+        at[r] = np.argmin(x[r]) if m else -1
 
 def sparse_rows(starts: In[Offsets[nnz], n + 1], x: In[u32, nnz], y: InOut[u32, nnz]):  # team_scan
     for r in sl.parallel(n):
@@ -247,6 +294,34 @@ def counts_records(x: In[f32, n]) -> int:
             top = x[i]
             count += 1
     return count
+
+def runner_up(x: In[f32, n]) -> f32:
+    top, before = f32(0), f32(0)
+    for i in range(n):
+        if x[i] > top:
+            before = top
+            top = x[i]
+    return before
+
+def marks_some_records(x: In[f32, n]) -> int:
+    top, at = f32(0), -1
+    for i in range(n):
+        if x[i] > top:
+            top = x[i]
+            if i % 2:
+                at = 2 * i
+            else:
+                at -= 1
+    return at
+
+def records_of_two_terms(x: In[f32, n, 2]) -> int:
+    top, at = f32(0), -1
+    for i in range(n):
+        least = min(x[i, 0], x[i, 1])
+        for k in range(2):
+            if x[i, k] - least > top:
+                top, at = x[i, k] - least, i + k
+    return at
 
 def keeps_another_value(x: In[f32, n], y: Out[f32, n]):
     top = f32(0)

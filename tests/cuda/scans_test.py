@@ -28,7 +28,7 @@ def test_it_runs_in_parallel(source):
 @pytest.mark.parametrize("source", IN_ORDER)
 def test_it_stays_in_order(source):
     text = cuda_text(kernel_from(source))
-    assert "in_turn" in text and "_scan(" not in text and "sl::atomic_" not in text
+    assert "in_turn" in text and not any(way in text for way in ("_scan(", "sl::atomic_", "winner"))
 
 
 @pytest.mark.gpu

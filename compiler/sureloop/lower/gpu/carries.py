@@ -11,15 +11,20 @@ from dataclasses import dataclass, replace
 from sureloop.errors import Position
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
-from sureloop.ir.atomics import atomics_in
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.ir.varying import Varying
 from sureloop.language.types import INT
 from sureloop.lower.gpu.held_cells import sure_cells
 from sureloop.lower.gpu.own_cells import is_fixed, keeps_iterations_apart
 from sureloop.lower.gpu.slicing import first_pass
-from sureloop.lower.gpu.steps import as_extreme, as_extreme_or_nan, can_fail, folded, straight
-from sureloop.polyhedral.affine import is_affine
+from sureloop.lower.gpu.steps import (
+    as_extreme,
+    as_extreme_or_nan,
+    can_fail,
+    folded,
+    is_plain,
+    straight,
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ def read_scan(
     loop: ir.For, keys: Sequence[Expr], live: Collection[ir.Array], at: Position
 ) -> Scan | None:
     """The `keys` together tell iterations apart. Only `live` scalars are read after the loop."""
-    if not _is_plain(loop):
+    if not is_plain(loop):
         return None
     own = walk.declared_arrays(loop.body)
     scalars = [a for a in walk.written_arrays(loop.body) if not a.shape and a not in own]
@@ -65,19 +70,6 @@ def read_scan(
     carries = {scalar: how for scalar in carried if (how := _operation(steps, scalar))}
     terms = first_pass(steps, carried) if len(carries) == len(carried) else None
     return None if terms is None else Scan(loop, terms, carries, latest)
-
-
-def _is_plain(loop: ir.For) -> bool:
-    inside = list(walk.statements((loop,)))
-    loops = [statement for statement in inside if isinstance(statement, ir.For)]
-    return (
-        all(each.tag.mode is ir.Mode.SERIAL for each in loops)
-        and is_affine(loop.start, loop.stop)
-        and not any(isinstance(statement, ir.Launch | ir.Intrinsic) for statement in inside)
-        and not any(array.shape for array in walk.declared_arrays(loop.body))
-        and not any(atomic.old for atomic in atomics_in(loop.body))
-        and not walk.escaping_labels(loop.body)
-    )
 
 
 def _values(block: Block, scalar: ir.Array) -> list[Expr]:

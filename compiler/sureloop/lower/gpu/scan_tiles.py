@@ -1,11 +1,6 @@
-"""The code of a scan, for a grid with a block to each tile, or for a team that takes them in turn.
-
-A tile is some rounds. In each, every thread has `lanes` neighbouring iterations, so that a warp's
-accesses stay together.
-"""
+"""The code of a scan, for a grid with a block to each tile, or a team that takes them in turn."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 
 from sureloop.errors import Position
 from sureloop.ir import build, walk
@@ -15,37 +10,22 @@ from sureloop.ir.targets import Setting
 from sureloop.language.types import INT
 from sureloop.lower.gpu import places
 from sureloop.lower.gpu.carries import Scan
-from sureloop.lower.gpu.held_cells import Run, held_cells, lanes_for
-from sureloop.lower.gpu.places import BLOCK_THREADS, parts, with_values
-from sureloop.lower.gpu.rows import starts_near_zero
+from sureloop.lower.gpu.places import BLOCK_THREADS, with_values
+from sureloop.lower.gpu.thread_tiles import Tiling
 from sureloop.lower.reductions import identity
-
-_ROUNDS, _CELL_LIMIT, _REGISTER_BYTES, _NODE_LIMIT = 4, 16, 160, 1000
 
 # Makes the call that scans one scalar, from its number and the call's last arguments.
 _Collective = Callable[[int, tuple[Expr, ...], tuple[ir.Load, ...]], ir.Intrinsic]
 
 
-class _Tiles:
-    """`own` has each thread's copy of the carried scalars. `count` iterations follow `base`."""
+class _Tiles(Tiling):
+    """`own` has each thread's copy of the carried scalars."""
 
     def __init__(self, scan: Scan, setting: Setting, at: Position) -> None:
-        self.scan, loop = scan, scan.loop
-        self.held = held_cells(loop, setting)
-        size = sum(1 for _ in walk.all_expressions(loop.body))
-        width = sum(each.cell.type.bytes for each in self.held if each.is_read)
-        room = min(_CELL_LIMIT, _NODE_LIMIT // max(size, 1), _REGISTER_BYTES // max(width, 1))
-        room = 1 if walk.contains_loop(loop.body) else 1 << max(room, 1).bit_length() - 1
-        self.lanes = min(lanes_for(self.held), room)
-        self.rounds = min(_ROUNDS, room // self.lanes)
+        super().__init__(scan.loop, setting, at)
+        self.scan = scan
         self.own = {scalar: ir.Array(scalar.name, scalar.type) for scalar in scan.carries}
         self.marks = [each.mark for each in scan.latest]
-        # Counting from 0 keeps wide accesses aligned.
-        self.base = build.ZERO if starts_near_zero(loop) else loop.start
-        guard = ir.Guard("overflow", "the loop has fewer than 2**63 iterations", at)
-        span = ir.Op("sub", (loop.stop, self.base), INT, guard)
-        self.count = ir.Var("count")
-        self.counted = {self.count: loop.stop if self.base == build.ZERO else span}
 
     def starts(self) -> Block:
         copies = [ir.Store(ir.Load(own), ir.Load(scalar)) for scalar, own in self.own.items()]
@@ -54,16 +34,8 @@ class _Tiles:
     def tile(self, number: Expr, threads: Expr, collective: _Collective) -> Block:
         """Every thread of the team must run it. One that fails still takes part in the scan."""
         scan, loop, first = self.scan, self.scan.loop, ir.Var("first")
-        spacing, skipped = build.scale(threads, self.lanes), build.subtract(loop.start, self.base)
-        runs, totals = [], []
-        for round in range(self.rounds):
-            offset = build.add(first, build.scale(spacing, round))
-            exist = []
-            for place in (build.add(offset, lane) for lane in range(self.lanes)):
-                begun = build.TRUE if skipped == build.ZERO else build.compare("ge", place, skipped)
-                exist.append(build.all_of([begun, build.compare("lt", place, self.count)]))
-            runs.append(Run(loop.index, self.held, build.add(self.base, offset), exist))
-            totals.append({a: ir.Array(f"{a.name}_part", a.type) for a in scan.carries})
+        runs = self.runs(first, threads)
+        totals = [{a: ir.Array(f"{a.name}_part", a.type) for a in scan.carries} for _ in runs]
         body: list[Stmt] = [load for run in runs for load in run.loads()]
         calls = []
         for nth, (scalar, combine) in enumerate(scan.carries.items()):
@@ -77,8 +49,7 @@ class _Tiles:
         rest = [s for run, own in rounds for s in (*run.in_order(loop.body, own), *run.stores())]
         body += _caught(terms), *calls, _caught(rest)
         arrays = [array for run, own in rounds for array in (*run.arrays, *own.values())]
-        before = build.op("mul", number, build.scale(spacing, self.rounds))
-        start = build.add(before, build.scale(places.thread(0), self.lanes))
+        start = self.first_of(number, threads)
         return (ir.Let(first, start, (ir.Local(tuple(arrays), tuple(body)),)),)
 
     def assign_latest(self, marks: list[ir.Load]) -> Block:
@@ -96,16 +67,15 @@ def _caught(block: list[Stmt]) -> Stmt:
 
 def scan_on_team(scan: Scan, setting: Setting, at: Position) -> Block:
     """The loop must have iterations."""
-    tiles, loop, number = _Tiles(scan, setting, at), scan.loop, ir.Var("tile")
+    tiles, number = _Tiles(scan, setting, at), ir.Var("tile")
 
     def collective(_: int, args: tuple[Expr, ...], cells: tuple[ir.Load, ...]) -> ir.Intrinsic:
         return ir.Intrinsic("team_scan", args, cells)
 
-    count = build.op("cuda_shapes::per_thread", parts(tiles.count, tiles.lanes * tiles.rounds))
-    each = ir.For(number, build.ZERO, count, tiles.tile(number, places.threads(0), collective))
+    body = tiles.tile(number, places.threads(0), collective)
+    each = ir.For(number, build.ZERO, tiles.tiles_of_team, body)
     kept = [(own, "") for own in tiles.own.values()] + [(m, "maximum") for m in tiles.marks]
-    tag = ir.Tag(Mode.TEAM, tiles.lanes, tiles.rounds, dealt=True)
-    dealt = replace(loop, body=with_values(tiles.counted, (each,)), tag=tag, reductions=tuple(kept))
+    dealt = tiles.dealt((each,), tuple(kept))
     ends = [ir.Store(ir.Load(scalar), ir.Load(own)) for scalar, own in tiles.own.items()]
     body = *tiles.starts(), dealt, *ends, *tiles.assign_latest([*map(ir.Load, tiles.marks)])
     return (ir.Local(tuple(array for array, _ in kept), body),)
@@ -143,9 +113,6 @@ def scan_on_grid(scan: Scan, live: Collection[ir.Array], setting: Setting, at: P
         *tiles.assign_latest(marks),
     )
     widest = max((scalar.type.bytes for scalar in scan.carries), default=0)
-    last = build.op(
-        "floordiv", build.add(tiles.count, -1), BLOCK_THREADS * tiles.lanes * tiles.rounds
-    )
     words = build.op("cuda_grid_scan_words", count, widest) if widest else build.ZERO
-    values = {**tiles.counted, count: build.add(last, 1), each: words}
+    values = {**tiles.counted, count: tiles.tiles_of_grid, each: words}
     return with_values(values, (ir.Local((notes, *(end.array for end in ends.values())), steps),))

@@ -14,6 +14,12 @@ from sureloop.ir.nodes import Block, Expr, Mode, Stmt
 from sureloop.ir.targets import Setting
 from sureloop.ir.updates import update_of
 from sureloop.ir.varying import Varying
+from sureloop.lower.gpu.arg_reductions import (
+    ArgReduction,
+    read_arg_reduction,
+    reduce_on_grid,
+    reduce_on_team,
+)
 from sureloop.lower.gpu.carries import Scan, read_scan
 from sureloop.lower.gpu.extents import mentions
 from sureloop.lower.gpu.held_cells import is_run
@@ -22,6 +28,8 @@ from sureloop.lower.gpu.scan_tiles import scan_on_grid, scan_on_team
 from sureloop.lower.gpu.tags import TASKS, is_loop, loops_in
 
 _SHORT_TRIPS, _TEAM_TRIPS = 64, 8192
+
+_Found = Scan | ArgReduction
 
 
 def parallelise_scans(function: ir.Function, setting: Setting) -> Block:
@@ -37,8 +45,10 @@ def _has_at_most(limit: int, loop: Stmt) -> bool:
     return trips is not None and trips <= limit
 
 
-def _needs_order(scan: Scan) -> bool:
+def _needs_order(scan: _Found) -> bool:
     """Otherwise the scheduler could have shared the loop out, and chose not to."""
+    if isinstance(scan, ArgReduction):
+        return True
     updates = (update_of(scan.loop.body, ir.Load(scalar)) for scalar in scan.carries)
     return bool(scan.latest) or not all(update and update.reorderable for update in updates)
 
@@ -67,12 +77,19 @@ class _Finder:
             if isinstance(outer, ir.For | ir.Forever) and loop in walk.statements(outer.body)
         )
 
-    def scans(self, loop: Stmt, merges: bool) -> Iterator[tuple[Form, Scan, set[ir.Array]]]:
+    def scans(self, loop: Stmt, merges: bool) -> Iterator[tuple[Form, _Found, set[ir.Array]]]:
         if is_loop(loop, Mode.SERIAL) and not _has_at_most(_SHORT_TRIPS, loop):
             live = self.live_after(loop)
             for form in forms_of(loop, merges, self.at):
-                if scan := read_scan(form.loop, form.keys, live, self.at):
-                    yield form, scan, live
+                if found := read_arg_reduction(form.loop) or read_scan(
+                    form.loop, form.keys, live, self.at
+                ):
+                    yield form, found, live
+
+    def on_team(self, found: _Found) -> Block:
+        if isinstance(found, ArgReduction):
+            return reduce_on_team(found, self.setting, self.at)
+        return scan_on_team(found, self.setting, self.at)
 
     def on_host(self, block: Block, around: tuple[Stmt, ...]) -> Block:
         return tuple(new for statement in block for new in self.from_host(statement, around))
@@ -85,11 +102,13 @@ class _Finder:
         if is_loop(statement, Mode.TEAM) or isinstance(statement, ir.Launch):
             return (statement,)
         for form, scan, live in self.scans(statement, merges=True):
-            if scan.carries or scan.latest:
+            if isinstance(scan, ArgReduction) or scan.carries or scan.latest:
                 if _has_at_most(_TEAM_TRIPS, scan.loop) or not self.repays_launches(
                     statement, around
                 ):
-                    return form.around(scan_on_team(scan, self.setting, self.at))
+                    return form.around(self.on_team(scan))
+                if isinstance(scan, ArgReduction):
+                    return form.around(reduce_on_grid(scan, self.setting, self.at))
                 return form.around(scan_on_grid(scan, live, self.setting, self.at))
         around += (statement,) * isinstance(statement, ir.For | ir.Forever)
         return (walk.map_blocks(statement, lambda inner: self.on_host(inner, around)),)
@@ -103,7 +122,7 @@ class _Finder:
             for outer in around
         )
 
-    def in_team(self, block: Block, is_wanted: Callable[[Stmt, Scan], bool]) -> Block:
+    def in_team(self, block: Block, is_wanted: Callable[[Stmt, _Found], bool]) -> Block:
         done: list[Stmt] = []
         for statement in block:
             is_jammed = isinstance(statement, ir.For) and statement.tag.mode is not Mode.SERIAL
@@ -112,7 +131,7 @@ class _Finder:
                 continue
             for form, scan, _ in self.scans(statement, merges=False):
                 if not walk.contains_loop(scan.loop.body) and is_wanted(statement, scan):
-                    done += form.around(scan_on_team(scan, self.setting, self.at))
+                    done += form.around(self.on_team(scan))
                     break
             else:
                 done.append(walk.map_blocks(statement, lambda b: self.in_team(b, is_wanted)))
@@ -122,7 +141,7 @@ class _Finder:
         """A team for each task, if all that a task does at length is to go along its own rows."""
         varies, ordered = Varying(nest.body, [loops_in((nest,), Mode.GRID)[-1].index]), []
 
-        def goes_along_rows(loop: Stmt, scan: Scan) -> bool:
+        def goes_along_rows(loop: Stmt, scan: _Found) -> bool:
             index, starts_apart = scan.loop.index, varies(*walk.expressions(loop)[:1])
             cells = [cell for cell in walk.cells(scan.loop.body) if mentions([index], cell)]
             own = [cell for cell in cells if starts_apart or varies(cell)]

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.atomics import atomics_in
 from sureloop.ir.nodes import Block, Expr, Stmt
-from sureloop.polyhedral.affine import if_it_passes
+from sureloop.polyhedral.affine import if_it_passes, is_affine
 
 _ASSOCIATIVE = ("add", "mul", "min", "max", "minimum", "maximum", "and", "or", "xor")
 _FLIPPED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
@@ -86,6 +87,20 @@ def as_extreme_or_nan(choice: ir.If, store: Stmt) -> ir.Store | None:
                 assert isinstance(step.value, ir.Op)
                 return replace(step, value=replace(step.value, name=f"{step.value.name}imum"))
     return None
+
+
+def is_plain(loop: ir.For) -> bool:
+    """Whether one thread can run an iteration to its end, in registers."""
+    inside = list(walk.statements((loop,)))
+    loops = [statement for statement in inside if isinstance(statement, ir.For)]
+    return (
+        all(each.tag.mode is ir.Mode.SERIAL for each in loops)
+        and is_affine(loop.start, loop.stop)
+        and not any(isinstance(statement, ir.Launch | ir.Intrinsic) for statement in inside)
+        and not any(array.shape for array in walk.declared_arrays(loop.body))
+        and not any(atomic.old for atomic in atomics_in(loop.body))
+        and not walk.escaping_labels(loop.body)
+    )
 
 
 def can_fail(block: Block) -> bool:
