@@ -12,7 +12,7 @@ from tests.support import kernel_from
 
 EXPECTED = {
     workloads.jacobi2d: r"for i in .* grid x\d:\n\s+for j in .* grid",
-    workloads.sor: r"for wave in .*:\n\s+for t in .* grid:\n\s+for i in .* grid",
+    workloads.sor: r"for diagonal in .*(\n.* blocks:){2}\n\s+for wave in .*(\n.* team:){2}",
     workloads.blur: r"grid:\n\s+local rows: f32\[3\]",
     workloads.softmax: r"for j in 0..m team 4",
     workloads.spmv: r"for j in start..stop team",

@@ -55,18 +55,32 @@ def merged(outer: ir.For, at: Position) -> Block:
         loops.append(inner)
     if len(loops) == 1:
         return (outer,)
-    task, counts = ir.Var("task"), [ir.Var(f"{loop.index.name}_count") for loop in loops]
+    task, values = ir.Var("task"), dict[ir.Var, Expr]()
     guard = ir.Guard("overflow", "the loops have fewer than 2**63 iterations", at)
-    body, rest, total = loops[-1].body, task, build.ONE
+    counts: list[Expr] = []
+    for loop in loops:
+        if (trips := build.constant_of(build.subtract(loop.stop, loop.start)) or 0) > 0:
+            counts.append(build.integer(trips))
+        else:
+            counts.append(var := ir.Var(f"{loop.index.name}_count"))
+            values[var] = trip_count(loop)
+    body, rest, total = loops[-1].body, build.as_int(task), build.as_int(build.ONE)
     for loop, count in reversed(list(zip(loops, counts, strict=True))):
         digit = rest if loop is outer else build.op("mod", rest, count)
         body = (ir.Let(loop.index, build.add(loop.start, digit), body),)
-        rest = build.op("floordiv", rest, count)  # type: ignore[assignment]
-        total = count if total is build.ONE else ir.Op("mul", (count, total), INT, guard)
+        rest = build.op("floordiv", rest, count)
+        total = _times(count, total, guard)
     block: Block = (replace(outer, index=task, start=build.ZERO, stop=total, body=body),)
-    for loop, count in zip(loops, counts, strict=True):
-        block = (ir.Let(count, trip_count(loop), block),)
+    for var, value in values.items():
+        block = (ir.Let(var, value, block),)
     return block
+
+
+def _times(count: Expr, total: Expr, guard: ir.Guard) -> Expr:
+    product = (build.constant_of(count) or 0) * (build.constant_of(total) or 0)
+    if 0 < product <= INT.highest:
+        return build.integer(product)
+    return count if total == build.ONE else ir.Op("mul", (count, total), INT, guard)
 
 
 def in_groups(loop: ir.For, group_limit: int, joining: ir.Tag) -> Block:

@@ -41,6 +41,7 @@ class Band:
     tag: ir.Tag = ir.Tag()
     reductions: tuple[Access, ...] = ()
     windows: frozenset[ir.Array] = frozenset()  # temporaries that keep only what is still needed
+    trips: int | None = None  # if given, the loop runs from 0 to there, and its leaves have tests
 
 
 @dataclass(frozen=True, eq=False)

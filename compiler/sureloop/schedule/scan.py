@@ -97,10 +97,13 @@ class _Scanner:
 
     def loop(self, band: Band, reach: Points) -> tree.Node:
         index, around = band.index, (*self.around, band)
-        start, stop = bounds.limits(self.roughly(band.body, around), index, self.context)
+        if band.trips:
+            start, stop = build.as_int(build.ZERO), build.integer(band.trips)
+        else:
+            start, stop = bounds.limits(self.roughly(band.body, around), index, self.context)
         inside = (self.context & between(start, index, stop)).hull()
         # That the loop has any iterations need not be tested.
-        needed = reach.hull().given(inside.for_some([index]).hull())
+        needed = ALL if band.trips else reach.hull().given(inside.for_some([index]).hull())
         exact = self.context & between(start, index, stop)
         inside = exact if exact.raw.n_basic_set() == 1 else inside
         body = replace(self, context=inside & needed, around=around).node(band.body)

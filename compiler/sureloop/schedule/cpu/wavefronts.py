@@ -16,8 +16,8 @@ from sureloop.schedule.costs import Level
 from sureloop.schedule.nest import Axis, Nest
 from sureloop.schedule.plan import Plan, Versions
 from sureloop.schedule.search import THREADS, Choice, Place, Search
+from sureloop.schedule.skewing import SKEW_LIMIT, diagonals, plus
 
-_SKEW_LIMIT = 4
 _ROWS_TOGETHER, _JAMMED_SIZE_LIMIT = 8, 60
 _TILE_ROWS, _TILE_COLUMNS, _TILE_SWEEPS = 32, 256, 8
 
@@ -38,7 +38,7 @@ def wavefronts(search: Search, nest: Nest, place: Place) -> Iterator[Choice]:
     *outer, rows, columns = skewed
     # Integers have little latency to hide. A lag beyond the least frees a row of the one above.
     if waits := any(edge.dependence.array.type.is_float for edge in nest.edges):
-        columns = _plus(columns, [rows], 2)
+        columns = plus(columns, [rows], 2)
     plan = (
         _rows_together(search, nest, outer, rows, columns)
         if waits
@@ -58,7 +58,7 @@ def wavefronts(search: Search, nest: Nest, place: Place) -> Iterator[Choice]:
     if columns.trips > _TILE_COLUMNS or not outer:
         tiles.append(columns.tiles(knob("wave_columns", _TILE_COLUMNS * (1 if waits else 2))))
     *rounds, tasks, last = tiles
-    plan = _diagonals(tasks, last).band(tasks.band(plan, THREADS))
+    plan = diagonals(tasks, last).band(tasks.band(plan, THREADS))
     for axis in reversed(rounds):
         plan = axis.band(plan)
     yield replace(search.spread(Choice(cycles, plan), tasks, place), is_tentative=True)
@@ -68,28 +68,11 @@ def _skewed(nest: Nest, axes: list[Axis]) -> list[Axis] | None:
     """Axes along which nothing runs backward."""
     skewed: list[Axis] = []
     for axis in axes:
-        tries = (_plus(axis, skewed, factor) for factor in range(_SKEW_LIMIT + 1))
+        tries = (plus(axis, skewed, factor) for factor in range(SKEW_LIMIT + 1))
         if not (found := next(filter(nest.runs_forward, tries), None)):
             return None
         skewed.append(found)
     return skewed
-
-
-def _plus(axis: Axis, others: list[Axis], factor: int) -> Axis:
-    values = dict(axis.values)
-    for other in others:
-        values = {s: build.add(values[s], build.scale(other.values[s], factor)) for s in values}
-    return replace(axis, values=values)
-
-
-def _diagonals(first: Axis, second: Axis) -> Axis:
-    """The sum of two tiles' numbers."""
-    values = {}
-    for statement, value in second.values.items():
-        assert isinstance(value, ir.Op) and (size := build.constant_of(value.args[1]))
-        moved = build.add(value.args[0], build.scale(first.index, size))
-        values[statement] = build.op("floordiv", moved, size)
-    return replace(second, index=ir.Var("diagonal"), values=values)
 
 
 def _rows_together(

@@ -10,8 +10,9 @@ from sureloop.polyhedral.accesses import is_scalar
 from sureloop.schedule.analyst import Analyst
 from sureloop.schedule.gpu.shapes import is_short
 from sureloop.schedule.nest import Axis, Nest
+from sureloop.schedule.skewing import SKEW_LIMIT
 
-_SKEW_LIMIT, _WAVE_RANK_LIMIT = 4, 3
+_WAVE_RANK_LIMIT = 3
 
 
 def separable_parts(analyst: Analyst, nest: Nest) -> list[Nest]:
@@ -84,7 +85,7 @@ def _by_length(axes: list[Axis]) -> Iterator[tuple[int, ...]]:
     def length(factors: tuple[int, ...]) -> int:
         return sum(factor * axis.trips for factor, axis in zip(factors, axes, strict=True))
 
-    yield from sorted(product(range(1, _SKEW_LIMIT + 1), repeat=len(axes)), key=length)
+    yield from sorted(product(range(1, SKEW_LIMIT + 1), repeat=len(axes)), key=length)
 
 
 def _with_share(front: Nest, axis: Axis, share: float) -> Nest:

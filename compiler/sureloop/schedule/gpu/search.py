@@ -12,6 +12,7 @@ from sureloop.schedule.coordinates import cell_axes, narrowed_along
 from sureloop.schedule.gpu import costs, shapes
 from sureloop.schedule.gpu.costs import Option, in_order
 from sureloop.schedule.gpu.orders import is_in_order, led_by, separable_parts, wavefronts
+from sureloop.schedule.gpu.wave_tiles import in_wave_tiles
 from sureloop.schedule.nest import Axis, Nest
 from sureloop.schedule.pipelines import as_chain, one_tile
 from sureloop.schedule.pivots import parts_around_pivot
@@ -69,6 +70,8 @@ class GpuSearch:
         yield from self.fused(nest)
         if not free:
             yield from self.reordered(nest, self.on_host)
+            in_tiles = in_wave_tiles(self.analyst, nest, lambda cell: self.on_thread(cell, {}, {}))
+            yield from filter(None, [in_tiles])
 
     @property
     def is_searching(self) -> bool:
