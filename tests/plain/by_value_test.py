@@ -118,6 +118,13 @@ def test_no_copy_hides_a_store(change):
     assert_agrees(source.format(f"{change}; total += a[0] + b[0] + c[0] + d[0] + e[0]"))
 
 
+@pytest.mark.parametrize(("result", "count"), [("lo + 0", 16), ("lo", 1)])
+def test_in_a_helper(result, count):
+    calls = "    u = simplex(u, steps)\n" * count
+    helper = SIMPLEX.replace("return lo", f"return {result}")
+    assert_agrees(f"{helper}\ndef often(u, steps):\n{calls}    return u")
+
+
 def test_it_has_a_gradient():
     kernel = kernel_from(DESCENT.replace("best[1:]", "best @ last"))
     u, steps = np.linspace(0.1, 1, 4), 1e-6 * np.eye(4)

@@ -107,12 +107,19 @@ def stand_ins(frame: Frame, view: ir.View) -> list[tuple[Expr, ir.View]]:
     if array is not view.cell.array:
         aliasing.link(array, array)  # a reshape of an argument is left to NumPy
         return []
-    return [
-        (build.compare("eq", aliasing.origins[array], number), loans.moved_to(view, argument))
-        for number, argument in enumerate(_arguments(frame), 1)
-        if argument.type == array.type and has_shape(frame, argument, list(array.shape))
-        if aliasing.loops or argument in aliasing.class_of(array).since
-    ]
+    found = []
+    for number, argument in enumerate(_arguments(frame), 1):
+        is_possible = aliasing.loops or argument in aliasing.class_of(array).since
+        if (
+            is_possible
+            and argument.type == array.type
+            and has_shape(frame, argument, [*array.shape])
+        ):
+            test = build.compare("eq", aliasing.origins[array], number)
+            found.append((test, loans.moved_to(view, argument)))
+        else:
+            aliasing.untested.append((array, argument))
+    return found
 
 
 class ByValue(Slotting):

@@ -66,6 +66,7 @@ class Aliasing:
         self.classes: dict[ir.Array, _Class] = {}
         self.stores: dict[ir.Array, int] = {}  # the latest of each
         self.results: list[list[ir.Array]] = []
+        self.untested: list[tuple[ir.Array, ir.Array]] = []  # results, and what they cannot be
         self.loops: list[_Loop] = []
         self.homes: set[ir.Array] = set()  # the arrays that are only there to take copies
         # For each array, a variable with the number of the argument that it is a copy of, or 0.
@@ -149,6 +150,7 @@ class Aliasing:
         is_lost = any(array.intent for array in own.since) and not (
             own.is_traced and may_return_arguments
         )
+        is_lost |= any(own.since.keys() >= {*pair} for pair in self.untested)
         return max(returned, default=0) > (0 if is_lost else 1)
 
 
