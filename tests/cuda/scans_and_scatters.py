@@ -163,6 +163,15 @@ def peak(x: In[f32, n, m], found: Out[i64, 2]):  # winners
                 best, row, column = x[i, j], i, j
     found[0], found[1] = row, column
 
+def records_of_two_terms(x: In[f32, n, 2]) -> int:  # winners
+    top, at = f32(0), -1
+    for i in range(n):
+        least = min(x[i, 0], x[i, 1])
+        for k in range(2):
+            if x[i, k] - least > top:
+                top, at = x[i, k] - least, i + k
+    return at
+
 def least_of_each_row(x: In[f32, n, m], at: Out[i64, n]):  # winner
     for r in range(n):
         at[r] = np.argmin(x[r]) if m else -1
@@ -314,13 +323,13 @@ def marks_some_records(x: In[f32, n]) -> int:
                 at -= 1
     return at
 
-def records_of_two_terms(x: In[f32, n, 2]) -> int:
+def two_branches(x: In[f32, n, 2]) -> int:
     top, at = f32(0), -1
     for i in range(n):
-        least = min(x[i, 0], x[i, 1])
-        for k in range(2):
-            if x[i, k] - least > top:
-                top, at = x[i, k] - least, i + k
+        if x[i, 0] > top:
+            top, at = x[i, 0], i
+        if x[i, 1] > top:
+            top, at = x[i, 1], -i
     return at
 
 def keeps_another_value(x: In[f32, n], y: Out[f32, n]):
