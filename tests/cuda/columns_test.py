@@ -1,4 +1,4 @@
-"""Sums down a few long columns, which a grid starts and teams finish."""
+"""Sums down long columns, which a grid starts and teams finish."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""Gives most of a sum down a few long columns to a grid, as their teams would not fill a GPU.
+"""Gives most of a sum down long columns to a grid, whose warps read along the rows.
 
     for j blocks:                  ->  for g, j grid: parts[g, j] = sum of a[g::groups, j]
       for i team: s = s + a[i, j]      for j blocks:
@@ -17,7 +17,7 @@ from sureloop.lower.gpu.tags import is_loop
 from sureloop.lower.reductions import identity, joined
 from sureloop.lower.threads import trip_count
 
-_FEW_COLUMNS, _MANY_ROWS = 1024, 16384
+_FEW_COLUMNS, _MANY_ROWS = 65536, 16384
 _LEAST_ROWS = 32  # for each thread
 _MOST_RESULTS = 1 << 20
 

@@ -100,6 +100,12 @@ class Run:
     def loads(self) -> Block:
         return self._moves([each for each in self.held if each.is_read], is_load=True)
 
+    def prefetches(self) -> Block:
+        cells = (h.cell for h in self.held if h.is_run and not h.is_written)
+        firsts = (walk.substitute(cell, {self.index: self.places[0]}) for cell in cells)
+        calls = tuple(ir.Intrinsic("prefetch", (build.op("address", cell),)) for cell in firsts)
+        return (ir.If(self.exist[0], calls),) if calls else ()
+
     def stores(self) -> Block:
         return self._moves([each for each in self.held if each.is_written], is_load=False)
 

@@ -14,6 +14,9 @@ from sureloop.lower.gpu.places import BLOCK_THREADS, with_values
 from sureloop.lower.gpu.thread_tiles import Tiling
 from sureloop.lower.reductions import identity
 
+# A block moves no data while it waits for earlier tiles, so it first fetches a later one's cells.
+_TILES_AHEAD = 512
+
 # Makes the call that scans one scalar, from its number and the call's last arguments.
 _Collective = Callable[[int, tuple[Expr, ...], tuple[ir.Load, ...]], ir.Intrinsic]
 
@@ -31,12 +34,18 @@ class _Tiles(Tiling):
         copies = [ir.Store(ir.Load(own), ir.Load(scalar)) for scalar, own in self.own.items()]
         return *copies, *(ir.Store(ir.Load(mark), build.ZERO) for mark in self.marks)
 
-    def tile(self, number: Expr, threads: Expr, collective: _Collective) -> Block:
-        """Every thread of the team must run it. One that fails still takes part in the scan."""
+    def tile(self, number: Expr, threads: Expr, collective: _Collective, ahead: int = 0) -> Block:
+        """Every thread of the team must run it. One that fails still takes part in the scan.
+
+        It prefetches the tile that is `ahead` of it.
+        """
         scan, loop, first = self.scan, self.scan.loop, ir.Var("first")
         runs = self.runs(first, threads)
         totals = [{a: ir.Array(f"{a.name}_part", a.type) for a in scan.carries} for _ in runs]
         body: list[Stmt] = [load for run in runs for load in run.loads()]
+        later = build.add(first, build.scale(threads, ahead * self.lanes * self.rounds))
+        for run in self.runs(later, threads) if ahead else ():
+            body += run.prefetches()
         calls = []
         for nth, (scalar, combine) in enumerate(scan.carries.items()):
             start, own = identity(combine, scalar.type), [ir.Load(t[scalar]) for t in totals]
@@ -95,7 +104,7 @@ def scan_on_grid(scan: Scan, live: Collection[ir.Array], setting: Setting, at: P
         return ir.Intrinsic("grid_scan", (*where, *args), (*cells, first))
 
     threads, is_first = build.integer(BLOCK_THREADS), build.compare("eq", places.thread(0), 0)
-    body = [*tiles.starts(), *tiles.tile(places.block(0), threads, collective)]
+    body = [*tiles.starts(), *tiles.tile(places.block(0), threads, collective, _TILES_AHEAD)]
     for mark, note in zip(map(ir.Load, tiles.marks), marks, strict=True):
         body.append(ir.Store(mark, ir.Op("team_reduce_maximum", (mark,), INT)))
         is_set = build.all_of([is_first, build.compare("gt", mark, 0)])

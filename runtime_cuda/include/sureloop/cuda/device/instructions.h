@@ -42,6 +42,9 @@ SL_DEVICE T& block_variable() {
   return *reinterpret_cast<T*>(storage);
 }
 
+// Starts to bring a cell's line into the L2 cache.
+SL_DEVICE void prefetch(const void* cell) { asm volatile("prefetch.global.L2 [%0];" ::"l"(cell)); }
+
 SL_DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
 // Waits until at most the latest `Pending` of this thread's committed groups are under way.

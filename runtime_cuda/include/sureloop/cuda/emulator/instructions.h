@@ -94,6 +94,9 @@ T& block_variable() {
   return *reinterpret_cast<T*>(emulator::shared_bytes(&space, 0, sizeof(T)));
 }
 
+// The read lets a sanitizer see that the cell exists.
+inline void prefetch(const void* cell) { (void)*static_cast<const volatile char*>(cell); }
+
 inline void commit_copies() { emulator::running->copies.commit(); }
 
 template <int Pending = 0>
