@@ -34,6 +34,7 @@ from sureloop.language.annotations import (
     u16,
     u32,
     u64,
+    up_to,
 )
 from sureloop.language.atomics import (
     atomic_add,
@@ -61,6 +62,7 @@ from sureloop.language.cooperative import (
 )
 from sureloop.language.domains import domain, ragged
 from sureloop.language.sizes import sizes
+from sureloop.language.tasks import tasks
 from sureloop.language.types import FROM_ML_DTYPES as _FROM_ML_DTYPES
 
 __all__ = [
@@ -78,6 +80,8 @@ __all__ = [
     "SplitArray",
     "sizes",
     "parallel",
+    "tasks",
+    "up_to",
     "atomic_add",
     "atomic_min",
     "atomic_max",

@@ -19,10 +19,11 @@ from sureloop.errors import IllegalSchedule, refusal
 from sureloop.frontend.translate import translate
 from sureloop.fusion.blocks import fuse
 from sureloop.fusion.simplify import simplify
-from sureloop.ir import build, cooperative, domains, origins, slots, views
+from sureloop.ir import build, cooperative, domains, origins, views
 from sureloop.ir import nodes as ir
+from sureloop.ir.dynamic import obstacle_in
 from sureloop.ir.foreign import has_foreign_call
-from sureloop.ir.inline import calls_in, without_calls
+from sureloop.ir.inline import calls_in, definition_of, without_calls
 from sureloop.ir.instrumentation import running
 from sureloop.ir.nodes import Block
 from sureloop.ir.targets import Machine, Setting
@@ -32,6 +33,7 @@ from sureloop.language.types import Type
 from sureloop.lower.cpu.compensated_sums import compensate_sums
 from sureloop.lower.cpu.non_temporal_stores import store_non_temporally
 from sureloop.lower.cpu.prefetch import add_prefetches
+from sureloop.lower.cpu.safepoints import add_safepoints
 from sureloop.lower.cpu.short_rows import assume_dense_rows
 from sureloop.lower.cpu.sliding import slide_along_rows
 from sureloop.lower.cpu.transposes import transpose_strided
@@ -122,17 +124,25 @@ class Unit:
             views.unit_axis(view, own.get(array := view.cell.array, len(array.shape) - 1))
             for view in call.views
         )
-        if (key := (call.callee, unit_axes)) not in self.callees:
-            setting = Setting.of(call.callee, self.setting.machine, unit_axes)
+        callee = definition_of(call.callee)
+        if (key := (callee, unit_axes)) not in self.callees:
+            setting = Setting.of(callee, self.setting.machine, unit_axes)
             setting = replace(setting, knobs=self.setting.knobs, consulted=self.setting.consulted)
             shared = {name: getattr(self, name) for name in ("remarks", "decisions", "callees")}
-            require_sources(call.callee.body, on_gpu=False)
-            *_, (_, self.callees[key]) = run(SCHEDULING, Unit(call.callee, setting, **shared))
+            require_sources(callee.body, on_gpu=False)
+            self.callees[key] = unit = Unit(callee, setting, **shared)  # for a recursive call
+            *_, (_, self.callees[key]) = run(SCHEDULING, unit)
         return self.callees[key]
 
     def lowered_callee(self, call: ir.Call) -> ir.Function:
         unit = self.callee(call)
-        unit.lowered = unit.lowered or lower(unit).function
+        if not unit.lowered:
+            recursion = unit.function.recursion and ir.Recursion()
+            declared = replace(unit.function, body=(), recursion=recursion, is_declaration=True)
+            unit.lowered = flatten_layout(declared, unit.setting.unit_axes, self.lowered_callee)
+            unit.lowered = replace(lower(unit).function, recursion=recursion)
+            if recursion:
+                recursion.definition = unit.lowered
         return unit.lowered
 
     def apply(self, change: Callable[..., Block], *more: object) -> Block:
@@ -175,8 +185,8 @@ def _knob(name: str) -> Test:
 def _by_hand(unit: Unit) -> Block:
     if has_foreign_call(unit.body):
         raise IllegalSchedule(f"{unit.function.name} runs foreign code, and takes no steps by hand")
-    if move := slots.move_in(unit.function):
-        raise IllegalSchedule(f"{unit.function.name} takes no steps by hand: {slots.reason(move)}")
+    if obstacle := obstacle_in(unit.function):
+        raise IllegalSchedule(f"{unit.function.name} takes no steps by hand: {obstacle.reason}")
     others = unit.regions if any(step.name == "automatic" for step in unit.steps) else None
     body, unit.reordered = schedule_by_hand(unit.body, unit.known, unit.steps, unit.setting, others)
     return body
@@ -232,6 +242,7 @@ CPU_LOWERING = (
     Pass("prefetch", lambda u: add_prefetches(u.body, u.setting.unit_axes), (_knob("prefetch"),)),
     Pass("fuse_multiply_add", lambda u: fuse_multiply_add(u.body)),
     Pass("flatten_guards", lambda u: flatten_guards(u.body)),
+    Pass("add_safepoints", lambda u: add_safepoints(u.function)),
     Pass("flatten_layout", _flatten_layout),
     Pass("version_dense_rows", lambda u: assume_dense_rows(u.function, u.setting)),
     Pass("vectorise", _vectorise),
@@ -307,9 +318,9 @@ def schedule(
     setting = replace(Setting.of(function, machine, unit_axes), knobs=knobs)
     unit = Unit(function, setting, steps or (), is_automatic, traced)
     require_sources(function.body, unit.on_gpu)
-    if unit.on_gpu and (move := slots.move_in(function)):
-        message = f"{function.name} cannot run on a GPU: {slots.reason(move)}"
-        raise refusal("varying-name", message, move.position, slots.FIX)
+    if unit.on_gpu and (obstacle := obstacle_in(function)):
+        message = f"{function.name} cannot run on a GPU: {obstacle.reason}"
+        raise refusal(obstacle.code, message, obstacle.position, obstacle.fix)
     *_, (_, unit) = run(SCHEDULING, unit)
     source, loops, plain = (
         unit.before[name].body for name in ("privatise", "if_convert", "vectorise_searches")

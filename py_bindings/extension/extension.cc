@@ -20,6 +20,11 @@ def error(module, name):
         return type(name, (Exception,), {"__module__": module.__name__})
     return getattr(errors, name)
 
+def fail(base, text, errors, *_):
+    import builtins
+    known = [getattr(builtins, name) for name in errors.split() if hasattr(builtins, name)]
+    raise type(base.__name__, (*known, base), {"__module__": base.__module__})(text)
+
 def kernel(module, name, doc, signature, address):
     members = {"__doc__": doc, "__module__": module.__name__, "__reduce__": lambda self: name,
                "__repr__": lambda self: f"<sureloop kernel {name}>"}
@@ -45,6 +50,7 @@ void define_extension(nb::module_& module, const Versions& versions,
     module.attr(name) = error;
     types.attr(name) = error;
   }
+  types.attr("fail") = helpers["fail"];
   take_errors_from(types);
   int number = 0;
   for (const Exported& each : kernels) {

@@ -149,7 +149,8 @@ TensorClass require_tensor_class(CallState& call, const char* name, nb::handle v
   const nb::handle type = value.type();
   // Asked of the class, since a wrapper may pass on the attributes of what it wraps.
   if (!nb::hasattr(type, "__dlpack__")) {
-    refuse(call, name, " must be ", wanted, ", not ", as_type(type)->tp_name);
+    const char* fix = nb::hasattr(type, "to_numpy") ? "; pass its .to_numpy()" : "";
+    refuse(call, name, " must be ", wanted, ", not ", as_type(type)->tp_name, fix);
   }
   TensorClass found = {false, false, nb::hasattr(type, "__setitem__")};
   nb::handle base = type;

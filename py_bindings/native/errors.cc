@@ -1,5 +1,7 @@
 #include "errors.h"
 
+#include <vector>
+
 namespace sl::python {
 namespace {
 
@@ -14,17 +16,49 @@ nb::object exception_type(sl_status status) {
   return nb::module_::import_("sureloop.errors").attr(name);
 }
 
+nb::object reports() {
+  return errors_module ? nb::borrow(errors_module)
+                       : nb::module_::import_("sureloop.capture.reports");
+}
+
 }  // namespace
 
 void take_errors_from(nb::object module) { errors_module = module.release().ptr(); }
 
 void raise_failure(const CallState& call) {
+  if (PyErr_Occurred()) throw nb::python_error();  // From print.
   std::string_view message(call.message().c_str(), call.message().size());
   // A call with no name leaves it to its Python caller to add one.
   if (message.starts_with(": ")) message.remove_prefix(2);
   const nb::object text = checked(PyUnicode_DecodeUTF8(message.data(), message.size(), "replace"));
-  PyErr_SetObject(exception_type(call.status()).ptr(), text.ptr());
-  throw nb::python_error();
+  const nb::object type = exception_type(call.status());
+  if (!call.failure.file) {
+    PyErr_SetObject(type.ptr(), text.ptr());
+    throw nb::python_error();
+  }
+  const auto& site = call.failure;
+  const nb::bytes words(reinterpret_cast<const char*>(site.values), 8 * site.count);
+  reports().attr("fail")(type, text, site.errors, site.recipe, words, site.file, site.line);
+  __builtin_unreachable();
 }
+
+bool print_in_python(const Site& site, std::initializer_list<Reported> values) {
+  // Only the calling thread prints, so an exception is still set when the call returns.
+  const nb::gil_scoped_acquire gil;
+  try {
+    std::vector<int64_t> bits;
+    for (const Reported value : values) bits.push_back(runtime::bits_of(value));
+    const nb::bytes words(reinterpret_cast<const char*>(bits.data()), 8 * bits.size());
+    reports().attr("show")(site.recipe, words);
+    return true;
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  }
+  return false;
+}
+
+bool prints_in_python() { return !errors_module; }
 
 }  // namespace sl::python

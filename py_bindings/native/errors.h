@@ -9,11 +9,15 @@ namespace sl::python {
 namespace nb = nanobind;
 using runtime::CallState;
 
-// In place of sureloop.errors, which a program with an extension need not have.
+// In place of sureloop's own modules, which a program with an extension need not have.
 void take_errors_from(nb::object module);
 
 // Throws the Python exception for the call's failure.
 [[noreturn]] void raise_failure(const CallState& call);
+
+// For CallState::printer. An extension prints as C would.
+bool print_in_python(const Site& site, std::initializer_list<Reported> values);
+bool prints_in_python();
 
 inline void raise_unless_ok(const CallState& call, sl_status status) {
   if (status != SL_OK) raise_failure(call);

@@ -146,6 +146,7 @@ nb::object Invocation::run(const Library& library) {
     }
   }
 
+  if (prints_in_python()) call_.printer = print_in_python;
   PyThreadState* thread = PyEval_SaveThread();
   const sl_status status = check_and_run(call_, kernel, arguments_);
   take_gil_back(thread);

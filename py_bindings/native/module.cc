@@ -6,6 +6,7 @@
 #include "dispatcher.h"
 #include "errors.h"
 #include "frozen.h"
+#include "heaps.h"
 #include "plain_values.h"
 #include "runtime_cc/src/instruction_set.h"
 #include "runtime_cc/src/thread_count.h"
@@ -22,6 +23,7 @@ NB_MODULE(_native, module) {
   define_dispatcher(module);
   define_watch(module);
   define_frozen_tensor(module);
+  define_heap(module);
   define_plain_values(module);
   define_untraced(module);
   module.def("host_instruction_set", host_instruction_set);

@@ -42,14 +42,29 @@ class CallState : public Context {
   // Only valid once the call's tasks have ended.
   const Message& message() const { return message_; }
 
+  // Records a guard's failure, unless there is one already.
+  sl_status fail_at(const Site& where, std::initializer_list<Reported> values);
+
   const sl_executor* const executor;
   Arena arena;
+  // Prints in the runtime's place. It returns false once it has failed.
+  bool (*printer)(const Site&, std::initializer_list<Reported>) = nullptr;
+
+  // What Python needs of the first failure, if that is at a line of the source.
+  struct {
+    const char *file = nullptr, *errors, *recipe;
+    int line, count;
+    int64_t values[8];
+  } failure;
 
  private:
   const char* kernel_name_;
   std::atomic<sl_status> status_ = SL_OK;
   Message message_;
 };
+
+// A float's are those of a double.
+int64_t bits_of(Reported value);
 
 inline CallState& state_of(Context* ctx) { return *static_cast<CallState*>(ctx); }
 

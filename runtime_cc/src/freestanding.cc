@@ -3,6 +3,8 @@
 
 #include "block_cache.h"
 #include "parallel.h"
+#include "printing.h"
+#include "stack.h"
 #include "sureloop/exact_floats.h"  // The roundings below need each sum to round as written.
 #include "thread_count.h"
 
@@ -14,6 +16,16 @@ sl_status run_parallel(Context*, int64_t count, double, RangeFunction body,
                        const void* closure) noexcept {
   return body(closure, 0, count);
 }
+
+sl_status run_tasks(Context*, int64_t count, RangeFunction body, const void* closure) noexcept {
+  return body(closure, 0, count);
+}
+
+// The profile refuses a kernel that prints or recurses.
+sl_status print_values(Context*, const Site&, std::initializer_list<Reported>) noexcept {
+  return SL_SETUP_ERROR;
+}
+uintptr_t stack_limit() noexcept { return UINTPTR_MAX / 2; }
 
 void* take_block(size_t) { return nullptr; }
 void give_back_block(void*) {}

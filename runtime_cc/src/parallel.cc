@@ -22,8 +22,6 @@ namespace {
 constexpr double kMinWorkPerThread = kMinParallelWork / 2;
 constexpr double kMinWorkPerChunk = 4096;
 
-thread_local bool inside_loop = false;
-
 // Padded so that no two counters have a cache line in common.
 struct Share {
   std::atomic<int64_t> next;

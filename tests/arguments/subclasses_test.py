@@ -131,13 +131,15 @@ def test_a_named_tuple_may_have_any_fields_and_methods():
         (overriding(tuple, "__add__"), "__add__"),
         (overriding(tuple, "__rsub__"), "__rsub__"),
         (overriding(list, "__getitem__"), "__getitem__"),
-        (lambda items: overriding(Pair, "__mul__")(*items), "__mul__"),
-        (Doubled._make, "second"),
     ],
 )
 def test_a_sequence_with_its_own_arithmetic_is_refused(make, member):
     with pytest.raises(sl.ContractError, match=f"whose own {member}"):
         KERNELS.in_tuple(make([0, cells()]))
+
+
+def test_a_named_tuples_own_members_count():
+    assert sl.kernel(lambda pair: pair.second + pair[1])(Doubled(0, 2)) == 6
 
 
 def test_a_graph_looks_inside_a_list_and_at_what_only_converts_to_an_array():

@@ -114,7 +114,7 @@ REFUSED = {
     "whose own __torch_dispatch__": type(
         "Masked", (Tensor,), {"__torch_dispatch__": None, "__module__": "torch.masked"}
     )(),
-    "must be a NumPy array or a DLPack tensor, not Wrapper": Wrapper(),
+    "a DLPack tensor, not Wrapper|is a Wrapper, which a kernel cannot take": Wrapper(),
 }
 
 

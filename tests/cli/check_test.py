@@ -40,7 +40,7 @@ def test_json_has_the_witness_and_nothing_that_the_file_prints(sureloop, write):
 
 
 def test_one_run_reports_every_kernel(sureloop, write):
-    others = "@sl.kernel\ndef bare(x: In): pass\nnameless = sl.kernel(lambda: 0)\n"
+    others = "@sl.kernel\ndef bare(x: In): pass\nwaiting = sl.kernel(lambda: ...)\n"
     result = sureloop("check", write(SHIFT + others + COPY))
     assert result.status == 1 and "copy: 3 proved" in result.out
     for code in ("out-of-bounds", "bad-signature", "unsupported"):

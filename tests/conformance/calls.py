@@ -15,7 +15,7 @@ from tests.support import module_from
 
 # How to return what a kernel cannot return as it is.
 _OBSERVED = {
-    "np.dtype np.result_type": "np.zeros(1, {0})",
+    "np.dtype np.result_type np.promote_types": "np.zeros(1, {0})",
     "np.finfo": "({0}.max, {0}.eps, {0}.tiny)",
     "np.iinfo": "({0}.min, {0}.bits)",
     "range reversed": "np.array([item for item in {0}], complex)",

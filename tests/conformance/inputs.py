@@ -382,6 +382,7 @@ _SPECIFIC = {
     "indices": {"dimensions": _shape},
     "result_type": {"first": _typed, "others": lambda d: (_typed(d), _typed(d))[: d.pick(1, 2)]},
     "dtype": {"dtype": lambda d: d.dtype()},
+    "promote_types": dict.fromkeys(("type1", "type2"), lambda d: d.dtype()),
     "finfo": {"dtype": lambda d: d.dtype("fffci")},
     "iinfo": {"dtype": lambda d: d.dtype("iuiuf")},
     "issubdtype": {

@@ -171,14 +171,14 @@ def test_graphs_whose_operators_differ_in_a_global_have_different_hashes():
 @pytest.mark.parametrize(
     "before",
     [
-        "C = {0: 2.0}",
+        "class K(dict): __missing__ = lambda self, k: 7.0\nC = K()",
         "class K(list): __getitem__ = lambda self, k: 7.0\nC = K([2.0])",
         "class K(int): __rmul__ = lambda self, other: 7.0\nC = [K(2)]",
     ],
 )
 def test_a_global_with_operators_of_its_own_is_refused(before):
     kernel, _ = made(before, "x * C[0]")
-    with pytest.raises(sl.CompileError, match="a dict|a K"):
+    with pytest.raises(sl.CompileError, match="a K"):
         kernel(1.0)
 
 

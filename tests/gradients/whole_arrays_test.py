@@ -7,7 +7,8 @@ import pytest
 
 import sureloop as sl
 from sureloop.frontend.translate import translate
-from sureloop.ir import slots, walk
+from sureloop.ir import walk
+from sureloop.ir.dynamic import obstacle_in
 from tests.gradients.differences import STEP, assert_matches_differences
 from tests.plain.programs import Program, in_numpy
 from tests.support import kernel_from, module_from
@@ -34,7 +35,7 @@ def compared(seed):
     except sl.ContractError:
         return False
     slope = sl.grad(kernel)
-    if slots.move_in(translate(kernel._version()._snapshot)):
+    if obstacle_in(translate(kernel._version()._snapshot)):
         with pytest.raises(sl.CompileError, match="changes at run time"):
             slope(*at, index, k)
         return False

@@ -300,9 +300,6 @@ def beyond_a_slice(x: In[f64, n + 3]) -> f64:
 def beyond_a_new_axis(x: In[f64, n + 1]) -> f64:
     return x[None][1, 0]  # error: out-of-bounds
 
-def nothing_to_compare(x: In[f64, n]) -> f64:
-    return x.max()  # error: assertion
-
 def floats_into_integers(x: InOut[i64, n]):
     x /= 2  # error: wrong-type
 

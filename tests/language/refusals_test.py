@@ -18,34 +18,35 @@ LINE = 8
 
 STATEMENTS = {
     "unsupported": """
-        print(i); x.sort(); np.sort(x); np.emath.sqrt(x); np.linalg.trace(a); total = b""
-        total = [v for v in x]; {1: 2}; {1}; lambda: 1; f"{i}"; (total := 1); total in (1, 2)
-        import os; del x[0]; global z; yield i; x.flags = 1; plain(*x)
-        plain(**CONFIG); twice(i); np.random.rand(); sorted(x); k.sum(); np.pad(x, 1, "mean")
-        [v for v in (1, 2) if v < k]; np.longdouble(1); x(0); [].append(1); (v for v in x)
+        x.sort(); np.sort(x); np.emath.sqrt(x); np.linalg.trace(a); total = b""
+        import os; global z; yield i; plain(*x); [1].sorted(); print(plain); [x].append(range(k))
+        plain(**CONFIG); np.random.rand(); k.sum(); np.pad(x, 1, "mean"); i is k; {x: 1}
+        np.longdouble(1); x(0); x.view(f32); total = f"{x}"; {1}.pop(); f"{total:{k}}"; raise
     """,
     "wrong-type": """
         total = total + "a"; a[i, 0.5] = 0; x[i / 2]; x[True]; x[0.5:]; x[x]; math.exp(x)
         total = x[i] & 1; total = ~x[i]; range(x[i]); total + None; x + None; x @ 2; int(x)
         np.zeros(2.5); np.zeros_like(None); p, q = 1, 2, 3; len(k); x.sum(k); (1, 2)[:k]; x.imag
-        total[0] = 1; [0][0] = 1; max(a); min(); sum(k); a[i, 0] = x; np.zeros(x)
+        total[0] = 1; del x[0]; max(a); min(); sum(k); a[i, 0] = x; np.zeros(x)
         total = CONFIG + 1; assert x; 0 < x < 1; (x[i] > 0) - True; (x[i] > 0) - (x[i] > 1)
-        max((j, j) for j in range(2)); float("one"); np.zeros(1, "str"); (total,) == (total,)
+        float("one"); np.zeros(1, "str"); np.sum({1: 2}); set()[0]; raise plain; next([1])
         a[i, 0] = 1j; a[:] = a * 1j; float(1j); math.sqrt(1j); 1j // 2; 1j < 2; max(1j, 2)
         np.sin(1j); (x * 1j).max(); math.fsum(a); math.fsum(x * 1j); np.sum(None); (1, 2) * k
         (1, 2) - 1; np.stack(k); np.iinfo(f32); np.finfo(int)
     """,
     "wrong-rank": f"""
-        x[i, 0]; k[0]; CONFIG[0]; np.empty({(1,) * 17}); x[:, :]; a[..., ...]; x.sum(1)
+        x[i, 0]; k[0]; np.empty({(1,) * 17}); x[:, :]; a[..., ...]; x.sum(1)
         a.sum((0, 0)); a.transpose(0); np.array([1, [2]]); np.triu(np.array(k))
         np.concatenate((a, x)); np.stack((x, x), 2); a[0][a > 0] = 0
     """,
-    "read-only": "x[i] = 0; x[i] += 1; TABLE[0] = 1; x.T[i] = 0; x[x > 0] = 0; x[at] = 0",
+    "read-only": "x[i] = 0; x[i] += 1; TABLE[0] = 1; x.T[i] = 0; x[x > 0] = 0; x[at] = 0; "
+    "x.flags = 1",
+    "set-order": "list({i, k}); sum({total, 1.5}); np.array([v for v in {i, k}])",
     "undefined-name": "total += typo; np.typo(i); typo(i)",
     "bad-call": """
         plain(); plain(1, 2); plain(w=1); abs(); round(total, 2); np.zeros(); range(); zip()
         np.exp(x, out=total); callee(1); callee(0.5, x); callee(1, a); callee(x, x); callee(1, at)
-        callee(v=x); max(x, key=abs); x.sum(out=k); np.einsum("ij", x); math.fsum()
+        callee(v=x); [1].append(); x.sum(out=k); np.einsum("ij", x); math.fsum()
     """,
     "integer-too-large": "k + 2**70; x[2**64]; total = i if k else 2**70",
     "varying-name": "j = (x, a)[k][j] = 0; np.array([len((x, a)[k - j]) for j in range(k)])",
@@ -86,7 +87,7 @@ def no_element_type(x: In[n]):  # error: bad-signature
 def string_for_a_size(x: In[f64, "n"]):  # error: bad-signature
     pass
 
-def written_offsets(x: Out[Offsets[m], n]):  # error: bad-signature
+def offsets_with_two_axes(x: Out[Offsets[m], n, 2]):  # error: bad-signature
     pass
 
 def any_number_of_arguments(*x: int):  # error: bad-signature
@@ -107,14 +108,9 @@ def undeclared_result(x: In[f64, 1]):
 def returns_nothing() -> f64:
     return  # error: wrong-type
 
-def down(k):
-    return down(k - 1) if k else 0  # error: unsupported
-def recursion(k: int) -> int:
-    return down(k)
-
-def changes_a_list(x: In[f64, n]):
-    items = [1]
-    items += [2]  # error: unsupported
+ITEMS = [1]
+def changes_a_global_list(x: In[f64, n]):
+    ITEMS.append(2)  # error: read-only
 
 def used_up(x: In[f64, n], y: InOut[f64, n]):
     pairs = enumerate(x)
@@ -129,28 +125,21 @@ def precondition_writes(x: InOut[f64, 1]):  # error: read-only
     assert clear(x)
 
 def each_fault_once(x: In[f64, n], y: Out[f64, n]):
-    total = {}  # error: unsupported
+    total = b''  # error: unsupported
     for i in range(n):
         for j in range(i):
             total += x[j]
-            row = sorted(x)  # error: unsupported
+            row = np.sort(x)  # error: unsupported
         y[i] = total + row[0]
     while total:
         total = typo
-    print(y)  # error: unsupported
+    y.sort()  # error: unsupported
 
 def blocks(x: In[f64, n]):
-    try:  # error: unsupported
-        pass
-    finally:
-        pass
     with x:  # error: unsupported
         pass
-    def inner():  # error: unsupported
+    class Inner:  # error: unsupported
         pass
-    match n:  # error: unsupported
-        case 1:
-            pass
 
 def leaves_a_parallel_loop(x: In[f64, n]):
     for i in sl.parallel(n):  # error: race

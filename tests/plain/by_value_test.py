@@ -8,7 +8,8 @@ import pytest
 import sureloop as sl
 from sureloop.frontend.translate import translate
 from sureloop.ir import nodes as ir
-from sureloop.ir import slots, walk
+from sureloop.ir import walk
+from sureloop.ir.dynamic import obstacle_in
 from tests.plain import sharing_programs
 from tests.plain.comparing import assert_alike, assert_as_numpy
 from tests.support import cases, kernel_from
@@ -104,7 +105,7 @@ def test_it_agrees_and_its_code_stays_small(source):
 def test_buffers_that_change_places_are_not_copied():
     function = function_for(kernel_from(BUFFERS), np.ones(5), 7)
     (steps,) = (loop for loop in loops_in(function.body) if loop.index.name == "t")
-    assert slots.move_in(function) and not loops_in(steps.body)
+    assert obstacle_in(function) and not loops_in(steps.body)
 
 
 def test_a_cheap_loop_does_not_start_to_copy():
@@ -137,7 +138,7 @@ def test_a_declared_kernel_needs_no_slot():
     head = "def simplex(u: In[f64, n], steps: int) -> f64:"
     source = SIMPLEX.replace("def simplex(u, steps):", head).replace("return lo", "return lo @ lo")
     kernel = assert_as_numpy(source, np.linspace(-1, 3, 5), 6)
-    assert not slots.move_in(translate(kernel._snapshot))
+    assert not obstacle_in(translate(kernel._snapshot))
 
 
 def test_random_programs_do_what_numpy_does():

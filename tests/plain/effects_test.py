@@ -20,6 +20,10 @@ Functions = collections.namedtuple("Functions", "step mean")
 NAMES = {"bump": bump, "FUNCTIONS": Functions(bump, bump)}
 
 PROGRAMS = """
+    def a_field_that_is_spelt_like_a_method(x):
+        functions = FUNCTIONS
+        return x[0] + functions.mean(x)
+
     def any_of_a_list_makes_every_item(x):
         return any([bump(x) > 0 for _ in range(3)]), all([bump(x) < 0 for _ in x])
 
@@ -68,10 +72,6 @@ def test_as_python(source):
 
 
 REFUSED = """
-    def a_field_that_is_spelt_like_a_method(x):
-        functions = FUNCTIONS
-        return x[0] + functions.mean(x)
-
     def a_start_that_stores(x):
         return sum((v for v in x * 2), bump(x))
 

@@ -154,7 +154,7 @@ def test_a_list_gathers_where_a_tuple_indexes():
 
 @pytest.mark.parametrize(
     "value",
-    [np.array(["a"]), np.ones(2, ">f8"), np.ma.ones(2), {}, object(), list(range(33))],
+    [np.array(["a"]), np.ones(2, ">f8"), np.ma.ones(2), object(), [object()] * 33],
     ids=lambda value: type(value).__name__,
 )
 def test_what_it_cannot_take_is_named(value):

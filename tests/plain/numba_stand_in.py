@@ -22,20 +22,20 @@ def _type(text):
     return _numbas("Number", name="none" if name == "void" else np.dtype(name).name)
 
 
-def _dispatcher(function, signatures, locals):
+def _dispatcher(function, signatures, locals, **options):
     overloads = {}
     for text in [signatures] if isinstance(signatures, str) else signatures:
         result, *parameters = map(_type, re.findall(r"\w+(?:\[[:, ]*\])?", text))
         signature = SimpleNamespace(args=parameters, return_type=result)
         overloads[text] = SimpleNamespace(signature=signature)
-    known = {"overloads": overloads, "_can_compile": not overloads, "targetoptions": {}}
+    known = {"overloads": overloads, "_can_compile": not overloads, "targetoptions": options}
     return _numbas("Dispatcher", py_func=function, locals=locals or {}, **known)
 
 
-def _njit(signatures=(), locals=None):
+def _njit(signatures=(), locals=None, **options):
     if callable(signatures):
         return _dispatcher(signatures, (), None)
-    return lambda function: _dispatcher(function, signatures, locals)
+    return lambda function: _dispatcher(function, signatures, locals, **options)
 
 
 def _vectorize(signatures=()):

@@ -168,7 +168,7 @@ def test_helpers_prange_and_types():
     @numba.njit
     def square(v):
         return v * v
-    @numba.njit
+    @numba.njit(parallel=True)
     def norms(a):
         out = np.empty(len(a), numba.float32)
         for i in numba.prange(len(a)):

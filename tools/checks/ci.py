@@ -43,8 +43,9 @@ def pip_installs() -> Iterator[tuple[str, bool]]:
     yield step, pip_install.installs_and_runs_tour(pip_install.users_python(), ROOT.as_uri())
     if os.environ.get("SURELOOP_TEST_FULL") != "1":
         return
-    announce(step := "the PyTorch operators")
-    yield step, pip_install.passes_with_torch(pip_install.users_python())
+    for name, peers in pip_install.PEERS.items():
+        announce(step := f"the tests with {name}")
+        yield step, pip_install.passes_with(pip_install.users_python(), peers)
     for version, python in pip_install.supported_pythons().items():
         announce(step := f"pip install from git, on Python {version}")
         # Older versions of pip take no URL without a host.

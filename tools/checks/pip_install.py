@@ -7,12 +7,33 @@ import sysconfig
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from tools.bootstrap import conda
 from tools.bootstrap.store import ROOT
 
-_TENSOR_LIBRARIES = ("torch==2.13.0", "jax==0.10.2")
-_TENSOR_TESTS = ("tests/gradients/torch_test.py", "tests/arguments/libraries_test.py")
+
+class Peers(NamedTuple):
+    """Libraries that are too large for the lock, so that their tests need a venv of their own."""
+
+    libraries: tuple[str, ...]
+    tests: tuple[str, ...]
+
+
+PEERS = {
+    "PyTorch and JAX": Peers(
+        ("torch==2.13.0", "jax==0.10.2"),
+        ("tests/gradients/torch_test.py", "tests/arguments/libraries_test.py"),
+    ),
+    "Numba, pandas and xarray": Peers(
+        ("numba==0.68.1", "pandas", "xarray"),
+        (
+            "tests/plain/numba_test.py",
+            "tests/objects/numba_test.py",
+            "tests/objects/frames_test.py",
+        ),
+    ),
+}
 _BUILD_EMITTED = (
     "${CXX:-c++} -std=c++20 -shared -fPIC -Wl,--no-undefined -Isureloop_runtime/include"
     " tour.cc sureloop_runtime/src/*.cc -o tour.so"
@@ -68,23 +89,13 @@ def installs_and_runs_tour(python: Path, url: str) -> bool:
         )
 
 
-def passes_with_torch(python: Path) -> bool:
-    """PyTorch and JAX are too large for the lock, so their tests run in a venv of their own."""
-    with TemporaryDirectory(prefix="sureloop-torch-") as folder:
+def passes_with(python: Path, peers: Peers) -> bool:
+    with TemporaryDirectory(prefix="sureloop-peers-") as folder:
         own = Path(folder, "venv", "bin", "python")
         environment = os.environ | {"SURELOOP_CACHE": str(Path(folder, "cache")), "PYTHONPATH": ""}
         steps: list[list[str | Path]] = [
             [python, "-m", "venv", own.parents[1]],
-            [
-                own,
-                "-m",
-                "pip",
-                "install",
-                "--quiet",
-                "pytest",
-                *_TENSOR_LIBRARIES,
-                f"{ROOT}[torch]",
-            ],
-            [own, "-m", "pytest", "--quiet", *_TENSOR_TESTS],
+            [own, "-m", "pip", "install", "--quiet", "pytest", *peers.libraries, ROOT],
+            [own, "-m", "pytest", "--quiet", *peers.tests],
         ]
         return not any(subprocess.call(step, cwd=ROOT, env=environment) for step in steps)

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from sureloop.frontend.library import array_library, entries, prelude
+from sureloop.frontend.objects.functions import FUNCTIONS
+from sureloop.frontend.objects.methods import METHODS
 from sureloop.frontend.python import library_calls
 from sureloop.frontend.python.generators import FOLDS
 
@@ -98,7 +100,19 @@ def table() -> str:
         own_names = (n.partition(".")[2] for n in plain if n.startswith(f"{home}."))
         lines.append(f"| `{home}` | {_listed(own_names)} |")
     lines.append("\nThe `math` and `cmath` functions take scalars only.\n")
-    return "\n".join([*lines, _CONFORMANCE])
+    return "\n".join([*lines, *_containers(), _CONFORMANCE])
+
+
+def _containers() -> list[str]:
+    homes = dict.fromkeys(name.partition(".")[0] for name in FUNCTIONS)
+    lines = ["## Containers\n", "| Module | Functions of [containers and objects](objects.md) |"]
+    lines.append("|---|---|")
+    for home in sorted(homes.keys() - {"sureloop"}):
+        own = (name.partition(".")[2] for name in FUNCTIONS if name.startswith(f"{home}."))
+        lines.append(f"| `{home}` | {_listed(own)} |")
+    lines += ["\n| Class | Methods |", "|---|---|"]
+    kinds = "tuple", "list", "deque", "dict", "set", "str"
+    return [*lines, *(f"| `{kind}` | {_listed(METHODS[kind])} |" for kind in kinds), ""]
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from sureloop.emit.files import loadable_source
 from sureloop.errors import Refusal, refusal
 from sureloop.frontend.translate import translate
 from sureloop.ir import nodes as ir
-from sureloop.ir import slots
+from sureloop.ir.dynamic import obstacle_in
 from sureloop.ir.foreign import foreign_in
 from sureloop.ir.targets import MACHINES
 from sureloop.language.steps import Steps
@@ -147,9 +147,9 @@ def transparent(kernel: Snapshot, variant: Variant, purpose: str) -> ir.Function
     if opaque := foreign_in(function):
         message = f"{purpose} needs all of the loops, and {opaque.name} is foreign code"
         raise refusal("foreign", message, opaque.position, "write it as a kernel")
-    if move := slots.move_in(function):
-        message = f"{purpose} needs fixed shapes, and {slots.reason(move)}"
-        raise refusal("varying-name", message, move.position, slots.FIX)
+    if obstacle := obstacle_in(function):
+        message = f"{purpose} needs plain loops over fixed shapes, and {obstacle.reason}"
+        raise refusal(obstacle.code, message, obstacle.position, obstacle.fix)
     return function
 
 

@@ -10,12 +10,15 @@ from types import FunctionType
 from typing import Any, overload
 
 from sureloop.api.derivatives import Gradient, InferredGradient
+from sureloop.api.generics import Generic
 from sureloop.api.inferring import Inferring
 from sureloop.api.kernel import Kernel
 from sureloop.api.recurrence import Recurrence
+from sureloop.api.structs import WithStructs
 from sureloop.capture import conditions
 from sureloop.capture.foreign import Foreign, ForeignFile
 from sureloop.capture.numba import numba_helper, python_function
+from sureloop.capture.signature import annotations_of, has_structs, type_variables
 from sureloop.capture.snapshot import Definition, Options
 from sureloop.language.sizes import Extent, as_extent, is_extent
 
@@ -42,6 +45,7 @@ def kernel(
     overflow: str = "raise",
     strict: bool = False,
     fast_paths: Mapping[str, Kernel] | None = None,
+    **others: Any,
 ) -> Any:
     """Mark a function as a kernel. With no annotations, its types come from its calls.
 
@@ -50,6 +54,9 @@ def kernel(
     `strict=True` refuses the kernel if it, or one that it calls, needs a run-time guard.
     `fast_paths={"n == 3": other}` runs another kernel at those sizes, unless the two differ.
     """
+    for name in others:
+        hint = {"fastmath": 'write numerics="fast", or'}.get(name, "for Numba's options and types,")
+        raise TypeError(f"sl.kernel has no option {name}; {hint} use njit from sureloop.numba")
     for condition, path in (fast_paths or {}).items():
         conditions.parsed(condition)
         if not isinstance(path, Kernel) or path._steps is not None:
@@ -155,6 +162,11 @@ def _marker(
             raise TypeError(f"{plain.__name__} has {kind}, and so needs a signature")
         if options.equations:
             return Recurrence(definition)
-        return Kernel(definition) if definition.is_declared else Inferring(definition)
+        if not definition.is_declared:
+            return Inferring(definition)
+        annotations = annotations_of(plain, scope)
+        make = WithStructs if has_structs(annotations) else Kernel
+        is_generic = any(map(type_variables, annotations.values()))
+        return Generic(definition, make) if is_generic else make(definition)
 
     return mark if function is None else mark(function)

@@ -230,12 +230,12 @@ class InferredGradient(Kernel):
 
     def _adjoint_for(self, named: dict[str, Any]) -> Kernel:
         """With the present value of every global as a constant."""
-        version = self._primal._version_for(named)
+        version = self._primal._version_for(named, avoids_heap=True)
         return _plain(version, self._derivative, self._differentiable(version._snapshot))
 
     def _new_attempt(self, named: dict[str, Any]) -> tuple[Attempt, Snapshot]:
         def take(capture: Capture) -> Snapshot:
-            version = self._primal._bound(named, capture)
+            version = self._primal._bound(named, capture, avoids_heap=True)
             return self._differentiable(version).derived(self._derivative)
 
         program = self._chooser.program(take, self._target)

@@ -4,11 +4,13 @@ import math
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import NoReturn
 
 from sureloop.api import compilation
 from sureloop.api.depth import within_depth
+from sureloop.capture import reports
 from sureloop.capture.binding import Binding, Condition, Specialisation
-from sureloop.capture.forms import Form, spellings
+from sureloop.capture.forms import spellings
 from sureloop.capture.snapshot import Snapshot
 from sureloop.capture.versions import LARGE_CALL, SHORT_AXIS
 from sureloop.check.safety import weakest
@@ -19,6 +21,7 @@ from sureloop.frontend.translate import translate
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.extents import condition_of, extent_of, formula
+from sureloop.ir.guard_errors import errors_of
 from sureloop.ir.nodes import Expr
 from sureloop.language.annotations import Intent
 from sureloop.language.sizes import size_names
@@ -29,7 +32,7 @@ _LONG_CHAIN = 8
 
 def infer(
     kernel: Snapshot,
-    forms: Mapping[str, Form],
+    binding: Binding,
     sample: Mapping[str, int],
     contiguous: Collection[str],
     is_thrifty: bool,
@@ -38,8 +41,8 @@ def infer(
 
     A ContractError says that there are none, and a Refusal that the kernel is outside the language.
     """
-    search = _Search(kernel, forms, sample, contiguous, is_thrifty)
-    arrays = Binding(forms).arrays
+    search = _Search(kernel, binding, sample, contiguous, is_thrifty)
+    arrays = binding.arrays
     cells = sum(math.prod(sample[axis] for axis in array.axes) for array in arrays)
     short = {a: sample[a] for array in arrays for a in array.axes if 0 < sample[a] <= SHORT_AXIS}
     with within_depth(kernel):
@@ -62,15 +65,15 @@ class _Search:
     def __init__(
         self,
         kernel: Snapshot,
-        forms: Mapping[str, Form],
+        binding: Binding,
         sample: Mapping[str, int],
         contiguous: Collection[str],
         is_thrifty: bool,
     ) -> None:
-        self.kernel, self.forms, self.sample = kernel, forms, sample
+        self.kernel, self.binding, self.sample = kernel, binding, sample
         self.contiguous, self.is_thrifty = contiguous, is_thrifty
-        self.counts = Binding(forms).counts
-        axes = [axis for array in Binding(forms).arrays for axis in array.axes]
+        self.counts = binding.counts
+        axes = [axis for array in binding.arrays for axis in array.axes]
         # Of sizes that are tied together, the earliest stays.
         self.sizes = {name: ir.Var(name) for name in (*axes, *self.counts)}
         self.inputs = {name: self.sizes.get(name) or ir.Var(name) for name in sample}
@@ -98,16 +101,18 @@ class _Search:
         return assumed
 
     def bound(self, assumed: Specialisation) -> Snapshot:
-        return self.kernel.bound(Binding(self.forms, assumed))
+        return self.kernel.bound(replace(self.binding, assumed=assumed))
 
-    def revise(self, assumed: Specialisation) -> Specialisation:
-        inquiry = Inquiry(self.sample, self.is_thrifty)
+    def revise(self, assumed: Specialisation, may_fall_back: bool = False) -> Specialisation:
+        inquiry = Inquiry(self.sample, self.is_thrifty, may_fall_back=may_fall_back)
         try:
             function = translate(self.bound(assumed), inquiry=inquiry)
         except Refusal:
-            if (granted := self.granted(assumed, inquiry)) == assumed:
+            if (granted := self.granted(assumed, inquiry)) != assumed:
+                return granted
+            if may_fall_back or not inquiry.may_fall_back:
                 raise
-            return granted
+            return self.revise(assumed, may_fall_back=True)
         granted = self.granted(assumed, inquiry)
         if (
             granted != assumed
@@ -122,7 +127,7 @@ class _Search:
         if isinstance(found, weakest.Breach):
             if found.always and found.guard.kind == "bounds":
                 self.accepted(replace(granted, returns=inquiry.returns, is_strict=True))
-            raise self.breach(found, assumed)
+            self.fail(found, assumed)
         revised = self.assuming(replace(granted, returns=inquiry.returns), found)
         if (revised.values, revised.conditions) != (assumed.values, assumed.conditions):
             return revised
@@ -209,8 +214,8 @@ class _Search:
         left, right = formula(condition.left, self.inputs), formula(condition.right, self.inputs)
         return build.subtract(left, build.add(right, int(condition.relation == ">")))
 
-    def breach(self, found: weakest.Breach, assumed: Specialisation) -> ContractError:
-        guard, names = found.guard, spellings(self.forms)
+    def fail(self, found: weakest.Breach, assumed: Specialisation) -> NoReturn:
+        guard, names = found.guard, spellings(self.binding.forms)
         used = {var.name for var in walk.variables(found.gap)} if found.gap else set()
         used |= {name for name, value in assumed.values.items() if used & {*size_names(value)}}
         shown = [
@@ -220,4 +225,6 @@ class _Search:
         message = f"{self.kernel.name}: {place} needs that {guard.claim}"
         if guard.kind == "bounds" and found.gap and (condition := condition_of(found.gap, True)):
             message += f", and so {condition.spelt(names)}"
-        return ContractError(message + f", but {', '.join(shown)}" * bool(shown))
+        message += f", but {', '.join(shown)}" * bool(shown)
+        errors, at = " ".join(errors_of(guard)), guard.position
+        reports.fail(ContractError, message, errors, guard.recipe, b"", at.file, at.line)

@@ -3,13 +3,14 @@
 import inspect
 import pickle
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -26,13 +27,24 @@ from sureloop.build import cache
 from sureloop.build.forks import without_forks
 from sureloop.build.toolchain import CUDA_INSTRUCTION_SETS
 from sureloop.capture.binding import Binding, Specialisation
-from sureloop.capture.forms import Form, FormReader, arrays_given, plain
+from sureloop.capture.forms import (
+    GROUP_LIMIT,
+    ArrayForm,
+    ConvertedList,
+    FormReader,
+    GroupForm,
+    HeapForm,
+    NeedsHeap,
+    paired,
+    plain,
+    within,
+)
 from sureloop.capture.reachable import Capture
 from sureloop.capture.snapshot import Definition, Snapshot, as_it_is
 from sureloop.capture.source import read_source
 from sureloop.capture.versions import MISS, attempt_for
 from sureloop.capture.watch import Read, watch_of
-from sureloop.errors import ContractError, InternalError, Refusal
+from sureloop.errors import CompileError, ContractError, InternalError, Refusal
 from sureloop.testing.reference import run_reference
 
 if TYPE_CHECKING:
@@ -40,7 +52,7 @@ if TYPE_CHECKING:
 
 # Once calls of the same types have this many versions, no more are made only for speed.
 _THRIFTY_AFTER = 8
-_VERSION_LIMIT = 256
+_VERSION_LIMIT, _LENGTH_LIMIT = 256, 2
 _ASSUMED = "assumed.pickle"
 
 Attempt = Callable[..., Any]
@@ -83,6 +95,7 @@ class Inferring(Kernel):
         super().__init__(definition, instruction_set, emulated)
         self._versions = Versions()
         self._latest: Callable[[], dict[str, Any]] | None = None  # makes a call like the last one
+        self._lengths: set[tuple[str, int]] = set()  # of the lists that it has been given, by path
         self._matcher: Any = None
         self._matcher_code: object = None
         self._count: int | None = None  # of its parameters, if all can be given by position
@@ -163,7 +176,10 @@ class Inferring(Kernel):
     def _names(self) -> tuple[str, ...]:
         """Of its parameters, at less cost."""
         code = self.__wrapped__.__code__
-        return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        names, count = code.co_varnames, code.co_argcount
+        end = count + code.co_kwonlyargcount
+        rest = names[end : end + bool(code.co_flags & inspect.CO_VARARGS)]
+        return names[:count] + rest + names[count:end]
 
     def _in_order(self, /, *positional: Any, **keywords: Any) -> tuple[Any, ...]:
         """The arguments, with the function's present defaults."""
@@ -181,14 +197,14 @@ class Inferring(Kernel):
         """Makes a function with the same parameters, so that Python does the matching."""
         function = self.__wrapped__
         code, source = function.__code__, read_source(function, self._definition.lines)
-        if extra := source.definition.args.vararg or source.definition.args.kwarg:
-            message = "a kernel takes a fixed list of parameters"
+        if extra := source.definition.args.kwarg:
+            message = "a kernel takes no ** parameter"
             raise source.refusal("bad-signature", message, extra, "name each one")
         bare = [inspect.Parameter(name, p.kind) for name, p in self._parameters.items()]
         head, names = str(inspect.Signature(bare))[1:-1], "".join(f"{p.name}, " for p in bare)
         self._matcher = eval(f"lambda {head}: ({names})")
         self._matcher.__qualname__ = function.__qualname__
-        self._count = None if code.co_kwonlyargcount else code.co_argcount
+        self._count = code.co_argcount if len(bare) == code.co_argcount else None
         if self._matcher_code:  # a reloader has replaced it
             self._versions, self._latest = Versions(), None
         self._matcher_code = code
@@ -206,9 +222,9 @@ class Inferring(Kernel):
             raise ContractError(f"{self.__wrapped__.__name__}: {error}") from None
 
     @without_forks()
-    def _version_for(self, named: dict[str, Any]) -> Kernel:
+    def _version_for(self, named: dict[str, Any], avoids_heap: bool = False) -> Kernel:
         """A kernel for the call, with the present value of every global as a constant."""
-        snapshot = self._bound(named, capture := Capture())
+        snapshot = self._bound(named, capture := Capture(), avoids_heap)
         assert snapshot.binding
 
         def on_overlap(table: Read) -> None:
@@ -219,35 +235,82 @@ class Inferring(Kernel):
         version._pinned = snapshot.bound(replace(snapshot.binding, watch=watch))
         return version
 
-    def _bound(self, named: dict[str, Any], capture: Capture) -> Snapshot:
-        """The first version that takes the call, of those that the cache has or can be given."""
-        kernel = capture.of_kernel(self._definition)
-        reader = FormReader([*named, *kernel.sizes_named], capture.of_argument)
+    def _bound(
+        self, named: dict[str, Any], capture: Capture, avoids_heap: bool = False
+    ) -> Snapshot:
+        """A short list is passed item by item, until it has had a few lengths or must change."""
+        kernel, on_heap = capture.of_kernel(self._definition), frozenset[str]()
+        while True:
+            try:
+                call = self._call(kernel, named, capture, on_heap)
+                if avoids_heap or self._emulated:
+                    call = call._replace(binding=replace(call.binding, avoids_heap=True))
+                elif varying := self._varying_lists(call):
+                    with suppress(CompileError, ContractError, NeedsHeap):
+                        return self._taking(self._call(kernel, named, capture, on_heap | varying))
+                    call = self._call(kernel, named, capture, on_heap)
+                return self._taking(call)
+            except NeedsHeap as needed:
+                assert not needed.paths <= on_heap
+                on_heap |= needed.paths
+
+    def _call(
+        self, kernel: Snapshot, named: dict[str, Any], capture: Capture, on_heap: frozenset[str]
+    ) -> "_Call":
+        taken = [*named, *kernel.sizes_named]
+        capture.restart_arguments()
+        reader = FormReader(taken, capture.of_argument, capture.attributes_of, on_heap)
         with self._naming_itself():
             forms = {name: reader.read(name, value) for name, value in named.items()}
-        makers = {name: _stand_in(value) for name, value in named.items()}
+            reader.objects.merge_overlapping()
+        kernel = capture.with_classes(kernel)
         # A global integer may be a length, so it gets the preconditions that an argument would.
         for hidden, value in capture.integers.items():
             forms[hidden.key] = reader.read(reader.fresh(re.sub(r"\W", "_", hidden.name)), value)
             named = named | {hidden.key: value}
+        roots = [form.schema for form in within(*forms.values()) if isinstance(form, HeapForm)]
+        layout = reader.objects.classes.layout(roots)
+        forms = {name: reader.resolved(form) for name, form in forms.items()}
+        binding = Binding(forms, layout=layout, mutables=tuple(capture.mutables))
+        return _Call(kernel, binding, named, reader.sample)
+
+    def _varying_lists(self, call: "_Call") -> frozenset[str]:
+        groups = (f for f in within(*call.binding.forms.values()) if isinstance(f, GroupForm))
+        lists = {form.path: len(form.items) for form in groups if form.kind is list}
+        self._lengths.update(lists.items())
+        counts = Counter(path for path, _ in self._lengths)
+        return frozenset(path for path in lists if counts[path] > _LENGTH_LIMIT)
+
+    def _taking(self, call: "_Call") -> Snapshot:
+        """The first version that takes the call, of those that the cache has or can be given."""
+        kernel, binding, named = call.kernel, call.binding, call.named
         for number in count():
 
             def build(folder: Path, number: int = number) -> None:
-                assumed = _infer(kernel, forms, reader.sample, named, number >= _THRIFTY_AFTER)
-                if not _takes(Binding(forms, assumed), named):
-                    raise InternalError(
-                        f"the preconditions of {kernel.name} do not hold of their own call"
-                    )
-                (folder / _ASSUMED).write_bytes(pickle.dumps(assumed))
+                try:
+                    found: object = _infer(call, number >= _THRIFTY_AFTER)
+                except NeedsHeap as needed:
+                    found = needed.paths
+                (folder / _ASSUMED).write_bytes(pickle.dumps(found))
 
-            key = "assumed", kernel.digest, forms, number, cache.installation_digest()
-            binding = Binding(
-                forms, pickle.loads((cache.fetch(repr(key), build) / _ASSUMED).read_bytes())
-            )
-            if _takes(binding, named):
+            key = "assumed", kernel.digest, binding, number, cache.installation_digest()
+            assumed = pickle.loads((cache.fetch(repr(key), build) / _ASSUMED).read_bytes())
+            if isinstance(assumed, frozenset):
+                raise NeedsHeap(assumed)
+            if _takes(replace(binding, assumed=assumed), named):
                 break
+        makers = {n: _stand_in(named[n]) for n in self._names}
         self._latest = lambda: {name: make() for name, make in makers.items()}
-        return kernel.bound(binding)
+        return kernel.bound(replace(binding, assumed=assumed))
+
+
+class _Call(NamedTuple):
+    """`named` has the arguments and the hidden integers, and `sample` their sizes."""
+
+    kernel: Snapshot
+    binding: Binding
+    named: dict[str, Any]
+    sample: Mapping[str, int]
 
 
 def attempt_of(
@@ -256,16 +319,20 @@ def attempt_of(
     binding = (program.snapshot.primal or program.snapshot).binding
     assert binding
     binding, hidden = replace(binding, watch=program.watch), program.hidden
-    return attempt_for(binding, run, empty, hidden + program.integers, len(hidden))
+    return attempt_for(
+        binding, run, empty, hidden + program.integers, len(hidden), program.snapshot.name
+    )
 
 
 def _stand_in(value: Any) -> Callable[[], Any]:
     """Makes an argument that the same version takes, and does not keep an array's cells alive."""
+    if type(value) is np.recarray or (type(value) is list and len(value) > GROUP_LIMIT):
+        return lambda: value
     if isinstance(value, np.ndarray) and value.flags.c_contiguous:
         return partial(np.zeros, value.shape, value.dtype)
     if isinstance(value, np.ndarray):
         return partial(np.broadcast_to, np.zeros((), value.dtype), value.shape)
-    if isinstance(value, tuple | list):
+    if isinstance(value, tuple) or type(value) in (list, ConvertedList):
         group, makers = getattr(type(value), "_make", type(value)), list(map(_stand_in, value))
         return lambda: group(make() for make in makers)
     return lambda: value
@@ -275,15 +342,18 @@ def _takes(binding: Binding, named: dict[str, Any]) -> bool:
     return attempt_for(binding, None)(*named.values()) is not MISS
 
 
-def _infer(
-    kernel: Snapshot,
-    forms: Mapping[str, Form],
-    sample: Mapping[str, int],
-    named: dict[str, Any],
-    is_thrifty: bool,
-) -> Specialisation:
+def _infer(call: _Call, is_thrifty: bool) -> Specialisation:
     from sureloop.api.inference import infer
 
-    arrays = arrays_given(forms, named)
-    contiguous = [name for name, cells in arrays.items() if cells.flags.c_contiguous]
-    return infer(kernel, forms, sample, contiguous, is_thrifty)
+    kernel, binding = call.kernel, call.binding
+    pairs = paired(binding.forms.values(), call.named.values())
+    contiguous = [f.name for f, v in pairs if isinstance(f, ArrayForm) and v.flags.c_contiguous]
+    assumed = infer(kernel, binding, call.sample, contiguous, is_thrifty)
+    if _takes(replace(binding, assumed=assumed), call.named):
+        return assumed
+    if binding.on_heap:
+        problem = (
+            "a key that is NaN or a large number among floats, or an object that lacks an attribute"
+        )
+        raise ContractError(f"{kernel.name}: it cannot take {problem}")
+    raise InternalError(f"the preconditions of {kernel.name} do not hold of their own call")

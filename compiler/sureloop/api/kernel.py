@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from types import MethodType
 from typing import TYPE_CHECKING, Any, Self
 
 from sureloop._native import Dispatcher, Watch, _untraced, host_instruction_set
@@ -64,6 +65,17 @@ class Kernel(Dispatcher):
 
         return reports.source_html(self.__wrapped__, self.check())
 
+    def __get__(self, instance: object, _: object = None) -> Any:
+        """In a class it is a method, as its function would be."""
+        return self if instance is None else MethodType(self, instance)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Numba asks for this, where one of its functions names the kernel."""
+        from sureloop.api.from_numba import numba_type
+
+        return numba_type(self)
+
     def __reduce__(self) -> Any:
         if self._origin:
             return type(self)._retargeted, (self._origin, self._instruction_set, self._emulated)
@@ -102,6 +114,10 @@ class Kernel(Dispatcher):
     def _version(self) -> "Kernel":
         """A kernel with a signature, for the tools that describe one."""
         return self
+
+    def _named(self, name: str) -> list[tuple[str, "Kernel"]]:
+        """The kernels that a library has for it."""
+        return [(name, self._as_signed())]
 
     def _as_signed(self) -> "Kernel":
         """One that takes and returns just what its signature says."""

@@ -15,13 +15,17 @@ from sureloop.emit.exports import Export, exports_of
 from sureloop.emit.extensions import Described, extension_files
 from sureloop.emit.libraries import Library, library_files
 from sureloop.emit.spelling import identifier
+from sureloop.errors import CompileError, refusal
+from sureloop.ir import heap
+from sureloop.ir import nodes as ir
 
 Named = Sequence[tuple[str, Kernel]]
 
 
 def exported(namespace: str, kernels: Named) -> list[Export]:
     signatures = [(own, signature) for own, k in kernels if (signature := k._snapshot.signature)]
-    return exports_of(namespace, signatures)
+    overloads = {own: k.__wrapped__.__name__ for own, k in kernels if k._definition.types}
+    return exports_of(namespace, signatures, overloads)
 
 
 def library_of(
@@ -43,6 +47,11 @@ def sources_of(library: Library, more: Sequence[str] = ()) -> dict[str, str]:
 
 
 def python_module_of(library: Library, kernels: Named) -> dict[str, str]:
+    if with_structs := next((export for export in library.exports if export.structs), None):
+        message = (
+            f"{with_structs.name} takes or returns a struct, which a Python module cannot pass"
+        )
+        raise CompileError(f"{message}; give the fields parameters of their own")
     described = []
     for export, (_, kernel) in zip(library.exports, kernels, strict=True):
         parameters, sizes = kernel._call_signature()
@@ -59,7 +68,18 @@ def _literal(value: Any) -> Any:
 def _lowered(kernel: Kernel, instruction_set: str) -> list[pipeline.Lowered]:
     snapshot = kernel._snapshot
     with within_depth(snapshot):
+        _require_printable(compilation.checked(snapshot, library_variants(snapshot)[0]).function)
         return [
             pipeline.lower(compilation.scheduled(snapshot, variant, instruction_set, kernel._steps))
             for variant in library_variants(snapshot)
         ]
+
+
+def _require_printable(function: ir.Function) -> None:
+    """With no Python to format them, only numbers and constant text can be printed."""
+    for each in heap.with_callees(function.body):
+        if isinstance(each, ir.HeapOp) and each.name == "print" and not each.texts[0]:
+            message = f"a library cannot print what {each.position.text} does"
+            raise refusal(
+                "unsupported", message, each.position, "print numbers, with a format such as .3f"
+            )

@@ -21,7 +21,8 @@ from sureloop.check.facts import Fact
 from sureloop.check.ledger import Entry, Gap
 from sureloop.errors import Position
 from sureloop.ir import nodes as ir
-from sureloop.ir import slots, walk
+from sureloop.ir import walk
+from sureloop.ir.dynamic import obstacle_in
 from sureloop.ir.foreign import foreign_in
 from sureloop.language.steps import Steps
 
@@ -48,8 +49,8 @@ def claims_of(
     if opaque := foreign_in(function):
         outside = Outside(f"{opaque.name} is foreign code")
         return [Claim(Part(function.body, outside), opaque.position, None)]
-    if move := slots.move_in(function):
-        return [Claim(Part(function.body, Outside(slots.reason(move))), move.position, None)]
+    if obstacle := obstacle_in(function):
+        return [Claim(Part(function.body, Outside(obstacle.reason)), obstacle.position, None)]
     for variant in variants:
         with within_depth(kernel):
             scheduled = compilation.scheduled(kernel, variant, instruction_set, steps, traced=True)

@@ -20,7 +20,8 @@ from sureloop.autodiff.versioning import versioned
 from sureloop.capture.derivatives import RESULT, Derivative, Names, derived_signature
 from sureloop.fusion.blocks import fuse
 from sureloop.ir import nodes as ir
-from sureloop.ir import slots, walk
+from sureloop.ir import walk
+from sureloop.ir.dynamic import obstacle_in
 from sureloop.ir.foreign import foreign_in
 from sureloop.ir.inline import require_inlinable
 from sureloop.ir.nodes import Block, Expr
@@ -33,8 +34,8 @@ def adjoint_of(primal: ir.Function, derivative: Derivative, is_last: bool = True
     if opaque := foreign_in(primal):
         fix = "write it as a kernel, or write its adjoint by hand"
         raise not_differentiable(f"{opaque.name} is foreign code", opaque.position, fix)
-    if move := slots.move_in(primal):
-        raise not_differentiable(slots.reason(move), move.position, slots.FIX)
+    if obstacle := obstacle_in(primal):
+        raise not_differentiable(obstacle.reason, obstacle.position, obstacle.fix)
     require_inlinable(primal)
     signature, names = derived_signature(primal.signature, derivative)
     return _Adjoint(primal, names).function(replace(primal, signature=signature), is_last)

@@ -6,7 +6,9 @@ from functools import cached_property
 from typing import TypeAlias
 
 from sureloop._native import Watch
-from sureloop.capture.forms import ArrayForm, Form, ScalarForm, leaves, spellings
+from sureloop.capture.forms import ArrayForm, Form, HeapForm, ScalarForm, leaves, spellings, within
+from sureloop.capture.object_calls import HeapPlan
+from sureloop.capture.schemas import Layout, Schema
 from sureloop.capture.signature import Parameter, Signature
 from sureloop.language.annotations import Intent
 from sureloop.language.sizes import Extent, Size, evaluate, renamed
@@ -14,6 +16,7 @@ from sureloop.language.types import Type
 
 SCALAR = "result"  # the output of a kernel that returns one number
 NUMBERS = "result.numbers"  # the output in which recipes find their integers
+OBJECTS = "result.objects"  # the input that has the heap's address, and the arguments on it
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Number:
 class Window:
     """A view. From `first` on, NUMBERS has its first cell, its shape and each axis's steps."""
 
-    base: "Whole | Trimmed"
+    base: "Whole | Trimmed | Decoded"
     first: int
     rank: int
 
@@ -81,11 +84,39 @@ class Reshaped:
 
 @dataclass(frozen=True)
 class Several:
+    """`kind` names its class."""
+
     items: tuple["Recipe", ...]
-    is_list: bool
+    kind: str = "tuple"
+    fields: tuple[str, ...] = ()
 
 
-Recipe: TypeAlias = Constant | Whole | Number | Window | Trimmed | Reshaped | Several
+@dataclass(frozen=True)
+class Given:
+    """An argument, or a part of one, itself."""
+
+    path: str
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """From `first` on, NUMBERS has its words."""
+
+    schema: Schema
+    first: int
+
+
+@dataclass(frozen=True)
+class Composed:
+    """An f-string, an array of records, or times. `how` is the tag of its group; see groups.py."""
+
+    items: tuple["Recipe", ...]
+    how: object
+
+
+Recipe: TypeAlias = (
+    Constant | Whole | Number | Window | Trimmed | Reshaped | Several | Given | Decoded | Composed
+)
 
 
 @dataclass(frozen=True)
@@ -112,6 +143,7 @@ class Returns:
     rooms: tuple[tuple[str, int], ...] = ()
     scalar: Type | None = None  # the only thing that it ever returns
     retyped: tuple[Retyped, ...] = ()
+    heap: HeapPlan | None = None
 
 
 @dataclass(frozen=True)
@@ -134,6 +166,13 @@ class Binding:
     forms: Mapping[str, Form]
     assumed: Specialisation = Specialisation()
     watch: Watch | None = field(default=None, repr=False)
+    layout: Layout = Layout()  # of the arguments on the heap
+    avoids_heap: bool = False  # it is wanted for a gradient or a GPU, so short lists are unrolled
+    mutables: tuple[object, ...] = field(default=(), repr=False)  # among the globals
+
+    @cached_property
+    def on_heap(self) -> list[HeapForm]:
+        return [form for form in within(*self.forms.values()) if isinstance(form, HeapForm)]
 
     @cached_property
     def arrays(self) -> list[ArrayForm]:
@@ -158,7 +197,7 @@ class Binding:
                 parameters.append(Parameter(form.name, form.type, intent, axes))
             elif not form.is_size:
                 parameters.append(Parameter(form.name, form.type))
-        names = [*(axis for form in self.arrays for axis in form.axes), *self.counts]
+        names = dict.fromkeys([*(a for form in self.arrays for a in form.axes), *self.counts])
         returns = self.assumed.returns
         sizes = (*(name for name in names if name not in self.assumed.values), *dict(returns.rooms))
         return Signature((*parameters, *returns.outputs), returns.scalar, sizes)

@@ -1,16 +1,29 @@
 """A kernel's parameters, read from its annotations."""
 
 import ast
+import dataclasses
 import inspect
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
-from types import FunctionType
-from typing import Any, get_args, get_origin
+from dataclasses import dataclass, field, replace
+from types import FunctionType, GenericAlias
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
+import numpy as np
+
+from sureloop.capture.class_names import name_of
+from sureloop.capture.classes import is_usable, traits_of
 from sureloop.capture.source import Source, read_source
 from sureloop.errors import CompileError, Diagnostic, Refusal
-from sureloop.language.annotations import ArrayAnnotation, In, IndexAnnotation, InOut, Intent, Out
+from sureloop.language.annotations import (
+    ArrayAnnotation,
+    In,
+    IndexAnnotation,
+    InOut,
+    Intent,
+    Out,
+    UpTo,
+)
 from sureloop.language.domains import Domain, is_never_negative, sizes_of
 from sureloop.language.sizes import (
     SIZE_LIMIT,
@@ -24,6 +37,7 @@ from sureloop.language.sizes import (
 from sureloop.language.types import I64, Type, type_named
 
 RANK_LIMIT = 16
+_Item = TypeVar("_Item")
 _OURS = re.compile(r"\b(In|Out|InOut)\[")
 _TYPES = "f16 to f64, c64, c128, i8 to i64, u8 to u64, bool, int, float or complex"
 
@@ -70,11 +84,46 @@ class Parameter:
 
 
 @dataclass(frozen=True)
+class Struct:
+    """A parameter that is passed in parts, each of which is a parameter of the signature.
+
+    It is an object of the class with the name `kind`, or else an array of records with a dtype.
+    """
+
+    name: str
+    kind: str
+    fields: tuple[str, ...]
+    parts: tuple[str, ...]
+    dtype: Any = None
+
+
+@dataclass(frozen=True)
+class Returned:
+    """How the values that are returned make up the result, where they are not just arrays.
+
+    Each of `items` is the name of a parameter. `lengths` has, for each that is only filled in part,
+    the parameter that tells how far.
+    """
+
+    kind: str  # the name of a class, or empty for one array
+    fields: tuple[str, ...]
+    items: tuple[str, ...]
+    numbers: tuple[tuple[str, Type], ...]  # those items that are no arrays to Python
+    lengths: tuple[tuple[str, str], ...]
+
+    def beside(self, result: _Item, outputs: list[_Item]) -> list[_Item]:
+        """With the outputs that a call left off. Numbers come before those, and arrays after."""
+        return [result, *outputs] if len(self.numbers) == len(self.items) else [*outputs, result]
+
+
+@dataclass(frozen=True)
 class Signature:
     parameters: tuple[Parameter, ...]
     result: Type | None
     sizes: tuple[str, ...]
     returned: tuple[str, ...] = ()  # the last parameters, if they stand for what the body returns
+    structs: tuple[Struct, ...] = field(default=(), repr=False)
+    grouping: Returned | None = field(default=None, repr=False)
 
     @property
     def arrays(self) -> tuple[Parameter, ...]:
@@ -104,24 +153,15 @@ class Signature:
 def declares_signature(function: FunctionType, scope: Mapping[str, Any], lines: list[str]) -> bool:
     """Otherwise its types come from its calls, and any annotations are only hints."""
 
-    def evaluated(annotation: object) -> object:
-        if not isinstance(annotation, str):
-            return annotation
-        try:
-            return eval(annotation, function.__globals__, dict(scope))
-        except Exception:
-            # It may name what is defined later, or only for a type checker.
-            return ArrayAnnotation(Intent.IN, None, ()) if _OURS.search(annotation) else None
-
-    annotations = {name: evaluated(value) for name, value in function.__annotations__.items()}
+    annotations = annotations_of(function, scope)
     parts = [part for annotation in annotations.values() for part in _parts(annotation)]
     if any(isinstance(p, ArrayAnnotation) or p is In or p is Out or p is InOut for p in parts):
         return True
     parameters = inspect.signature(function, follow_wrapped=False).parameters
-    if not all(type_named(annotations.get(name)) for name in parameters):
+    if not all(_is_a_value(annotations.get(name)) for name in parameters):
         return False
     if "return" in annotations:
-        return annotations["return"] is None or bool(type_named(annotations["return"]))
+        return annotations["return"] is None or all(map(_is_a_value, _parts(annotations["return"])))
     try:
         nodes = ast.walk(read_source(function, lines).definition)
     except CompileError:
@@ -129,12 +169,88 @@ def declares_signature(function: FunctionType, scope: Mapping[str, Any], lines: 
     return not any(isinstance(node, ast.Return) and node.value for node in nodes)
 
 
+def _is_a_value(annotation: object) -> bool:
+    """A number, or a struct that cannot change."""
+    if fields := fields_of(annotation):
+        is_fixed = {"tuple", "frozen"}.intersection(traits_of(annotation))
+        return bool(is_fixed) and all(map(type_named, fields.values()))
+    return bool(type_named(annotation) or type_variables(annotation))
+
+
+def fields_of(annotation: Any) -> dict[str, Any]:
+    """The annotation of each field of a named tuple or a dataclass."""
+    is_struct = is_usable(annotation) and {"tuple", "data"}.intersection(traits_of(annotation))
+    try:
+        hints = get_type_hints(annotation) if is_struct else {}
+    except NameError:
+        return {}
+    names = (
+        getattr(annotation, "_fields", None) or [f.name for f in dataclasses.fields(annotation)]
+        if is_struct
+        else ()
+    )
+    return {name: hints.get(name) for name in names}
+
+
+def type_variables(annotation: object) -> list[TypeVar]:
+    """Those that stand for one of a few types of number."""
+    parts = (getattr(part, "element", part) for part in _parts(annotation))
+    found = (part for part in parts if isinstance(part, TypeVar) and part.__constraints__)
+    return [each for each in found if all(map(type_named, each.__constraints__))]
+
+
+def annotations_of(function: FunctionType, scope: Mapping[str, Any]) -> dict[str, object]:
+    """One that cannot be evaluated yet may name what comes later, or is only for a checker."""
+
+    def evaluated(annotation: object) -> object:
+        if not isinstance(annotation, str):
+            return annotation
+        try:
+            return eval(annotation, function.__globals__, dict(scope))
+        except Exception:
+            return ArrayAnnotation(Intent.IN, None, ()) if _OURS.search(annotation) else None
+
+    return {name: evaluated(value) for name, value in function.__annotations__.items()}
+
+
+def has_structs(annotations: Mapping[str, object]) -> bool:
+    """Whether a call's arguments or results differ from those of its signature."""
+    parts = _parts(result := annotations.get("return"))
+    is_mixed = get_origin(result) is tuple and not all(
+        isinstance(p, ArrayAnnotation) for p in parts
+    )
+    return is_mixed or any(
+        fields_of(part)
+        or _record_dtype(part)
+        or any(isinstance(a, UpTo) for a in getattr(part, "axes", ()))
+        for annotation in annotations.values()
+        for part in _parts(annotation)
+    )
+
+
+def _record_dtype(annotation: object) -> Any:
+    element = annotation.element if isinstance(annotation, ArrayAnnotation) else None
+    return element if isinstance(element, np.dtype) and element.names else None
+
+
+def _with_types(annotation: Any, types: Mapping[object, object]) -> Any:
+    if isinstance(annotation, ArrayAnnotation):
+        return replace(annotation, element=_with_types(annotation.element, types))
+    if get_origin(annotation) is tuple:
+        return GenericAlias(tuple, tuple(_with_types(part, types) for part in get_args(annotation)))
+    return types.get(annotation, annotation) if isinstance(annotation, TypeVar) else annotation
+
+
 def _parts(annotation: object) -> tuple[object, ...]:
     return get_args(annotation) if get_origin(annotation) is tuple else (annotation,)
 
 
 def read_signature(
-    function: FunctionType, source: Source, scope: Mapping[str, Any], body_sizes: list[str]
+    function: FunctionType,
+    source: Source,
+    scope: Mapping[str, Any],
+    body_sizes: list[str],
+    types: Mapping[object, object],
 ) -> Signature:
     """`scope` holds the locals that quoted annotations may name."""
     definition = source.definition
@@ -143,7 +259,8 @@ def read_signature(
     except Exception as error:
         message = f"an annotation of {definition.name} cannot be evaluated: {error}"
         raise source.refusal("bad-signature", message, definition, "correct it") from None
-    arguments = definition.args
+    annotations = {name: _with_types(own, types) for name, own in annotations.items()}
+    arguments, structs = definition.args, list[Struct]()
     if extra := arguments.vararg or arguments.kwarg:
         message = "a kernel takes a fixed list of parameters"
         raise source.refusal("bad-signature", message, extra, "name each one")
@@ -155,16 +272,28 @@ def read_signature(
     for node in nodes:
         try:
             default = declared[node.arg].default
-            parameters.append(_parameter(source, node, annotations.get(node.arg), default))
+            annotation = annotations.get(node.arg)
+            if fields_of(annotation) or _record_dtype(annotation):
+                struct, parts = _struct(
+                    source, node, annotation, {*declared, *(p.name for p in parameters)}, function
+                )
+                structs, parameters = [*structs, struct], parameters + parts
+            else:
+                parameters.append(_parameter(source, node, annotation, default))
         except Refusal as refused:
             problems += refused.diagnostics
     if problems:
         raise Refusal(problems)
     named = {parameter.name: parameter for parameter in parameters}
-    parameters = [_divided(source, node, named) for node in nodes]
+    places = {node.arg: node for node in nodes}
+    parameters = [
+        _divided(source, places[p.name], named) if p.name in places else p for p in parameters
+    ]
 
     result = type_named(annotations.get("return"))
-    returned = [] if result else _returned(source, annotations.get("return"), declared)
+    returned, grouping = _returned(
+        source, None if result else annotations.get("return"), {*declared, *named}
+    )
     parameters += returned
     extents = [e for p in parameters for e in (*p.axes, p.bound) if e is not None]
     in_domains = [name for p in parameters if p.domain for name in sizes_of(p.domain)]
@@ -173,25 +302,93 @@ def read_signature(
         message = f"{clash} is both a size and a parameter"
         fix = "drop the parameter: a size is bound from the arrays, or passed by keyword"
         raise source.refusal("bad-signature", message, definition, fix)
-    return Signature(tuple(parameters), result, tuple(sizes), tuple(p.name for p in returned))
+    return Signature(
+        tuple(parameters),
+        result,
+        tuple(sizes),
+        tuple(p.name for p in returned),
+        tuple(structs),
+        grouping,
+    )
 
 
-def _returned(source: Source, annotation: object, taken: Collection[str]) -> list[Parameter]:
-    """`-> Out[...]`, or a tuple of those, adds parameters that take what the body returns."""
-    node, parts, found = source.definition.returns, _parts(annotation), []
+def _fresh(name: str, taken: Collection[str]) -> str:
+    return _fresh(name + "_", taken) if name in taken else name
+
+
+def _struct(
+    source: Source, node: ast.arg, annotation: Any, taken: set[str], function: FunctionType
+) -> tuple[Struct, list[Parameter]]:
+    """The dtype of an array of records goes by its global name."""
+    if dtype := _record_dtype(annotation):
+        own = {name: (dtype[name].base, dtype[name].shape) for name in dtype.names}
+        fields = {
+            n: replace(annotation, element=t, axes=annotation.axes + axes)
+            for n, (t, axes) in own.items()
+        }
+        kind = next(
+            (name for name, value in function.__globals__.items() if value is dtype), node.arg
+        )
+        if any(
+            dtype.fields[n][1] % t.itemsize or dtype.itemsize % t.itemsize or not t.isnative
+            for n, (t, _) in own.items()
+        ):
+            message = f"{node.arg} has records whose fields are not aligned as C's are"
+            raise source.refusal("bad-signature", message, node, "make its dtype with align=True")
+    else:
+        fields, kind = fields_of(annotation), name_of(annotation)
+    parts = []
+    for name, own in fields.items():
+        taken.add(part := _fresh(f"{node.arg}_{name}", taken))
+        if not dtype and not type_named(own):
+            message = f"{node.arg}.{name} is not declared to be a number"
+            raise source.refusal(
+                "bad-signature", message, node, f"annotate it with one of {_TYPES}"
+            )
+        parts.append(
+            _parameter(source, ast.copy_location(ast.arg(part), node), own, inspect.Parameter.empty)
+        )
+    return Struct(node.arg, kind, tuple(fields), tuple(p.name for p in parts), dtype), parts
+
+
+def _returned(
+    source: Source, annotation: Any, taken: Collection[str]
+) -> tuple[list[Parameter], Returned | None]:
+    """A result that is more than one number adds parameters, which take what the body returns."""
+    node, fields = source.definition.returns, fields_of(annotation)
     if annotation is None or node is None:
-        return []
-    for number, part in enumerate(parts or [None]):
-        is_plain = isinstance(part, ArrayAnnotation) and part.intent is Intent.OUT
-        if not is_plain or any(isinstance(axis, Domain) for axis in getattr(part, "axes", ())):
-            message = "a kernel returns a scalar, an Out array or a tuple of Out arrays"
-            raise source.refusal("bad-signature", message, node, f"write Out[f64, n], or {_TYPES}")
-        name = f"result_{number}"
-        while name in taken:
-            name += "_"
-        stand_in = ast.copy_location(ast.arg(name), node)
+        return [], None
+    found, numbers, lengths = [], {}, {}
+
+    def add(name: str, part: ArrayAnnotation) -> str:
+        stand_in = ast.copy_location(ast.arg(_fresh(name, taken)), node)
         found.append(_parameter(source, stand_in, part, inspect.Parameter.empty))
-    return found
+        return stand_in.arg
+
+    for number, part in enumerate(fields.values() or _parts(annotation) or [None]):
+        if type := type_named(part):
+            numbers[add(f"result_{number}", ArrayAnnotation(Intent.OUT, part, ()))] = type
+        elif (
+            not isinstance(part, ArrayAnnotation)
+            or part.intent is not Intent.OUT
+            or _record_dtype(part)
+            or any(isinstance(axis, Domain) for axis in part.axes)
+        ):
+            message = "a kernel returns numbers and Out arrays of numbers, alone or in a tuple"
+            raise source.refusal("bad-signature", message, node, f"write Out[f64, n], or {_TYPES}")
+        elif part.axes and isinstance(part.axes[0], UpTo):
+            lengths[
+                add(f"result_{number}", replace(part, axes=(part.axes[0].limit, *part.axes[1:])))
+            ] = ""
+        else:
+            add(f"result_{number}", part)
+    items = tuple(p.name for p in found)
+    lengths = {
+        name: add(f"{name}_length", ArrayAnnotation(Intent.OUT, int, ())) for name in lengths
+    }
+    kind = name_of(annotation) if fields else "tuple" * (get_origin(annotation) is tuple)
+    grouping = Returned(kind, tuple(fields), items, tuple(numbers.items()), tuple(lengths.items()))
+    return found, grouping if numbers or lengths or fields else None
 
 
 def _parameter(source: Source, node: ast.arg, annotation: object, default: Any) -> Parameter:
@@ -228,8 +425,8 @@ def _parameter(source: Source, node: ast.arg, annotation: object, default: Any) 
         written = (domain.shape if domain.length is None else (domain.length,)) + written
     axes = tuple(map(extent, written))
     if isinstance(element, IndexAnnotation):
-        if element.offsets and (intent is not Intent.IN or len(axes) != 1 or domain):
-            raise bad("holds Offsets, which are read-only and have one axis", "use In, or i64")
+        if element.offsets and (len(axes) != 1 or domain):
+            raise bad("holds Offsets, which have one axis", "use i64")
         bound = extent(element.bound)
         return Parameter(node.arg, I64, intent, axes, bound, element.offsets, domain=domain)
     if (stored := type_named(element)) is None:
@@ -244,8 +441,11 @@ def _divided(source: Source, node: ast.arg, named: Mapping[str, Parameter]) -> P
         return array
     for name in array.domain.dividers:
         offsets, problem = named.get(name), f"{array.name} is divided by {name}"
-        if not offsets or not offsets.offsets or offsets.bound is None:
-            message, fix = f"{problem}, which is no Offsets parameter", "name one that is"
+        if not offsets or not offsets.offsets or offsets.bound is None or offsets.is_written:
+            message, fix = (
+                f"{problem}, which is no Offsets parameter that is only read",
+                "name one that is",
+            )
             raise source.refusal("bad-signature", message, node, fix)
         rows = _one_less(offsets.axes[0])
         if rows is None or shape[-1:] not in ([], [rows]):

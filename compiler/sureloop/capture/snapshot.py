@@ -4,8 +4,15 @@ The frontend sees nothing but a snapshot, so a snapshot's digest is a complete c
 """
 
 import ast
+import bisect
+import builtins
+import collections
+import copy
 import functools
 import hashlib
+import heapq
+import itertools
+import operator
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -17,6 +24,7 @@ from typing import Any
 import numpy as np
 
 from sureloop.capture.binding import Binding
+from sureloop.capture.classes import Factory, Method, UserClass
 from sureloop.capture.derivatives import Derivative, derived_signature
 from sureloop.capture.foreign import Foreign
 from sureloop.capture.numba import NumbaHelper
@@ -26,6 +34,15 @@ from sureloop.capture.watch import Hidden
 from sureloop.language.sizes import Formula, size_names
 
 _LIBRARIES = ("builtins", "cmath", "math", "numpy", "sureloop")
+# C defines most of these, in modules of other names.
+_STANDARD = {
+    id(value): f"{module.__name__}.{name}"
+    for module in (heapq, bisect, itertools, operator, functools, collections, copy)
+    for name, value in vars(module).items()
+    if callable(value) and name[0] != "_" and name in getattr(module, "__all__", vars(module))
+    if getattr(builtins, name, None) is not value
+}
+_BINDERS = ast.FunctionDef | ast.ExceptHandler | ast.MatchAs | ast.MatchStar
 
 
 @dataclass(frozen=True)
@@ -48,6 +65,7 @@ class Definition:
     scope: Mapping[str, Any]
     fast_paths: Mapping[str, "Definition"] = field(default_factory=dict)  # by their conditions
     dispatcher: Any = None  # what one of Numba's decorators made of the function
+    types: Mapping[object, object] = field(default_factory=dict)  # of each type variable
     lines: list[str] = field(init=False)
     is_declared: bool = field(init=False)
     # What each number and table was at first, and which have changed since, by the path to them.
@@ -56,8 +74,9 @@ class Definition:
 
     def __post_init__(self) -> None:
         self.lines = current_lines(self.function)
-        self.is_declared = self.options.equations or declares_signature(
-            as_it_is(self.function), self.scope, self.lines
+        is_numbas = getattr(self.dispatcher, "_helper", None)  # which ignores annotations
+        self.is_declared = self.options.equations or (
+            not is_numbas and declares_signature(as_it_is(self.function), self.scope, self.lines)
         )
 
 
@@ -66,6 +85,19 @@ class Unusable:
     """An outside name that a kernel cannot use, and what it is."""
 
     description: str
+
+
+@dataclass(frozen=True, eq=False)
+class Forward:
+    """A function that reaches itself, where it does so. `taken` gains its snapshot."""
+
+    name: str
+    taken: list["Snapshot"] = field(repr=False)
+    numba: NumbaHelper | None = None
+
+    @cached_property
+    def snapshot(self) -> "Snapshot":
+        return replace(self.taken[0], numba=self.numba) if self.numba else self.taken[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +116,7 @@ class Snapshot:
     numba: NumbaHelper | None = None  # of a helper that has one of Numba's decorators
     dispatcher: Any = None  # what that decorator made, which is what Python calls
     unread: str = ""  # a digest of what a foreign function's body, which is never compiled, uses
+    classes: Mapping[str, UserClass] = field(default_factory=dict)  # all that a kernel reaches
 
     def derived(self, derivative: Derivative) -> "Snapshot":
         assert self.signature and self.options
@@ -114,8 +147,14 @@ class Snapshot:
         source = self.source
         parts = [Path(source.file).name, source.definition.lineno, source.text, self.signature]
         parts += [self.binding] if self.binding else []
+        parts += (
+            [own.structs, own.grouping]
+            if (own := self.signature) and (own.structs or own.grouping)
+            else []
+        )
         parts += [self.numba] if self.numba else []
         parts += [self.unread] if self.unread else []
+        parts += [key_of((*self.classes.items(),))] if self.classes else []
         parts += [self.primal.digest] if self.primal else []
         parts += [(condition, path.digest) for condition, path in self.fast_paths]
         values = [[(n, key_of(v)) for n, v in own.items()] for own in (self.outside, self.defaults)]
@@ -125,14 +164,16 @@ class Snapshot:
 def as_it_is(function: FunctionType) -> FunctionType:
     """A copy with the present code and defaults, which claims no other function's parameters."""
     code, defaults = function.__code__, function.__defaults__
-    copy = FunctionType(code, function.__globals__, None, defaults, function.__closure__)
-    copy.__kwdefaults__ = function.__kwdefaults__ and dict(function.__kwdefaults__)
-    functools.update_wrapper(copy, function, updated=())
-    return copy
+    made = FunctionType(code, function.__globals__, None, defaults, function.__closure__)
+    made.__kwdefaults__ = function.__kwdefaults__ and dict(function.__kwdefaults__)
+    functools.update_wrapper(made, function, updated=())
+    return made
 
 
 def library_name(value: object) -> str | None:
     """The name of a function or class of Python, NumPy or sureloop, such as `numpy.exp`."""
+    if standard := _STANDARD.get(id(value)):
+        return standard
     if value is np.mgrid or value is np.ogrid:
         return "numpy.mgrid" if value is np.mgrid else "numpy.ogrid"
     if not callable(value) or not isinstance(name := getattr(value, "__name__", None), str):
@@ -157,6 +198,7 @@ def library_name(value: object) -> str | None:
         not isinstance(owner, ModuleType | None)
         or library not in _LIBRARIES
         or ".prelude." in module
+        or module.startswith("sureloop.numba.")
     ):
         return None
     if getattr(value, "__wrapped__", value) is not value and not _is_at_home(value, module):
@@ -184,9 +226,44 @@ def assigned_names(block: list[ast.stmt]) -> list[str]:
         node = pending.pop()
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             names[node.id] = None
-        elif not isinstance(node, ast.comprehension):
+        elif isinstance(node, _BINDERS) and node.name:
+            names[node.name] = None
+        if isinstance(node, ast.comprehension):
+            pending += node.iter, *node.ifs
+        elif not isinstance(node, ast.FunctionDef | ast.Lambda):
             pending += ast.iter_child_nodes(node)
     return list(names)
+
+
+def parameters_of(definition: ast.FunctionDef | ast.Lambda) -> list[str]:
+    given = definition.args
+    listed = *given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg
+    return [each.arg for each in listed if each]
+
+
+def free_mentions(definition: ast.FunctionDef | ast.Lambda) -> list[tuple[str, bool]]:
+    """Each name that it does not bind, and each chain of attributes on one, breadth first.
+
+    Each comes with whether it is used as it is, and not only for an attribute.
+    """
+    body: list[ast.stmt] = (
+        definition.body if isinstance(definition.body, list) else [ast.Expr(definition.body)]
+    )
+    shared = {n for s in body for p in ast.walk(s) if isinstance(p, ast.Global) for n in p.names}
+    shared |= {name for s in body if isinstance(s, ast.Nonlocal) for name in s.names}
+    own, found = {*assigned_names(body), *parameters_of(definition)} - shared, []
+    for statement in body:
+        pending = collections.deque[tuple[ast.AST, bool]]([(statement, True)])
+        while pending:
+            node, is_bare = pending.popleft()
+            found += [(name, is_bare)] if (name := dotted_name(node)) else []
+            children = list(ast.iter_child_nodes(node))
+            if isinstance(node, ast.FunctionDef | ast.Lambda):
+                found += free_mentions(node)
+                children = [*node.args.defaults, *filter(None, node.args.kw_defaults)]
+                children += getattr(node, "decorator_list", [])
+            pending += ((child, not isinstance(node, ast.Attribute)) for child in children)
+    return [mention for mention in found if mention[0].partition(".")[0] not in own]
 
 
 def sizes_in(value: object) -> list[str]:
@@ -202,7 +279,9 @@ def is_closed(value: object) -> bool:
     if isinstance(value, tuple):
         return all(map(is_closed, value))
     return (
-        value.is_closed if isinstance(value, Snapshot) else not isinstance(value, Hidden | Formula)
+        value.is_closed
+        if isinstance(value, Snapshot)
+        else not isinstance(value, Hidden | Formula | Forward)
     )
 
 
@@ -210,16 +289,24 @@ def spell(value: object) -> object:
     if isinstance(value, Snapshot):
         return value.digest
     if isinstance(value, tuple):
-        return [type(value).__name__, getattr(value, "fields", ()), *map(spell, value)]
+        return [*_kind_of(value), *map(spell, value)]
     if isinstance(value, np.ndarray | np.generic):
         return type(value).__name__, value.dtype.name, value.shape, value.tobytes()
     return library_name(value) or repr(value)
 
 
+def _kind_of(group: tuple[object, ...]) -> list[object]:
+    tag = getattr(group, "tag", None)
+    return [type(group).__name__, getattr(group, "fields", ()), *[tag] * bool(tag)]
+
+
 def key_of(value: object) -> object:
     """Like `spell`, but short for a large array, and it tells one NaN from another."""
     if isinstance(value, tuple):
-        return [type(value).__name__, getattr(value, "fields", ()), *map(key_of, value)]
+        return [*_kind_of(value), *map(key_of, value)]
+    if isinstance(value, UserClass | Method | Factory):
+        parts = (tuple(v.items()) if isinstance(v, dict) else v for v in vars(value).values())
+        return key_of(tuple(parts))
     if isinstance(value, np.ndarray):
         return value.dtype.name, value.shape, hashlib.sha256(value.tobytes()).hexdigest()
     if isinstance(value, float | complex):

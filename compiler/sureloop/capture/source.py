@@ -9,6 +9,7 @@ import __future__
 import ast
 import inspect
 import linecache
+import os
 import sys
 import tokenize
 import warnings
@@ -23,6 +24,7 @@ from typing import Any
 
 from sureloop.errors import CompileError, Position, Refusal, refusal
 
+LAMBDA = "<lambda>"
 _FUTURE_FLAGS = __future__.annotations.compiler_flag
 
 
@@ -32,8 +34,14 @@ class Source:
     lines: tuple[str, ...]
     definition: ast.FunctionDef
 
+    def __deepcopy__(self, _: object) -> "Source":
+        return self
+
     def position(self, node: ast.AST) -> Position:
-        if isinstance(node, ast.FunctionDef):
+        """A node that was copied here from another function has that one's source as its `home`."""
+        if (home := getattr(node, "home", self)) is not self:
+            return home.position(node)
+        if isinstance(node, ast.FunctionDef) and node.name != LAMBDA:
             line = self.lines[node.lineno - 1].rstrip("\n")
             column = max(line.find(node.name, line.find("def") + 3), 0)
             return Position(self.file, node.lineno, column, len(node.name), line, node.name)
@@ -86,9 +94,25 @@ def read_source(function: FunctionType, lines: list[str] | None = None) -> Sourc
     return _sources[id(code)]
 
 
+def source_at(base_name: str, line: int) -> Source | None:
+    """The function that was read last, of those with such a line in such a file."""
+    for source in reversed(list(_sources.values())):
+        first, last = source.definition.lineno, source.definition.end_lineno or 0
+        if os.path.basename(source.file) == base_name and first <= line <= last:
+            return source
+    return None
+
+
 def is_plain_def(function: FunctionType) -> bool:
     code = function.__code__
-    return code.co_name != "<lambda>" and not code.co_flags & inspect.CO_COROUTINE
+    return not code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR)
+
+
+def as_definition(node: ast.FunctionDef | ast.Lambda) -> ast.FunctionDef:
+    if isinstance(node, ast.FunctionDef):
+        return node
+    body = ast.copy_location(ast.Return(node.body), node.body)
+    return ast.copy_location(function_def(LAMBDA, node.args, [body]), node)
 
 
 def _find_source(function: FunctionType, lines: list[str]) -> Source:
@@ -100,13 +124,15 @@ def _find_source(function: FunctionType, lines: list[str]) -> Source:
             problem = "sureloop reads only functions that are written with a plain def"
             raise CompileError(f"{file}:{code.co_firstlineno}: {problem}.")
         definition = _definitions(text).get((name, code.co_firstlineno))
+        definition = _lambda_for(code, text) if name == LAMBDA else definition
         if definition and _compiles_to(function, text):
             _last_texts[file] = text
             return Source(file, tuple(text.split("\n")), definition)
-    if not is_found:
+    if not is_found or file == "<string>":  # `exec` has that name too
         raise CompileError(
             f"sureloop reads a kernel's source, and cannot find that of {name}. "
-            "Define it in a file or a notebook cell."
+            "Define it in a file or a notebook cell. For `exec`, first put the text in "
+            "`linecache.cache` under the name that `compile` is given."
         )
     raise CompileError(
         f"{file} has changed since {name} was imported from it, or a decorator has rewritten "
@@ -119,6 +145,10 @@ def _texts(function: FunctionType, lines: list[str]) -> Iterator[str]:
     yield "".join(lines)
     yield "".join(current_lines(function))
     yield _last_texts.get(file, "")
+    if file == "<string>" and sys.argv[:1] == ["-c"]:
+        yield sys.orig_argv[-len(sys.argv)].removeprefix("-c") + "\n"
+    # From 3.13 on, Python keeps what is typed at its prompt by code object.
+    yield "".join(getattr(linecache, "_getlines_from_code", lambda _: [])(function.__code__))
     # An edit that keeps a file's size and time goes unnoticed by linecache.
     with suppress(OSError, SyntaxError, ValueError), tokenize.open(file) as stream:
         yield stream.read()
@@ -140,6 +170,27 @@ def _definitions(text: str) -> dict[tuple[str, int], ast.FunctionDef]:
         for node in ast.walk(_parsed(text))
         if isinstance(node, ast.FunctionDef)
     }
+
+
+def _lambda_for(code: CodeType, text: str) -> ast.FunctionDef | None:
+    """Of those on its line, the smallest whose body spans all of its instructions."""
+    spans = [
+        ((line, column), (end_line, end_column))
+        for line, end_line, column, end_column in code.co_positions()
+        if line and end_line and column is not None and end_column
+    ]
+    found = [
+        node
+        for node in ast.walk(_parsed(text))
+        if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno
+        for first, last in [_span(node.body)]
+        if all(first <= start and end <= last for start, end in spans)
+    ]
+    return as_definition(found[-1]) if found and (spans or not found[1:]) else None
+
+
+def _span(node: ast.expr) -> tuple[tuple[int, int], tuple[int, int]]:
+    return (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
 
 
 def _compiles_to(function: FunctionType, text: str) -> bool:
@@ -202,3 +253,11 @@ def _essence(value: object) -> object:
     names = value.co_name, value.co_names, value.co_varnames, value.co_cellvars, value.co_freevars
     constants = list(map(_essence, value.co_consts))
     return counts, stars, names, value.co_code, value.co_exceptiontable, constants
+
+
+def function_def(name: str, arguments: ast.arguments, body: list[ast.stmt]) -> ast.FunctionDef:
+    """The node's fields differ between versions of Python."""
+    made = ast.parse("def _(): pass").body[0]
+    assert isinstance(made, ast.FunctionDef)
+    made.name, made.args, made.body = name, arguments, body
+    return made

@@ -7,8 +7,13 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from sureloop.capture import binding as recipes
-from sureloop.capture.binding import NUMBERS, SCALAR, Binding, Recipe
-from sureloop.capture.forms import ArrayForm, Fixed, Form, GroupForm, ScalarForm
+from sureloop.capture.binding import NUMBERS, OBJECTS, SCALAR, Binding, Recipe
+from sureloop.capture.composing import composed, field_of
+from sureloop.capture.decoding import grouped
+from sureloop.capture.encoding import Mismatch, attribute_of
+from sureloop.capture.forms import ArrayForm, Fixed, Form, GroupForm, HeapForm, ScalarForm, Unread
+from sureloop.capture.groups import OfClass, Structured, Timed
+from sureloop.capture.object_calls import ObjectCall
 from sureloop.capture.snapshot import Snapshot
 from sureloop.capture.watch import Hidden
 from sureloop.language.annotations import Intent
@@ -27,6 +32,7 @@ def attempt_for(
     empty: Callable[..., Any] = np.empty,
     watched: Sequence[Hidden] = (),
     passed: int = 0,
+    name: str = "",
 ) -> Callable[..., Any]:
     """A function of the arguments, in order, that gives MISS unless the version takes them.
 
@@ -46,10 +52,13 @@ def attempt_for(
     writer.test_preconditions()
     if not integers:  # last, since it costs the most
         writer.test_outside()
+    writer.fill_heap(name, is_running=bool(run))
     if run:
         writer.call()
     writer.lines.append("return None")
     scope = {"run": run, "MISS": MISS, "np": np, "window": _window, "trimmed": _trimmed}
+    scope |= {"ObjectCall": ObjectCall, "Mismatch": Mismatch, "attribute_of": attribute_of}
+    scope |= {"grouped": grouped, "composed": composed, "field_of": field_of}
     scope |= writer.constants | {"empty": empty}
     exec("\n    ".join([head, *writer.lines]), scope)
     return scope["attempt"]  # type: ignore[return-value]
@@ -82,6 +91,8 @@ class _Writer:
         self.constants: dict[str, object] = {}
         self.names: dict[str, str] = {}
         self.functions: list[str] = []
+        self.given: dict[str, str] = {}  # each group and each argument on the heap, by its path
+        self.afterwards: list[str] = []
 
     def constant(self, value: object) -> str:
         name = f"c{len(self.constants)}"
@@ -116,12 +127,50 @@ class _Writer:
             case Fixed(given=given):
                 same_kind = f"type({text}) is {self.constant(given.__class__)}"
                 self.require(f"{same_kind} and {text} == {self.constant(given)}")
+            case Unread(kind=kind):
+                self.require(f"type({text}) is {self.constant(kind)}")
+            case HeapForm(path):
+                self.given[path] = text
             case GroupForm(items, kind):
-                self.require(
-                    f"type({text}) is {self.constant(kind)} and len({text}) == {len(items)}"
+                self.given[form.path] = text
+                self.require(f"type({text}) is {self.constant(kind)}")
+                for part, item in zip(self.parts(text, form), items, strict=True):
+                    self.match(part, item)
+
+    def parts(self, text: str, group: GroupForm) -> list[str]:
+        tag, keys = group.tag, list(map(self.constant, group.fields))
+        if not isinstance(tag, OfClass | Structured | Timed):
+            self.require(f"len({text}) == {len(group.items)}")
+            return [f"{text}[{number}]" for number in range(len(group.items))]
+        if isinstance(tag, OfClass):
+            if group.absent and "__dict__" in dir(group.kind):
+                self.require(f"{self.constant(set(group.absent))}.isdisjoint({text}.__dict__)")
+            parts = [f"attribute_of({text}, {key})" for key in keys]
+        else:
+            self.require(f"{text}.dtype == {self.constant(tag.dtype)}")
+            parts = [f"field_of({text}, {key})" for key in keys] or [f"{text}.view(np.int64)"]
+        names = [self.local(f"{group.path} part {number}") for number in range(len(parts))]
+        self.lines += (f"{name} = {part}" for name, part in zip(names, parts, strict=True))
+        for name, key, item in zip(names, keys, group.items, strict=False):
+            is_written = isinstance(item, ArrayForm) and item.name in self.binding.assumed.intents
+            if is_written and isinstance(tag, Structured):
+                self.afterwards.append(
+                    f"if {name}.base is None: np.asarray({text})[{key}] = {name}"
                 )
-                for number, item in enumerate(items):
-                    self.match(f"{text}[{number}]", item)
+        return names
+
+    def fill_heap(self, name: str, is_running: bool) -> None:
+        if not (plan := self.returns.heap):
+            return
+        values = _listed(self.given[path] for path, _ in plan.arguments)
+        call = f"ObjectCall({self.constant(name)}, {self.constant(plan)}, ({values}))"
+        self.lines += [f"try: objects = {call}", "except Mismatch: return MISS"]
+        if plan.arguments and is_running:
+            read = [self.names[array.name] for array in self.binding.arrays]
+            read += (text for path, text in self.given.items() if path not in dict(plan.arguments))
+            read.append(f"*{self.constant(self.binding.mutables)}")
+            written = _listed(self.names[array] for array in self.binding.assumed.intents)
+            self.lines.append(f"objects.require_apart(({_listed(read)}), ({written}))")
 
     def test_preconditions(self) -> None:
         assumed, arrays = self.binding.assumed, self.binding.arrays
@@ -149,6 +198,9 @@ class _Writer:
             self.guess_rooms()
         work = []
         for output in self.returns.outputs:
+            if output.name == OBJECTS:
+                work.append(f"{self.local(OBJECTS)} = objects.words")
+                continue
             make = "np.zeros" if output.name == NUMBERS else "empty"
             shape, dtype = _listed(map(self.spelt, output.axes)), self.constant(output.type.dtype)
             work.append(f"{self.local(output.name)} = {make}(({shape}), {dtype})")
@@ -156,8 +208,10 @@ class _Writer:
         counts = [name for name in self.binding.counts if name in signature.sizes]
         keywords = _listed(f"{self.constant(name)}: {self.names[name]}" for name in counts)
         given += _listed(f"hidden[{number}]" for number in range(self.passed))
-        work.append(f"result = run({given}{f'**{{{keywords}}}' * bool(counts)})")
-        self.lines += self.until_it_fits(work) if rooms else work
+        run = f"result = run({given}{f'**{{{keywords}}}' * bool(counts)})"
+        work.append("with objects: " * bool(self.returns.heap) + run)
+        self.lines += (self.until_it_fits(work) if rooms else work) + self.afterwards
+        self.lines += ["objects.write_back()"] * bool(self.returns.heap)
         if self.returns.scalar:
             self.lines.append(f"return {self.retyped(SCALAR, 'result')}")
             return
@@ -226,5 +280,13 @@ class _Writer:
                 return f"{self.made(source)}.ravel()"
             case recipes.Reshaped(source, first, rank):
                 return f"{self.made(source)}.reshape({numbers}[{first} : {first + rank}])"
+            case recipes.Given(path):
+                return self.given[path]
+            case recipes.Decoded(schema, first):
+                return f"objects.decoder.value({self.constant(schema)}, {numbers}[{first}:])"
         items = _listed(map(self.made, recipe.items))
-        return f"[{items}]" if recipe.is_list else f"({items})"
+        if isinstance(recipe, recipes.Composed):
+            return f"composed({self.constant(recipe.how)}, ({items}))"
+        if recipe.kind in ("tuple", "list"):
+            return f"[{items}]" if recipe.kind == "list" else f"({items})"
+        return f"grouped(*{self.constant((recipe.kind, recipe.fields))}, [({items})])[0]"

@@ -140,7 +140,7 @@ def _own_kernels(module: ModuleType) -> Kernels:
         is_own = isinstance(value, Kernel) and not _is_imported(value, value.__module__, module)
         if is_own and (value not in names or name == value.__wrapped__.__name__):
             names[value] = name
-    return [(name, kernel._as_signed()) for kernel, name in names.items()]
+    return [pair for kernel, name in names.items() for pair in kernel._named(name)]
 
 
 def _own_graphs(module: ModuleType) -> Kernels:

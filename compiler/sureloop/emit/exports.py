@@ -1,11 +1,13 @@
 """A library's kernels as its callers see them: their names and parameters in C."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from sureloop.capture.signature import Signature
+from sureloop.capture.signature import Parameter, Signature
+from sureloop.emit import structs
 from sureloop.emit.spelling import Names, ascii_word, is_keyword_or_type, type_name
+from sureloop.emit.structs import CStruct
 from sureloop.errors import CompileError
 
 
@@ -17,17 +19,42 @@ class Export:
     symbol: str
     signature: Signature
     spellings: dict[str, str]
+    structs: dict[str, CStruct] = field(default_factory=dict)  # by parameter, or under `return`
+    overload: str = ""  # its name in C++, if kernels for other types share that
+
+    @property
+    def given(self) -> list[Parameter]:
+        """The first part of a struct stands for it, under the struct's name."""
+        signature = self.signature
+        members = {m.part for struct in self.structs.values() for m in struct.members}
+        firsts = {struct.parts[0]: struct.name for struct in signature.structs}
+        own = (p for p in signature.parameters if p.name in firsts or p.name not in members)
+        return [replace(p, name=firsts.get(p.name, p.name)) for p in own]
+
+    def type_of(self, scalar: Parameter) -> str:
+        return (
+            self.structs[scalar.name].name
+            if scalar.name in self.structs
+            else type_name(scalar.type)
+        )
+
+    @property
+    def result(self) -> str:
+        """Its type in C, if it has one."""
+        if "return" in self.structs:
+            return self.structs["return"].name
+        return type_name(self.signature.result) if self.signature.result else ""
 
     @property
     def parameters(self) -> list[str]:
         signature, names = self.signature, self.spellings
         found = ["sl_context* context"]
-        for parameter in signature.parameters:
-            type = "const sl_array*" if parameter.intent else type_name(parameter.type)
+        for parameter in self.given:
+            type = "const sl_array*" if parameter.intent else self.type_of(parameter)
             found.append(f"{type} {names[parameter.name]}")
         found += (f"int64_t {names[size]}" for size in signature.free_sizes)
-        if signature.result:
-            found.append(f"{type_name(signature.result)}* {names['return']}")
+        if self.result:
+            found.append(f"{self.result}* {names['return']}")
         return found
 
     @property
@@ -60,7 +87,11 @@ def linker_symbol(name: str, digest: str) -> str:
     return f"{name}_{digest}"
 
 
-def exports_of(namespace: str, kernels: Sequence[tuple[str, Signature]]) -> list[Export]:
+def exports_of(
+    namespace: str,
+    kernels: Sequence[tuple[str, Signature]],
+    overloads: Mapping[str, str] | None = None,
+) -> list[Export]:
     """The namespace is the library's name, unless the user gave one."""
     library, found = namespace.replace("::", "_"), dict[str, Export]()
     for name, signature in kernels:
@@ -69,8 +100,17 @@ def exports_of(namespace: str, kernels: Sequence[tuple[str, Signature]]) -> list
             raise CompileError(f"C++ reserves the name {symbol}; rename the kernel or the library")
         if symbol in found:
             raise CompileError(f"two kernels would both be called {symbol} in C; rename one")
-        own = [*(p.name for p in signature.parameters), *signature.free_sizes, *signature.sizes]
+        own = [
+            *(struct.name for struct in signature.structs),
+            *(p.name for p in signature.parameters),
+            *signature.free_sizes,
+            *signature.sizes,
+        ]
         spellings = {each: names.of(each, each) for each in own}
         spellings["return"] = names.of("return", "result")
-        found[symbol] = Export(name, symbol, signature, spellings)
+        used = {s.name: structs.of_parameter(library, signature, s) for s in signature.structs}
+        used |= {"return": made} if (made := structs.of_result(library, name, signature)) else {}
+        found[symbol] = Export(
+            name, symbol, signature, spellings, used, (overloads or {}).get(name, "")
+        )
     return list(found.values())

@@ -37,6 +37,8 @@ def whole_file(
     text = "\n".join(private)
     aliases, headers = vector_aliases(text), cuda_headers(text) if on_gpu else _HEADERS
     headers = [*headers, *["atomic"] * ("sl::atomic_" in text)]
+    uses_heap = "sl::heap::" in text
+    headers += ["heap_index"] * uses_heap
     headers += ["foreign"] * ("sl::foreign::" in text and not on_gpu)
     wanted = dict.fromkeys(found[1] for found in map(SYSTEM_HEADER.match, private) if found)
     # Foreign code may want a header only on some targets.
@@ -45,6 +47,7 @@ def whole_file(
     start = [*includes(*headers), "", "namespace {", ""]
     if is_linked and not on_gpu:
         start = [
+            *(f"#include <{name}.h>" for name in ("stdio", "stdlib", "unistd") if uses_heap),
             *(*includes("kernel"), "", "namespace {", ""),
             "// Private copies, so that no linker swaps in those made with other flags.",
             "namespace sl { using namespace ::sl; }",

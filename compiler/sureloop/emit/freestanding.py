@@ -8,8 +8,9 @@ from sureloop.emit.headers import prototype
 from sureloop.emit.spelling import Names, type_name
 from sureloop.emit.statements import braces, fits_on_stack
 from sureloop.errors import Position, Refusal, refusal
-from sureloop.ir import build, slots, walk
+from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.dynamic import obstacle_in
 from sureloop.ir.foreign import foreign_in
 from sureloop.ir.inline import calls_in
 from sureloop.ir.nodes import Block, Expr
@@ -65,11 +66,11 @@ def _refuse_libc(function: ir.Function) -> None:
     if opaque := foreign_in(function):
         why = f"{opaque.name} is foreign code, whose needs are not known"
         raise _unfit(function, why, opaque.position, "write it as a kernel")
+    if obstacle := obstacle_in(function):
+        raise _unfit(function, obstacle.reason, obstacle.position, obstacle.fix)
     for call in calls_in(function.body):
         why = f"it is so large that {call.callee.name} is compiled by itself"
         raise _unfit(function, why, call.callee.position, "split it into smaller kernels")
-    if move := slots.move_in(function):
-        raise _unfit(function, slots.reason(move), move.position, slots.FIX)
     for op in walk.all_expressions(function.body):
         if isinstance(op, ir.Op) and op.type.is_float and op.name in _FROM_LIBC:
             why = f"{_FROM_LIBC[op.name]} comes from the C library"

@@ -9,7 +9,7 @@ from sureloop.emit.exports import Export, linker_symbol
 from sureloop.emit.files import NOTICE, includes, whole_file
 from sureloop.emit.freestanding import scratch_function, scratch_name
 from sureloop.emit.headers import c_header, cpp_header
-from sureloop.emit.kernels import kernel_source
+from sureloop.emit.kernels import dtype_name, kernel_source
 from sureloop.emit.statements import braces, indent, listed
 from sureloop.pipeline import Lowered
 
@@ -70,7 +70,14 @@ def _several(library: Library) -> dict[str, str]:
     for table, (each, code) in zip(tables, library.code.items(), strict=True):
         public = _table(f'extern "C" const ::sl::Kernel* const {table}', exports)
         files[f".{each}.cc"] = whole_file([_FLAGS_NOTE, *_PRAGMAS, ""], code, public, False, True)
-    lines = [f"// {NOTICE}", f'#include "{name}.h"', "", *includes("kernel"), ""]
+    lines = [
+        f"// {NOTICE}",
+        f'#include "{name}.h"',
+        "",
+        *includes("kernel"),
+        "",
+        *_records(library),
+    ]
     lines += [*(f'extern "C" const sl::Kernel* const {table}[];' for table in tables), ""]
     versions = linker_symbol(versions_symbol(name), digest)
     kernels = [f"sl::best({versions}, {number})" for number in range(len(exports))]
@@ -94,7 +101,7 @@ def _one(library: Library) -> tuple[dict[str, str], list[str]]:
             prototype, private, definition = scratch_function(export, variants, digest)
             prototypes, code = prototypes + prototype, code + private
             public += [*definition, *_plain_symbol(scratch_name(export), digest)]
-    opening += [f'#include "{library.name}.h"', ""]
+    opening += [f'#include "{library.name}.h"', "", *_records(library)]
     source = whole_file(opening, code, public[:-1], on_gpu, True)
     return {".cu" if on_gpu else ".cc": source}, prototypes
 
@@ -129,15 +136,57 @@ def _versions(library: Library, tables: Sequence[str]) -> list[str]:
     ]
 
 
+def _struct_parts(export: Export) -> tuple[dict[str, str], list[str]]:
+    """The argument for each parameter that is a member, and the lines that come before the call."""
+    parts, lines = dict[str, str](), list[str]()
+    for name, struct in export.structs.items():
+        given = export.spellings[name]
+        lines += [f"{struct.name} sl_value = {{}};"] * (name == "return")
+        for member in struct.members:
+            local, dtype = f"sl_part{len(parts)}", dtype_name(member.type)
+            if name == "return":
+                lines.append(
+                    f"const sl_array {local} = "
+                    f"sl_make_array(&sl_value.{member.name}, {dtype}, 0, nullptr, nullptr);"
+                )
+                parts[member.part] = f"&{local}"
+            elif struct.size is None:
+                parts[member.part] = f"&{given}.{member.name}"
+            else:
+                place, axes = (
+                    f"{struct.size}, {member.offset}, {dtype}, {member.type.bytes}",
+                    ", ".join(map(str, member.axes)),
+                )
+                lines.append(f"const ::sl::Field {local}({given}, {place}, {{{axes}}});")
+                parts[member.part] = f"{local}.get()"
+    return parts, lines
+
+
+def _records(library: Library) -> list[str]:
+    has_any = any(struct.size for export in library.exports for struct in export.structs.values())
+    return [*includes("records"), ""] * has_any
+
+
 def _entries(library: Library, kernels: Sequence[str]) -> list[str]:
     lines = []
     for export, kernel in zip(library.exports, kernels, strict=True):
         signature, names = export.signature, export.spellings
-        arguments = ["&" * (not p.intent) + names[p.name] for p in signature.parameters]
+        parts, body = _struct_parts(export)
+        arguments = [
+            parts.get(p.name) or "&" * (not p.intent) + names[p.name] for p in signature.parameters
+        ]
         sizes = [f"{{{signature.sizes.index(s)}, {names[s]}}}" for s in signature.free_sizes]
         passed = ["context", kernel, f"{{{', '.join(arguments)}}}", f"{{{', '.join(sizes)}}}"]
         passed += [names["return"]] * bool(signature.result)
         lines += listed(f"sl_status {export.symbol}", export.parameters, " {")
-        lines += [*indent(listed("return ::sl::call", passed, ";")), "}", ""]
+        if "return" in export.structs:
+            body += listed("const sl_status sl_outcome = ::sl::call", passed, ";")
+            body += (
+                f"if (sl_outcome == SL_OK && {names['return']}) *{names['return']} = sl_value;",
+                "return sl_outcome;",
+            )
+        else:
+            body += listed("return ::sl::call", passed, ";")
+        lines += [*indent(body), "}", ""]
         lines += _plain_symbol(export.symbol, library.digest)
     return lines

@@ -1,20 +1,24 @@
 """Statements and functions in C++. The body of a threaded loop becomes a function of its own."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from sureloop.emit import heap
 from sureloop.emit.expressions import Expressions
 from sureloop.emit.foreign import foreign_namespace
 from sureloop.emit.spelling import Names, literal, string, type_name
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.atomics import SWAPS
+from sureloop.ir.guard_errors import errors_of
+from sureloop.ir.inline import definition_of
 from sureloop.ir.nodes import Block, Stmt
 from sureloop.lower.cpu.non_temporal_stores import has_streams
 
+_PARENT = "sl_parent"
 _STACK_BYTE_LIMIT = 4096
 _REPORTED_VALUE_LIMIT = 8
 _UNROLLED_TRIP_LIMIT, _UNROLLED_NODE_LIMIT = 16, 600
@@ -53,19 +57,34 @@ class Statements:
         self.defined: set[ir.Function | ir.Array] = set()
         self.jumped_to: set[ir.Label] = set()
         self.streams = False
+        self.body: Block = ()  # of the function that is being printed
 
     def function(
         self, name: str, first: list[str], inputs: Sequence[ir.Var | ir.Array], body: Block
     ) -> None:
-        written = set(walk.written_arrays(body))
+        """`first` has the parameters that come before the inputs."""
+        head = self.head(name, first, inputs, set(walk.written_arrays(body)), " {")
+        state = heap.threads_state(body)
+        is_first = not any(parameter.endswith(heap.HEAP) for parameter in first)
+        start = heap.starting(state, _PARENT if first else "nullptr") if is_first else []
+        outer, self.streams = (self.streams, self.body), has_streams(body)
+        self.body = body
+        lines = [*start, *heap.region_pointers(body, self.name), *self.block(body), *self.fence()]
+        self.definitions.append([*head, *indent([*lines, "return SL_OK;"]), "}"])
+        self.streams, self.body = outer
+
+    def head(
+        self,
+        name: str,
+        first: list[str],
+        inputs: Sequence[ir.Var | ir.Array],
+        written: Collection[object],
+        tail: str,
+    ) -> list[str]:
         parameters = [self.parameter(thing, thing in written) for thing in inputs]
-        head = listed(
-            f"sl_status {name}", ["[[maybe_unused]] sl::Context* ctx", *first, *parameters], " {"
+        return listed(
+            f"sl_status {name}", ["[[maybe_unused]] sl::Context* ctx", *first, *parameters], tail
         )
-        outer, self.streams = self.streams, has_streams(body)
-        lines = [*self.block(body), *self.fence(), "return SL_OK;"]
-        self.definitions.append([*head, *indent(lines), "}"])
-        self.streams = outer
 
     def fence(self) -> list[str]:
         """Before another thread may touch what this one has streamed."""
@@ -134,6 +153,11 @@ class Statements:
                 return self.call(statement)
             case ir.Move():
                 return self.move(statement)
+            case ir.HeapOp():
+                return heap.heap_operation(statement, self.expressions.typed)
+            case ir.Borrow(array, slot, body) if array.is_window:
+                line = f"{type_name(array.type)}* const {self.name(array)} = &{self.text(slot)};"
+                return braces("", [f"[[maybe_unused]] {line}", *self.block(body, jumps)])
             case ir.Borrow(array, slot, body):
                 # Not __restrict, since its cells may move on and be borrowed again in its scope.
                 type, cells = type_name(array.type), self.name(array)
@@ -146,19 +170,40 @@ class Statements:
         return lines if is_trivial else braces("", lines)
 
     def call(self, call: ir.Call) -> list[str]:
-        callee, inputs = call.callee, inputs_of(call.callee.body)
+        callee = definition_of(call.callee)
+        inputs, state = (
+            inputs_of(callee.body),
+            heap.threads_state(callee.body, bool(callee.recursion)),
+        )
         name, status = self.names.of(callee, callee.name), self.names.of(object(), "status")
         if callee not in self.defined:
             self.defined.add(callee)
+            first, written = heap.declared(state), walk.written_arrays(callee.body)
+            self.definitions += [self.head(name, first, inputs, written, ";")] * bool(
+                callee.recursion
+            )
             self.tables(callee.body)
-            self.function(name, [], inputs, callee.body)
+            self.function(name, first, inputs, callee.body)
             self.definitions[-1].insert(0, "[[gnu::noinline]]")
         received = *callee.sizes, *callee.scalars, *(callee.strides or ()), *callee.arrays
         given = *call.values, *(build.op("address", view.cell) for view in call.views)
         values = dict(zip(received, given, strict=True))
-        arguments = ["ctx", *(self.text(values[thing]) for thing in inputs)]
+        arguments = ["ctx", *state, *(self.text(values[thing]) for thing in inputs)]
         head, tail = f"if (sl_status {status} = {name}", f") return {status};"
-        return [*self.fence(), *listed(head, arguments, tail)]
+        lines = [*self.fence(), *listed(head, arguments, tail)]
+        if call.roots:
+            kept = f"const int64_t sl_kept[] = {{{', '.join(map(self.text, call.roots))}}};"
+            lines = braces(
+                "", [kept, f"const sl::heap::Roots sl_roots({heap.HEAP}, sl_kept);", *lines]
+            )
+        if not callee.recursion:
+            return lines
+        room = sum(heap.frame_bytes(body, _stack_bytes) for body in (self.body, callee.body))
+        message, at = "maximum recursion depth exceeded", call.position or callee.position
+        site = heap.site("SL_GUARD_ERROR", at, message, "{}", string("RecursionError"))
+        # A tail call would turn a recursion that has no end into a loop that has none.
+        test = heap.failing(f"!sl::has_stack({heap.STACK}, {room})", site)
+        return [*test, *lines, "sl::keep_looping();"]
 
     def move(self, move: ir.Move) -> list[str]:
         slot, array = self.text(move.slot), move.source and move.source.array
@@ -238,6 +283,8 @@ class Statements:
             str(guard.position.line),
             string(message),
             f"{{{', '.join(string(name) for name, _ in shown)}}}",
+            string(" ".join(errors_of(guard))),
+            *[string(guard.recipe)] * bool(guard.recipe),
         ]
         values = "".join(f", {self.text(value)}" for _, value in shown)
         report = self.report(f"{{{', '.join(fields)}}}", values)
@@ -251,7 +298,10 @@ class Statements:
         part = ir.For(loop.index, begin, end, loop.body)
         inputs = [thing for thing in inputs_of((part,)) if thing not in (begin, end)]
         name = self.names.of(object(), f"over_{loop.index.name}")
-        self.function(name, [], [begin, end, *inputs], (part,))
+        has_heap = heap.HEAP in heap.threads_state((part,))
+        self.function(
+            name, [f"sl::heap::Heap* {_PARENT}"] * has_heap, [begin, end, *inputs], (part,)
+        )
 
         written = set(walk.written_arrays(loop.body))
         # A copy of what lives on the stack would be slow to make, and would lose the writes.
@@ -260,26 +310,35 @@ class Statements:
         captures = ", ".join(["=", *(f"&{self.name(a)}" for a in shared if not a.intent)])
         count = self.text(build.subtract(loop.stop, loop.start))
         offset = "" if loop.start == build.ZERO else f" + ({self.text(loop.start)})"
-        arguments = ["ctx", f"begin{offset}", f"end{offset}", *map(self.name, inputs)]
+        arguments = [
+            "ctx",
+            *[heap.HEAP] * has_heap,
+            f"begin{offset}",
+            f"end{offset}",
+            *map(self.name, inputs),
+        ]
         task, status = (self.names.of(object(), word) for word in ("share", "status"))
         head = f"const auto {task} = [{captures}](int64_t begin, int64_t end)"
         amount = self.names.of(object(), "work")
         call = f"sl::parallel_for(ctx, {count}, {amount}, {task})"
+        estimate = [f"const double {amount} = {self.text(work)};"]
+        if loop.claim is ir.Claim.TASKS:
+            call, estimate = f"sl::run_tasks(ctx, {count}, {task})", []
         return [
             *braces(head, listed(f"return {name}", arguments, ";"), ";"),
-            f"const double {amount} = {self.text(work)};",
+            *estimate,
             *self.fence(),
             f"if (sl_status {status} = {call}) return {status};",
         ]
 
 
 def inputs_of(block: Block) -> list[ir.Var | ir.Array]:
-    """What a block uses and does not declare. Constant tables are global."""
+    """What a block uses and does not declare. Constant tables and regions are global."""
     own = set(walk.declared_arrays(block))
     arrays = dict.fromkeys(cell.array for cell in walk.cells(block))
     return [
         *walk.free_variables(block),
-        *(a for a in arrays if a not in own and a.contents is None),
+        *(a for a in arrays if a not in own and a.contents is None and not a.field),
     ]
 
 
@@ -290,6 +349,10 @@ def cell_count(array: ir.Array) -> int:
 def fits_on_stack(array: ir.Array) -> bool:
     constant = all(isinstance(length, ir.Const) for length in array.shape)
     return constant and cell_count(array) * array.type.bytes <= _STACK_BYTE_LIMIT
+
+
+def _stack_bytes(array: ir.Array) -> int:
+    return cell_count(array) * array.type.bytes * array.type.lanes * fits_on_stack(array)
 
 
 def _weight(expr: ir.Expr) -> int:

@@ -13,7 +13,7 @@ from sureloop.equiv.counterexamples import Counterexample, Search
 from sureloop.equiv.models import call_in
 from sureloop.equiv.proof import Proof, prove
 from sureloop.ir import nodes as ir
-from sureloop.ir import slots
+from sureloop.ir.dynamic import obstacle_in
 from sureloop.ir.foreign import foreign_in
 from sureloop.ir.nodes import Expr
 from sureloop.language.annotations import Intent
@@ -102,8 +102,8 @@ def decide(
     if search.over_reals:
         verdict = replace(verdict, notes=("this compares the algorithms, and not their rounding",))
     opaque = foreign_in(first) or foreign_in(second)
-    move = slots.move_in(first) or slots.move_in(second)
-    is_provable = not (opaque or move or open_in)
+    obstacle = obstacle_in(first) or obstacle_in(second)
+    is_provable = not (opaque or obstacle or open_in)
     proofs = prove(first, second, search.over_reals, when) if is_provable else repeat(Proof())
     # Searches and proofs take turns, the cheap ones first.
     for rounds in _ROUNDS:
@@ -124,6 +124,6 @@ def decide(
     if open_in:
         notes.append(f"their bits depend on {' and on '.join(open_in)}; try --reals")
     notes += [f"{opaque.name} is foreign, and its Python body stood for it"] if opaque else []
-    notes += [f"no proof was tried, since {slots.reason(move)}"] if move else []
+    notes += [f"no proof was tried, since {obstacle.reason}"] if obstacle else []
     verdict = replace(verdict, notes=(*verdict.notes, *notes))
     return replace(verdict, status=UNDECIDED, covered=search.covered, tried=search.tried)

@@ -1,12 +1,15 @@
 """The frontend's entry: from a snapshot to an IR function."""
 
 import ast
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from sureloop.capture.binding import Returns
+from sureloop.capture.classes import UserClass
+from sureloop.capture.groups import Opaque
+from sureloop.capture.schemas import Layout
 from sureloop.capture.snapshot import Options, Snapshot
 from sureloop.errors import Diagnostic, InternalError, Refusal
 from sureloop.frontend.building.draft import Builder, Skipped, finish
@@ -15,29 +18,36 @@ from sureloop.frontend.building.values import (
     AlreadyReported,
     Choice,
     Ragged,
+    Sequence,
     Unreached,
     Value,
 )
 from sureloop.frontend.finishing import storage
 from sureloop.frontend.finishing.blocks import finished, own_guards
 from sureloop.frontend.finishing.domains import domain_of, guard_domains
-from sureloop.frontend.flow.array_choices import copy_chosen
+from sureloop.frontend.finishing.windows import with_heap_placed
+from sureloop.frontend.flow.array_choices import copy_chosen, guessed
 from sureloop.frontend.flow.by_value import with_first_origins
+from sureloop.frontend.flow.contexts import entered
 from sureloop.frontend.flow.joins import for_each_option
-from sureloop.frontend.frame import Frame, Unit
+from sureloop.frontend.frame import RETURNED, Frame, Names, Unit, shown_name
+from sureloop.frontend.indexing import windows
 from sureloop.frontend.inference.aliasing import Aliasing, with_settled_aliasing
 from sureloop.frontend.inference.assumptions import Inquiry, Specialiser
+from sureloop.frontend.inference.heap_typing import HeapTyping, Unending, with_settled_heap
 from sureloop.frontend.limits import OutOfFuel, check_limits, outlined_in, too_deep, too_long
+from sureloop.frontend.objects import protocols
+from sureloop.frontend.python import outside, structs
 from sureloop.frontend.python.bound_parameters import bind_parameters, check_preconditions
-from sureloop.frontend.python.calls import read_call
-from sureloop.frontend.python.contracts import axis_limits
-from sureloop.frontend.python.expressions import read_condition, read_expression
+from sureloop.frontend.python.calls import call_value, read_call
+from sureloop.frontend.python.contracts import axis_limits, require_indices
+from sureloop.frontend.python.expressions import binary, read_condition, read_expression, truth_of
 from sureloop.frontend.python.fast_paths import dispatching
 from sureloop.frontend.python.foreign import require_plain_signature
 from sureloop.frontend.python.helpers import call_numba
 from sureloop.frontend.python.library_calls import call_prelude
 from sureloop.frontend.python.results import Results
-from sureloop.frontend.python.statements import RETURNED, bind, read_block
+from sureloop.frontend.python.statements import bind, read_block
 from sureloop.ir import build, domains, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.extents import formula
@@ -63,15 +73,38 @@ def translate(
     assert kernel.options
     done: dict[tuple[Snapshot, Options, Widths, int], ir.Function] = {}
 
+    knots: dict[tuple[Snapshot, Options, Widths, int], ir.Recursion | None] = {}
+
+    def read_function(
+        snapshot: Snapshot, options: Options, widths: Widths, order: int, is_declaration: bool
+    ) -> ir.Function:
+        own = inquiry if snapshot is kernel else None
+        # Under an exact caller, a path that agrees only over the reals is not taken.
+        if snapshot.fast_paths and snapshot.options and options.fast == snapshot.options.fast:
+            snapshot = dispatching(snapshot)
+        given = snapshot, options, widths, partial(once, order=order), own, order, is_declaration
+        read = partial(_function, *given, (kernel.primal or kernel).classes)
+        layout = snapshot.binding.layout if snapshot.binding else Layout()
+        return with_settled_heap(
+            lambda typing: with_settled_aliasing(partial(read, typing)), layout, own
+        )
+
     def once(snapshot: Snapshot, options: Options, widths: Widths, order: int = 0) -> ir.Function:
-        if (key := (snapshot, options, widths, order)) not in done:
-            own = inquiry if snapshot is kernel else None
-            read = snapshot
-            # Under an exact caller, a path that agrees only over the reals is not taken.
-            if snapshot.fast_paths and snapshot.options and options.fast == snapshot.options.fast:
-                read = dispatching(snapshot)
-            given = read, options, widths, partial(once, order=order), own, order
-            done[key] = with_settled_aliasing(partial(_function, *given))
+        key = snapshot, options, widths, order
+        if key in knots and key not in done:  # it is being read, and so calls itself
+            knots[key] = knots[key] or ir.Recursion()
+            return replace(
+                read_function(snapshot, options, widths, order, True), recursion=knots[key]
+            )
+        if key not in done:
+            knots[key] = None
+            try:
+                made = read_function(snapshot, options, widths, order, False)
+            finally:
+                knot = knots.pop(key)
+            done[key] = replace(made, recursion=knot, is_outlined=True) if knot else made
+            if knot:
+                knot.definition = done[key]
             if met is not None:
                 met[done[key]] = snapshot
         return done[key]
@@ -82,6 +115,10 @@ def translate(
         return once(kernel, kernel.options, index_types or defaults)
     except RecursionError:
         raise too_deep(kernel) from None
+    except Unending:
+        message = f"the kinds of value in {kernel.name} grow without end"
+        fix = "link objects of a class, in place of tuples that hold tuples"
+        raise kernel.source.refusal("too-large", message, kernel.source.definition, fix) from None
     except OutOfFuel:
         raise too_long(kernel) from None
 
@@ -94,12 +131,51 @@ class _Reader(Frame):
     def value(self, node: ast.expr) -> Value:
         depth = len(self.builder.scope)
         if isinstance(value := self.options(node), Choice):
-            return copy_chosen(self, value, self.builder.scope[:depth], node)
+            return windows.opened(self, copy_chosen(self, value, self.builder.scope[:depth], node))
         return value
+
+    def resolved(self, value: Value, node: ast.AST) -> Value:
+        if not isinstance(value, Choice):
+            return value
+        return windows.opened(
+            self, entered(self, guessed(self, value.options, value.selector, node))
+        )
 
     def options(self, node: ast.expr) -> Value:
         self.unit.fuel.burn()
-        return read_call(self, node) if isinstance(node, ast.Call) else read_expression(self, node)
+        value = read_call(self, node) if isinstance(node, ast.Call) else read_expression(self, node)
+        if not isinstance(value, tuple):
+            return value
+        return windows.opened(
+            self, value, shown_name(getattr(node, "id", getattr(node, "attr", "array")))
+        )
+
+    def call(
+        self,
+        function: Value,
+        arguments: Iterable[Value],
+        node: ast.AST,
+        keywords: Names | None = None,
+    ) -> Value:
+        return call_value(self, function, list(arguments), dict(keywords or {}), node)
+
+    def operate(self, name: str, left: Value, right: Value, node: ast.AST) -> Value:
+        return binary(self, name, [left, right], node)
+
+    def truth(self, value: Value, node: ast.AST) -> Expr:
+        return truth_of(self, value, node)
+
+    def thaw(self, frozen: object, name: str) -> Value:
+        return outside.thaw(self, frozen, name, self.arithmetic(self.statement).binary)
+
+    def plain(self, value: Value, node: ast.AST) -> Value:
+        return protocols.plain(self, value, node)
+
+    def sequence(self, value: Opaque, node: ast.AST) -> Sequence:
+        return protocols.sequence(self, value, node)
+
+    def closed(self, view: ir.View) -> Value:
+        return windows.closed(self, view, self.statement)
 
     def condition(self, node: ast.expr) -> Expr:
         return read_condition(self, node)
@@ -121,6 +197,9 @@ def _function(
     callees: Callable[..., ir.Function],
     inquiry: Inquiry | None,
     order: int,
+    is_declaration: bool,
+    classes: Mapping[str, UserClass],
+    typing: HeapTyping,
     aliasing: Aliasing,
 ) -> ir.Function:
     """If it will be differentiated, `order` times, it has operations that only `adjoint` knows."""
@@ -152,9 +231,21 @@ def _function(
             raise snapshot.source.refusal("bad-signature", message, definition, "annotate it")
     sizes = {name: ir.Var(name) for name in signature.sizes}
     builder = Builder(order)
-    unit = Unit(builder, options, sizes, callees, Specialiser(builder, inquiry), binding, aliasing)
+    typing.start_reading()
+    unit = Unit(
+        builder,
+        options,
+        sizes,
+        callees,
+        Specialiser(builder, inquiry),
+        binding,
+        aliasing,
+        typing,
+        classes,
+    )
     frame = _Reader(replace(unit, outlined=outlined_in(snapshot)), snapshot)
     frame.unit.frames.append(frame)
+    definition = frame.snapshot.source.definition
     at, widths = frame.at(definition), iter(index_types)
 
     scalars, arrays = [], []
@@ -169,7 +260,14 @@ def _function(
         array = ir.Array(parameter.name, parameter.type, shape, parameter.intent, position=at)
         if parameter.bound is not None:
             bound = formula(parameter.bound, sizes)
-            array = replace(array, type=next(widths), bound=bound, offsets=parameter.offsets)
+            # Offsets that are written are only indices until the end, where their order is checked.
+            bound = build.add(bound, 1) if parameter.offsets and parameter.is_written else bound
+            array = replace(
+                array,
+                type=next(widths),
+                bound=bound,
+                offsets=parameter.offsets and not parameter.is_written,
+            )
         arrays.append(array)
     named = {array.name: array for array in arrays}
     for number, parameter in enumerate(signature.arrays):
@@ -186,15 +284,18 @@ def _function(
         frame.give = results.give
     for name in signature.returned:
         del frame.names[name]
+    structs.join_parts(frame, signature, frame.names)
     if binding:
-        bind_parameters(frame, binding, scalars)
-    builder.scope += [*sizes.values(), *scalars, *arrays]
+        results.records = bind_parameters(frame, binding, scalars, results.objects)
+    builder.scope[:0] = [*sizes.values(), *scalars, *arrays]
 
     for length in (*sizes.values(), *(length for array in arrays for length in array.shape)):
         builder.facts.learn(build.compare("ge", length, 0))
 
     frame.numba = None if binding else snapshot.numba
-    opening = 0 if binding and snapshot.numba else len(snapshot.source.opening)
+    opening = (
+        0 if binding and (snapshot.numba or binding.on_heap) else len(frame.snapshot.source.opening)
+    )
     with builder.inner() as entry:
         if binding:
             check_preconditions(frame, binding)
@@ -205,9 +306,10 @@ def _function(
         if binding and snapshot.numba:
             _read_as_called(frame, results)
         else:
-            frame.run([] if options.foreign else definition.body[opening:])
+            frame.run([] if options.foreign or is_declaration else definition.body[opening:])
         if binding and frame.reachable and RETURNED not in frame.names:  # or else one was refused
             results.give(NONE, definition)
+    typing.confirm()
     aliasing.confirm(unit.may_move)
     returns, outputs = results.settle(body)
     arrays += outputs
@@ -215,6 +317,12 @@ def _function(
         inquiry.returns = returns
         declared = replace(binding, assumed=replace(binding.assumed, returns=returns)).signature
     builder.nest(partial(ir.Labelled, frame.returns.label), body)
+    for parameter, array in zip(signature.arrays, arrays, strict=False):
+        if parameter.offsets and parameter.is_written and array.bound and not is_declaration:
+            claim = f"{parameter.name} is {parameter.declared}"
+            require_indices(
+                frame, build.whole(array), build.subtract(array.bound, 1), True, claim, definition
+            )
 
     problems: list[Diagnostic | Skipped] = []
     blocks = [with_first_origins(frame, finish(part, problems)) for part in (entry, builder.draft)]
@@ -225,7 +333,9 @@ def _function(
         raise InternalError(f"a statement of {snapshot.name} was left out, with no refusal")
     if binding and not inquiry and returns != binding.assumed.returns:
         raise InternalError(f"two readings of {snapshot.name} differ on what it returns")
-    blocks = list(map(frame.unit.storage.block, blocks))
+    blocks = [with_heap_placed(unit.storage.block(block), unit.storage) for block in blocks]
+    if returns.heap:
+        blocks[1] = (ir.HeapOp("adopt", (ir.Load(results.objects, (build.ZERO,)),), at), *blocks[1])
     if any(array.domain for array in arrays):
         blocks = list(map(guard_domains, blocks))
     arrays = list(map(frame.unit.storage.array, arrays))
@@ -260,7 +370,10 @@ def _function(
         options.fast,
         is_lenient=bool(binding and not binding.assumed.is_strict),
         foreign=options.foreign,
+        objects=returns.heap.effects if returns.heap else (),
     )
+    if is_declaration:
+        return replace(function, body=(), is_declaration=True, is_outlined=True)
     if options.foreign:
         require_plain_signature(function)
     if not inquiry and not order:

@@ -50,11 +50,18 @@ def calls_in(block: Block) -> list[ir.Call]:
     return [statement for statement in walk.statements(block) if isinstance(statement, ir.Call)]
 
 
+def definition_of(callee: ir.Function) -> ir.Function:
+    """A declaration stands for itself until its function has been made."""
+    known = callee.recursion.definition if callee.recursion and callee.is_declaration else None
+    return known or callee
+
+
 def reached_by(function: ir.Function) -> list[ir.Function]:
     """Itself, and each function that it may call."""
     found = [function]
     for caller in found:
-        callees = dict.fromkeys(call.callee for call in calls_in(caller.entry + caller.body))
+        calls = calls_in(caller.entry + caller.body)
+        callees = dict.fromkeys(definition_of(call.callee) for call in calls)
         found += [callee for callee in callees if callee not in found]
     return found
 
@@ -73,11 +80,16 @@ def require_inlinable(function: ir.Function) -> None:
 
 
 def without_calls(function: ir.Function) -> ir.Function:
-    """Of a checked function, whose callers have checked their callees' preconditions."""
+    """Of a checked function, whose callers have checked their callees' preconditions.
+
+    The calls of recursive functions stay.
+    """
 
     @cache
     def whole(own: ir.Function) -> Block:
-        return inline_calls(own.body, lambda callee: without_preconditions(whole(callee)))
+        return inline_calls(
+            own.body, lambda f: None if f.recursion else without_preconditions(whole(f))
+        )
 
     require_inlinable(function)
     return replace(function, body=whole(function)) if calls_in(function.body) else function

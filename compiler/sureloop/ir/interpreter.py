@@ -4,16 +4,20 @@ It stops at a failed guard, an index out of bounds, a read of an unwritten cell,
 `Index` array, and two conflicting iterations of a loop that is claimed to be independent.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from sureloop.capture.heap_memory import memory, strided
 from sureloop.errors import Position
-from sureloop.ir import domains, operations
+from sureloop.ir import build, domains, heap, operations
 from sureloop.ir import nodes as ir
 from sureloop.ir.atomics import updated
+from sureloop.ir.heap_interpreter import HeapMachine
+from sureloop.ir.inline import definition_of
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.ir.updates import reduced_scalars
 from sureloop.language.annotations import Intent
@@ -22,6 +26,9 @@ from sureloop.language.types import type_named
 Cells = np.ndarray[Any, Any]
 Place = tuple[int, ...]
 Observer = Callable[[ir.Op, list[Any], Any], Any]
+
+_FIRST_PAGE = 512  # only a null reference leads there
+_DEPTH_LIMIT = 40  # of recursive calls, each of which takes many of Python's frames
 
 
 class Fault(Exception):
@@ -98,6 +105,8 @@ class Machine:
         self.values: dict[ir.Var, Any] = {}
         self.storage: dict[ir.Array, Storage] = {}
         self.claims: list[Claim] = []
+        self.heap, self.depth = HeapMachine(), 0
+        self.regions: dict[ir.Array, Storage] = {}
 
     def enter(
         self, function: ir.Function, sizes: Mapping[str, int], arguments: Mapping[str, Any]
@@ -106,12 +115,12 @@ class Machine:
         for scalar in (parameter for parameter in signature.parameters if not parameter.intent):
             value = np.array(arguments.get(scalar.name, 1), scalar.type.dtype)
             values += as_stored(value).ravel().tolist()
-        memory = [arguments[array.name] for array in signature.arrays]
+        given = [arguments[array.name] for array in signature.arrays]
         if signature.result:
-            memory.append(np.zeros((), signature.result.dtype))
-        pairs = zip(function.arrays, map(as_stored, memory), strict=True)
+            given.append(np.zeros((), signature.result.dtype))
+        pairs = zip(function.arrays, map(as_stored, given), strict=True)
         self.run_function(function, values, [self.given(*pair) for pair in pairs])
-        return memory[-1][()] if signature.result else None
+        return given[-1][()] if signature.result else None
 
     def given(self, array: ir.Array, cells: Cells) -> Storage:
         return Storage(cells, np.full(cells.shape, array.intent is not Intent.OUT))
@@ -192,8 +201,13 @@ class Machine:
                 for array in arrays:
                     self.storage[array] = self.allocate(array, array.shape)
                 self.run(body)
-            case ir.Call():
-                self.call(statement)
+            case ir.Call(callee):
+                self.recurse(statement) if callee.recursion else self.call(statement)
+            case ir.HeapOp():
+                self.use_heap(statement)
+            case ir.Borrow(array, _, body) if array.is_window:
+                self.open_window(statement)
+                self.run(body)
             case ir.Move():
                 self.move(statement)
             case ir.Borrow(array, slot, body):
@@ -206,6 +220,43 @@ class Machine:
                     raise Fault("shape", array.position)
                 self.storage[array] = held
                 self.run(body)
+
+    def use_heap(self, operation: ir.HeapOp) -> None:
+        values = list(map(self.evaluate, operation.operands))
+        for cell in (*operation.reads, *operation.writes):
+            self.touch(cell, writes=cell in operation.writes)
+        if operation.name in ("cells", "reserve"):
+            self.spend(int(np.prod(values[operation.name == "reserve" :], dtype=object)) // 64)
+        result = self.heap.run(operation, values)
+        if operation.result:
+            self.store(operation.result, result)
+
+    def open_window(self, window: ir.Borrow) -> None:
+        array, (_, (start,)) = window.array, self.locate(window.slot)
+        shape, size = list(map(self.evaluate, array.shape)), array.type.bytes
+        steps = [size * self.evaluate(stride) for stride in window.strides]
+        self.spend(int(np.prod(shape, dtype=object)) // 64)
+        cells = strided(array.type.dtype, size * start, shape, steps)
+        self.storage[array] = Storage(cells, np.ones(shape, bool))
+
+    def recurse(self, call: ir.Call) -> None:
+        if self.depth == _DEPTH_LIMIT:
+            raise OutOfSteps
+        self.depth += 1
+        try:
+            self.call(replace(call, callee=definition_of(call.callee)))
+        finally:
+            self.depth -= 1
+
+    @contextmanager
+    def own_frame(self) -> Iterator[None]:
+        """A callee may be its caller, with the same vars and arrays."""
+        outer = self.values, self.storage
+        self.values, self.storage = dict(self.values), dict(self.storage)
+        try:
+            yield
+        finally:
+            self.values, self.storage = outer
 
     def move(self, move: ir.Move) -> None:
         """Whatever still views the cells that it frees, or those that it takes, is left none."""
@@ -243,7 +294,8 @@ class Machine:
     def call(self, call: ir.Call) -> None:
         """Copy the arguments in and out: by contract a callee may touch every cell of them."""
         callee, values = call.callee, [self.evaluate(value) for value in call.values]
-        self.values.update(zip(callee.sizes, values, strict=False))
+        if not callee.recursion:  # a domain may need them
+            self.values.update(zip(callee.sizes, values, strict=False))
         # Offsets come before the arrays that they divide.
         passed = sorted(
             zip(callee.arrays, call.views, strict=True), key=lambda p: bool(p[0].domain)
@@ -251,7 +303,8 @@ class Machine:
         stores = [self.allocate(array, view.shape) for array, view in passed]
         owners: dict[object, tuple[int, bool]] = {}
         for number, ((array, view), store) in enumerate(zip(passed, stores, strict=True)):
-            self.storage[array] = store
+            if not callee.recursion:
+                self.storage[array] = store
             store.written |= callee.is_outlined and bool(array.shape)
             store.places = self.places(array, flat=False) if array.domain else None
             for at in _each_cell(store):
@@ -262,7 +315,9 @@ class Machine:
                     raise Fault("alias", view.cell.position)
                 if array.intent is not Intent.OUT:
                     store.cells[at], store.written[at] = self.evaluate(view.cell), True
-        self.run_function(callee, values, [self.storage[array] for array in callee.arrays])
+        own = dict(zip((array for array, _ in passed), stores, strict=True))
+        with self.own_frame():
+            self.run_function(callee, values, [own[array] for array in callee.arrays])
         for (array, view), store in zip(passed, stores, strict=True):
             for at in _each_cell(store) if array.intent is not Intent.IN else ():
                 self.values.update(zip(view.axes, at, strict=True))
@@ -288,6 +343,12 @@ class Machine:
         store.cells[at], store.written[at] = value, True
 
     def storage_of(self, array: ir.Array) -> Storage:
+        if array.field:
+            if array not in self.regions:
+                cells = memory(array.type.dtype)
+                written = np.lib.stride_tricks.as_strided(np.ones(1, bool), cells.shape, [0])
+                self.regions[array] = Storage(cells, written)
+            return self.regions[array]
         if array.contents is not None and array not in self.storage:
             shape = [self.evaluate(length) for length in array.shape]
             table = np.frombuffer(array.contents, array.type.dtype).reshape(shape)
@@ -297,6 +358,10 @@ class Machine:
     def locate(self, cell: ir.Load) -> tuple[Storage, tuple[int, ...]]:
         array = cell.array
         store, at = self.storage_of(array), tuple(self.evaluate(index) for index in cell.indices)
+        if array.field:
+            at = (self.evaluate(heap.address(array, *map(build.integer, at))),)
+            if at[0] < _FIRST_PAGE:
+                raise Fault("bounds", cell.position)
         if array.domain and store.places is not None:
             rank = len(array.domain.axes)
             if at[:rank] not in store.places:

@@ -85,12 +85,26 @@ class _LoweredMachine(Machine):
             return super().call(call)
         callee = call.callee
         received = *callee.sizes, *callee.scalars, *(callee.strides or ())
-        self.values.update(zip(received, list(map(self.evaluate, call.values)), strict=True))
-        for array, view in zip(callee.arrays, call.views, strict=True):
-            self.storage[array] = self.storage_of(view.cell.array)
-            offset = sum(map(self.evaluate, view.cell.indices))
-            self.firsts[array] = self.firsts.get(view.cell.array, 0) + offset
-        return self.run(callee.body)
+        values, outer = list(map(self.evaluate, call.values)), self.firsts
+        places = [self.start_of(view.cell) for view in call.views]
+        self.firsts = dict(outer)
+        with self.own_frame():
+            self.values.update(zip(received, values, strict=True))
+            for array, place in zip(callee.arrays, places, strict=True):
+                self.storage[array], self.firsts[array] = place
+            self.run(callee.body)
+        self.firsts = outer
+        return None
+
+    def start_of(self, cell: ir.Load) -> tuple[Storage, int]:
+        offset = sum(map(self.evaluate, cell.indices))
+        return self.storage_of(cell.array), self.firsts.get(cell.array, 0) + offset
+
+    def open_window(self, window: ir.Borrow) -> None:
+        if self.strides is None:
+            return super().open_window(window)
+        self.storage[window.array], self.firsts[window.array] = self.start_of(window.slot)
+        return None
 
     def locate(self, cell: ir.Load) -> tuple[Storage, Place]:
         if cell.array in self.firsts and not cell.indices:

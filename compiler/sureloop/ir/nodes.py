@@ -2,7 +2,9 @@
 
     Expr = Const | Var | Load | Op
     Stmt = Store | Atomic | Check | If | For | Forever | Labelled | Exit | Let | Local | Call
-         | Move | Borrow | Intrinsic | Prefetch | Launch, of which only lowering makes the last two
+         | Move | Borrow | HeapOp | Intrinsic | Prefetch | Launch
+
+Only lowering makes the last two.
 
 A `Var` never changes. Whatever does is an `Array`, and a scalar variable is one of rank 0.
 Vars, arrays and labels are told apart by identity; their names are only for people.
@@ -35,6 +37,9 @@ class Guard:
     at_call: bool = False  # it stands for part of a callee's contract
     fault: str = ""  # the headline of a refusal, if the claim is refuted
     of_domain: bool = False  # its `within` tests a whole cell, and has no bounds worth showing
+    errors: tuple[str, ...] = ()  # the classes of its exception, if they are not its kind's
+    recipe: str = ""  # for the exception's arguments, from the values shown; see capture/reports.py
+    is_raise: bool = False  # the source means to fail here, so that is no reason to refuse it
 
     @property
     def raises(self) -> bool:
@@ -90,6 +95,17 @@ class Role(Enum):
     PRODUCT = "product"
 
 
+@dataclass(frozen=True)
+class Field:
+    """A region's cell `[reference, i]` is `offset + stride * i` cells past the reference.
+
+    With no stride, every object that a reference of its class can name has the cell, and a value.
+    """
+
+    offset: int
+    stride: int
+
+
 @dataclass(frozen=True, eq=False)
 class Array:
     """An array without an intent is local. One with `contents` is a constant table.
@@ -115,6 +131,10 @@ class Array:
     is_artificial: bool = False  # it holds part of a statement's work, and the user never named it
     is_hidden: bool = False
     is_slot: bool = False  # a variable that only `Move` and `Borrow` touch; see `slots.py`
+    field: Field | None = None  # it is a region of the heap; see `heap.py`
+    is_window: bool = False  # it is borrowed from a region
+    holds_references: bool = False  # of a region or a callee's result
+    may_stay_blank: bool = False  # an output that is the user's own `np.empty`, under Numba
 
 
 @dataclass(frozen=True)
@@ -134,6 +154,7 @@ class Const:
 class Var:
     name: str
     type: Type = INT
+    is_reference: bool = field(default=False, kw_only=True)  # of a callee's parameter
 
 
 @dataclass(frozen=True)
@@ -261,6 +282,14 @@ class Mode(Enum):
     ROLLED = "rolled"
 
 
+class Claim(Enum):
+    """Why a loop is said to be parallel."""
+
+    REQUIRED = "required"
+    PREFERRED = "preferred"  # if that is neither proved nor refuted, it runs in order
+    TASKS = "tasks"  # its iterations are few and long
+
+
 ON_GPU = (Mode.GRID, Mode.BLOCKS, Mode.TEAM)
 
 
@@ -301,6 +330,7 @@ class For:
     work: Expr | None = None  # an estimate for a threaded loop, after lowering
     role: Role | Fragments | Copy | None = None  # in a cooperative region
     operation: Operation | None = None  # on whole arrays, where the user wrote no loop
+    claim: Claim = Claim.REQUIRED
 
     @property
     def identity(self) -> object:
@@ -362,11 +392,30 @@ class Move:
 
 @dataclass(frozen=True)
 class Borrow:
-    """In the body, the array is the slot's cells. It has the shape of what was moved there."""
+    """In the body, the array is the slot's cells. It has the shape of what was moved there.
+
+    A window's slot is instead its first cell in a region, from which it has `strides`.
+    """
 
     array: Array
     slot: Load
     body: Block
+    strides: tuple[Expr, ...] = ()
+    writes: bool = False  # to the region
+
+
+@dataclass(frozen=True)
+class HeapOp:
+    """A call of the heap's runtime, or a print. `heap.py` lists the names and their operands."""
+
+    name: str
+    operands: tuple[Expr, ...]
+    position: Position = field(compare=False)
+    result: Load | None = None
+    constants: tuple[int, ...] = ()
+    reads: tuple[Load, ...] = ()
+    writes: tuple[Load, ...] = ()
+    texts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -413,6 +462,16 @@ class Call:
     callee: Function
     values: tuple[Expr, ...]  # for the callee's sizes, its scalars and then any `strides`
     views: tuple[View, ...]  # for its arrays, then its result; with strides, only the first cells
+    stores: tuple[Array, ...] = ()  # the regions that it may write
+    roots: tuple[Expr, ...] = ()  # after lowering, the references that the caller still holds
+    position: Position | None = field(default=None, compare=False)
+
+
+@dataclass(eq=False)
+class Recursion:
+    """Ties the knot. A function that is not yet made is called through a declaration of it."""
+
+    definition: Function | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -433,6 +492,10 @@ class Function:
     foreign: Foreign | None = None  # what runs in the place of its body
     # It is a helper, whose output arrays start as zeros. On a CPU a call of it stays a call.
     is_outlined: bool = False
+    # The arguments that come on the heap, each with whether it may change them.
+    objects: tuple[tuple[str, bool], ...] = ()
+    recursion: Recursion | None = None  # if it may call itself
+    is_declaration: bool = False  # it has no body, and stands for its recursion's definition
     # Once every cell has one index: the vars that a call supplies, with their arrays and axes.
     strides: Mapping[Var, tuple[str, int]] | None = None
 
@@ -453,6 +516,7 @@ Stmt: TypeAlias = (
     | Call
     | Move
     | Borrow
+    | HeapOp
     | Prefetch
     | Launch
     | Intrinsic

@@ -34,7 +34,7 @@ APPROXIMATE = {
 _NARROW = {str(type): type for type in (F16, *FROM_ML_DTYPES)}
 _ENCODERS = {f"encode_{name}": type for name, type in _NARROW.items()}
 _DECODERS = {f"decode_{name}": type for name, type in _NARROW.items()}
-CHANGE_TYPE = (*CASTS, *_ENCODERS, *_DECODERS, "ratio", "float_bits", "round_to_odd")
+CHANGE_TYPE = (*CASTS, *_ENCODERS, *_DECODERS, "ratio", "float_bits", "bits_float", "round_to_odd")
 
 
 def _encode(type: Type, value: Any) -> Any:
@@ -106,7 +106,7 @@ class Failure(Exception):
 
 
 def is_defined(name: str, operand: Type) -> bool:
-    return name in CASTS or name in (_FLOAT if operand.is_float else _INTEGER)
+    return name in (*CASTS, "bits_float") or name in (_FLOAT if operand.is_float else _INTEGER)
 
 
 def apply(name: str, values: list[Any], operand: Type, result: Type, guarded: bool) -> Number:
@@ -118,6 +118,8 @@ def apply(name: str, values: list[Any], operand: Type, result: Type, guarded: bo
     if not operand.is_float and not result.is_float and name not in CASTS:
         return _narrow(_INTEGER[name](*values), result, guarded)
     with np.errstate(all="ignore"):
+        if name == "bits_float":
+            return float(operand.dtype.type(values[0]).view(result.dtype))
         if name in CASTS:
             return _narrow(values[0], result, guarded)
         if operand.is_float:

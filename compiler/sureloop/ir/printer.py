@@ -94,6 +94,9 @@ def _lines(statement: Stmt) -> list[str]:
             return _suite(f"local {', '.join(map(show_array, arrays))}", body)
         case ir.Move(slot, source):
             return [f"move {show(slot)} <- {source.array.name if source else 'nothing'}"]
+        case ir.HeapOp(name, operands, result=result):
+            call = f"{name}({', '.join(map(show, operands))})"
+            return [f"{show(result)} = {call}" if result else call]
         case ir.Borrow(array, slot, body):
             return _suite(f"borrow {show_array(array)} from {show(slot)}", body)
     arguments = [*map(show, statement.values), *(show(view.cell) for view in statement.views)]

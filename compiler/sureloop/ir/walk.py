@@ -8,7 +8,9 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.ir.operations import LAZY
 from sureloop.language.annotations import Intent
+from sureloop.language.types import INT
 
+_ANYWHERE = (ir.Const(0, INT),) * 2
 _HasBody = ir.For | ir.Forever | ir.Labelled | ir.Let | ir.Local | ir.Borrow | ir.Launch
 
 
@@ -117,10 +119,12 @@ def expressions(statement: Stmt) -> tuple[Expr, ...]:
         case ir.Move(source=ir.Load() as source) if source.array.is_slot:
             return (source,)
         case ir.Borrow():
-            return statement.slot, *statement.array.shape
+            return statement.slot, *statement.array.shape, *statement.strides
+        case ir.HeapOp():
+            return *statement.operands, *statement.reads
         case ir.Call():
             parts = [e for view in statement.views for e in (*view.cell.indices, *view.shape)]
-            return *statement.values, *parts
+            return *statement.values, *parts, *statement.roots
     return ()
 
 
@@ -162,11 +166,16 @@ def map_expressions(statement: Stmt, change: Callable[[Expr], Expr]) -> Stmt:
             return replace(statement, args=(*map(change, args),), writes=(*map(cell, writes),))
         case ir.Move(slot, source, position):
             return ir.Move(cell(slot), source and cell(source), position)
-        case ir.Borrow(array, slot, body):
-            return ir.Borrow(array, cell(slot), body)
-        case ir.Call(callee, values, views):
+        case ir.Borrow(array, slot, body, strides, writes):
+            return ir.Borrow(array, cell(slot), body, tuple(map(change, strides)), writes)
+        case ir.HeapOp(operands=operands, result=result, reads=read, writes=written):
+            operands, result = tuple(map(change, operands)), result and cell(result)
+            read, written = tuple(map(cell, read)), tuple(map(cell, written))
+            return replace(statement, operands=operands, result=result, reads=read, writes=written)
+        case ir.Call(_, values, views, roots=roots):
             moved = [ir.View(cell(v.cell), v.axes, tuple(map(change, v.shape))) for v in views]
-            return ir.Call(callee, tuple(map(change, values)), tuple(moved))
+            values, roots = tuple(map(change, values)), tuple(map(change, roots))
+            return replace(statement, values=values, views=tuple(moved), roots=roots)
     return statement
 
 
@@ -247,7 +256,12 @@ def targets(statement: Stmt) -> list[ir.Load]:
     """The cells that the statement itself may write."""
     if isinstance(statement, ir.Call):
         passed = zip(statement.callee.arrays, statement.views, strict=True)
-        return [view.cell for array, view in passed if array.intent is not Intent.IN]
+        anywhere = [ir.Load(region, _ANYWHERE) for region in statement.stores]
+        return [view.cell for array, view in passed if array.intent is not Intent.IN] + anywhere
+    if isinstance(statement, ir.HeapOp):
+        return [*statement.writes, *filter(None, [statement.result])]
+    if isinstance(statement, ir.Borrow):
+        return [statement.slot] * statement.writes
     if isinstance(statement, ir.Atomic):
         return [statement.cell, *filter(None, [statement.old])]
     if isinstance(statement, ir.Intrinsic):

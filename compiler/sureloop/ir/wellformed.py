@@ -87,6 +87,13 @@ class _Verifier:
                 is_local = not source or (source.array in self.scope and not source.array.intent)
                 _require(is_local and source != slot, "a move of what is not a local", source)
                 _require(not source or source.array not in self.loans, "a move of a loan", source)
+            case ir.Borrow(array, slot, _, strides) if array.is_window:
+                _require(slot.array.field, "a window on what is no region", slot)
+                _require(
+                    len(strides) == len(array.shape) or self.is_flat, "a window's strides", slot
+                )
+                _require(not walk.reads_memory(*array.shape, *strides), "a shape that can change")
+                return (array,)
             case ir.Borrow(array, slot):
                 _require(slot.array.is_slot, "a loan from what is no slot", slot)
                 _require(not walk.reads_memory(*array.shape), "a shape that can change")
@@ -120,7 +127,7 @@ class _Verifier:
             case ir.Var():
                 _require(expr in self.scope, "a var out of scope", expr)
             case ir.Load(array, indices):
-                is_known = array in self.scope or array.contents is not None
+                is_known = array in self.scope or array.contents is not None or array.field
                 _require(is_known, "an array out of scope", expr)
                 rank = min(len(array.shape), 1) if self.is_flat else len(array.shape)
                 _require(len(indices) == rank, "the wrong number of indices", expr)

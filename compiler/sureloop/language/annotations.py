@@ -73,3 +73,13 @@ class Offsets:
 def parallel(*bounds: int) -> range:
     """`range`, with the claim that the iterations are independent."""
     return range(*bounds)
+
+
+@dataclass(frozen=True)
+class UpTo:
+    limit: object
+
+
+def up_to(limit: object) -> UpTo:
+    """The first axis of a result, whose length only the run can tell."""
+    return UpTo(limit)

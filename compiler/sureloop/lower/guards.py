@@ -105,8 +105,8 @@ def _guarded(op: ir.Op, guard: ir.Guard) -> tuple[ir.Check, Expr]:
             shown = tuple(zip(words, (value, build.add(high, 1)), strict=True))
         return ir.Check(holds, guard, shown), value
     if op.name == "nonzero":
-        holds = build.compare("ne", value, ir.Const(0, value.type))
-        return ir.Check(holds, guard, (("divisor", value),)), value
+        holds = build.compare("ne", value, ir.Const(0.0 if value.type.is_float else 0, value.type))
+        return ir.Check(holds, guard, (("divisor", value),) * (guard.kind == "division")), value
     if op.name == "cast":
         holds = ir.Op(f"fits_{op.type.strong}", op.args, BOOL)
     else:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
-from sureloop.ir import build, domains, views, walk
+from sureloop.ir import build, domains, heap, views, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.language.types import BOOL, Type
@@ -53,6 +53,9 @@ class _Layout:
     def cell(self, load: ir.Load) -> ir.Load:
         if not load.indices:
             return load
+        if load.array.field:
+            index = heap.address(self.stored(load.array), *map(self.expression, load.indices))
+            return ir.Load(self.stored(load.array), (index,), load.position)
         strides = self.strides.get(load.array) or _row_major(load.array.shape)
         packing = self.packings.get(load.array)
         indices = packing.indices(load.indices) if packing else load.indices
@@ -89,7 +92,8 @@ class _Layout:
             firsts.append(ir.View(replace(flat.cell, indices=starts), (), ()))
             steps[array.name] = views.steps_of(flat, flat.cell.indices[0]) or [] if starts else []
         strides = (steps[name][axis] for name, axis in (callee.strides or {}).values())
-        return ir.Call(callee, (*map(self.expression, call.values), *strides), tuple(firsts))
+        values, roots = (*map(self.expression, call.values), *strides), call.roots
+        return ir.Call(callee, values, tuple(firsts), roots=roots, position=call.position)
 
     def statement(self, statement: Stmt) -> Stmt:
         if isinstance(statement, ir.Call):
@@ -108,6 +112,15 @@ class _Layout:
             return replace(statement, args=(*args,), writes=(*writes,))
         if isinstance(statement, ir.Move):
             return replace(statement, source=statement.source and self.cell(statement.source))
+        if isinstance(statement, ir.HeapOp):
+            args = map(self.expression, statement.operands)
+            reads, writes = map(self.cell, statement.reads), map(self.cell, statement.writes)
+            return replace(statement, operands=(*args,), reads=(*reads,), writes=(*writes,))
+        if isinstance(statement, ir.Borrow) and statement.array.is_window:
+            self.strides[array := statement.array] = list(statement.strides)
+            first = self.cell(statement.slot)
+            body = self.block(statement.body)
+            return ir.Borrow(self.stored(array), first, body, writes=statement.writes)
         if isinstance(statement, ir.Borrow):
             statement = replace(statement, array=self.stored(statement.array))
         if isinstance(statement, ir.Local):

@@ -50,7 +50,8 @@ def merged(outer: ir.For, at: Position) -> Block:
     loops = [outer]
     while len(loops[-1].body) == 1 and isinstance(inner := loops[-1].body[0], ir.For):
         depends = {loop.index for loop in loops} & set(walk.variables(inner.start, inner.stop))
-        if inner.tag.mode is not outer.tag.mode or depends or inner.reductions != outer.reductions:
+        differs = (inner.tag.mode, inner.reductions) != (outer.tag.mode, outer.reductions)
+        if differs or depends or ir.Claim.TASKS in (inner.claim, outer.claim):
             break
         loops.append(inner)
     if len(loops) == 1:

@@ -4,15 +4,17 @@ import itertools
 import math
 import sys
 import warnings
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from functools import partial
+from io import StringIO
 from typing import Any
 
 import numpy as np
 
+from sureloop.capture.classes import is_usable
 from sureloop.capture.signature import Signature
 from sureloop.capture.snapshot import Snapshot
 from sureloop.capture.versions import MISS, attempt_for
@@ -42,6 +44,8 @@ Sizes = Mapping[str, int]
 def agreement_fact(kernel: Snapshot, function: ir.Function) -> Fact:
     claim = "the IR agrees with the Python body"
     fact = Fact("agreement", "tested", "run", claim, function.position)
+    if kernel.numba and kernel.numba.is_own:
+        return replace(fact, status="assumed", statement=f"{claim}; only Numba gives it its types")
     trials = _Trials(kernel, function)
     trials.run()
     counts = Counter(finding for finding, *_ in trials.found)
@@ -190,7 +194,7 @@ class _Trials:
             {} if self.binding else {name: sizes[name] for name in self.signature.free_sizes}
         )
         try:
-            with warnings.catch_warnings(action="ignore"), few_lines():
+            with warnings.catch_warnings(action="ignore"), redirect_stdout(StringIO()), few_lines():
                 return self.results(named, run_reference(self.kernel, *first, **keywords))
         except Exception:
             return None  # Python raises where floats give infinity or NaN
@@ -220,6 +224,12 @@ def _small_empty(shape: tuple[int, ...], dtype: Any) -> Any:
 
 
 def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, set):
+        value = sorted(value, key=repr)
+    elif isinstance(value, dict | deque):
+        value = list(value.items() if isinstance(value, dict) else value)
+    elif is_usable(type(value)) and not isinstance(value, tuple):
+        value = type(value).__name__  # it may hold itself
     if not isinstance(value, tuple | list):
         yield name, value
         return

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from sureloop.capture.binding import Binding, Returns
-from sureloop.capture.forms import Fixed, Form, GroupForm, ScalarForm, leaves
+from sureloop.capture.class_names import name_of
+from sureloop.capture.decoding import grouped
+from sureloop.capture.forms import Fixed, Form, GroupForm, HeapForm, ScalarForm, Unread, leaves
+from sureloop.capture.groups import Listed, Structured, Timed
 from sureloop.language.sizes import evaluate
-from sureloop.testing.samples import draw_arguments
+from sureloop.testing.samples import NoSample, draw_arguments
 
 _TRIALS = 300
 _LONGEST = 3, 4, 8, 16
@@ -45,9 +48,14 @@ def example_call(
     def argument(form: Form) -> Any:
         if isinstance(form, Fixed):
             return form.given
+        if isinstance(form, HeapForm | Unread):
+            raise NoSample
         if isinstance(form, GroupForm):
             items = list(map(argument, form.items))
-            return items if form.is_list else tuple.__new__(form.kind, items)
+            if isinstance(form.tag, Structured | Timed):
+                raise NoSample
+            name = "list" if isinstance(form.model, Listed) else name_of(form.kind)
+            return grouped(name, form.fields, [items])[0]
         if isinstance(form, ScalarForm) and form.name in values:
             return form.type.constructor(values[form.name])
         return change(drawn[form.name])

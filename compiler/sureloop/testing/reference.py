@@ -1,6 +1,5 @@
 """Runs a kernel's body as plain Python, with its sizes bound to integers."""
 
-from collections import namedtuple
 from collections.abc import Collection, Mapping
 from functools import partial
 from traceback import walk_tb
@@ -10,8 +9,12 @@ from typing import Any
 import numpy as np
 
 from sureloop.capture.arguments import bind_arguments
-from sureloop.capture.groups import Listed, Record
-from sureloop.capture.snapshot import Snapshot, sizes_in
+from sureloop.capture.class_names import class_named
+from sureloop.capture.classes import ClassRef, Member
+from sureloop.capture.groups import Listed, Opaque, Record
+from sureloop.capture.numba import NumbaType
+from sureloop.capture.snapshot import Forward, Snapshot, sizes_in
+from sureloop.capture.structs import call_in_parts, call_with_structs
 from sureloop.errors import ContractError
 from sureloop.language.sizes import Formula, evaluate
 from sureloop.testing.stand_ins import StandIn, stand_ins_for
@@ -37,19 +40,20 @@ def run_reference(kernel: Snapshot, /, *positional: Any, **keywords: Any) -> Any
 
         function = as_function(kernel, function)
     named = call.arguments | {name: stand_in.value for name, stand_in in stand_ins.items()}
-    first = [named.pop(parameter.arg) for parameter in source.definition.args.posonlyargs]
-    outputs = [named.pop(name) for name in kernel.signature.returned]
+
+    def body(**given: Any) -> Any:
+        return function(
+            *[given.pop(each.arg) for each in source.definition.args.posonlyargs], **given
+        )
+
     try:
         with np.errstate(all="ignore"):
-            returned = function(*first, **named)
-            values = returned if isinstance(returned, tuple) else (returned,)
-            for output, value in zip(outputs, values, strict=bool(outputs)):
-                output[...] = value
+            returned = call_with_structs(kernel.signature, body, named)
             for stand_in in stand_ins.values():
                 stand_in.pack()
             return call.results(returned)
     except AssertionError as error:
-        _, (_, line), *deeper = walk_tb(error.__traceback__)
+        _, _, _, (_, line), *deeper = walk_tb(error.__traceback__)
         for statement in source.opening:
             if not deeper and statement.lineno <= line <= (statement.end_lineno or 0):
                 text = source.position(statement).text
@@ -62,6 +66,10 @@ def _call(
 ) -> Any:
     """A callee's ragged or packed parameter takes the flat array behind a stand-in."""
     assert callee.signature
+    if callee.signature.structs or callee.signature.grouping:
+        return call_in_parts(
+            callee.name, callee.signature, partial(run_reference, callee), positional, keywords
+        )
     parameters, lent = callee.signature.parameters, list[StandIn]()
     flat = {key for n, p in enumerate(parameters) if p.is_flat for key in (n, p.name)}
 
@@ -93,8 +101,7 @@ def _with_sizes(
         if isinstance(value, Snapshot):
             return _with_sizes(value, sizes, stand_ins)
         if isinstance(value, Record):
-            kind: Any = namedtuple("kind", value.fields, rename=True)  # type: ignore[misc]
-            return kind(*map(thaw, value))
+            return tuple.__new__(class_named(value.tag), map(thaw, value))
         if isinstance(value, tuple):
             return (list if isinstance(value, Listed) else tuple)(map(thaw, value))
         if isinstance(value, Formula):
@@ -114,12 +121,40 @@ def _with_sizes(
     code = function.__code__
     # An array stays itself, since it may be an argument too.
     roots = (n for n, v in snapshot.outside.items() if not ("." in n or type(v) is np.ndarray))
-    names = {name: member(name) for name in roots}
+    kept = {n.partition(".")[0] for n, value in snapshot.outside.items() if _stays_itself(value)}
+    names = {name: member(name) for name in roots if name not in kept}
     if snapshot.options and snapshot.options.foreign:  # only its sizes are replaced
         names = {n: v for n, v in names.items() if isinstance(snapshot.outside[n], Formula)}
     closure = zip(code.co_freevars, function.__closure__ or (), strict=True)
     cells = tuple(CellType(names[name]) if name in names else cell for name, cell in closure)
-    defaults = tuple(map(thaw, snapshot.defaults.values()))[: len(function.__defaults__ or ())]
-    copy = FunctionType(code, {**function.__globals__, **names}, None, defaults, cells)
-    copy.__kwdefaults__ = {name: thaw(value) for name, value in snapshot.defaults.items()}
+    given = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    pairs = zip(snapshot.defaults.items(), given, strict=False)
+    thawed = {name: own if _stays_itself(value) else thaw(value) for (name, value), own in pairs}
+    defaults = tuple(thawed.values())[: len(function.__defaults__ or ())]
+    scope = {**function.__globals__, **names}
+    copy = FunctionType(code, scope, None, defaults, cells)
+    copy.__kwdefaults__ = thawed
+    # A recursive call is of the copy too, and not of the compiled kernel.
+    for name, value in snapshot.outside.items():
+        if isinstance(value, Forward) and name in scope and not value.numba:
+            scope[name] = partial(_recurse, value, sizes, stand_ins)
     return copy
+
+
+def _recurse(
+    callee: Forward,
+    sizes: Mapping[str, int],
+    stand_ins: Collection[StandIn],
+    /,
+    *given: Any,
+    **named: Any,
+) -> Any:
+    if callee.snapshot.signature:
+        return _call(callee.snapshot, stand_ins, *given, **named)
+    return _with_sizes(callee.snapshot, sizes, stand_ins)(*given, **named)
+
+
+def _stays_itself(value: object) -> bool:
+    if isinstance(value, Opaque | ClassRef | Member | Forward | NumbaType):
+        return True
+    return isinstance(value, tuple) and any(map(_stays_itself, value))

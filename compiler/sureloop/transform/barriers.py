@@ -1,7 +1,7 @@
-"""Nothing moves across a call, or a statement on a slot. Their accesses are not all seen.
+"""Nothing moves across a call, or a statement on a slot or the heap. Not all their accesses show.
 
 The code between those is scheduled piece by piece, and the loops around them keep their order.
-Only an `sl.parallel` loop whose slots are its own gets threads, as the checker has proved it may.
+Only a loop that the source says is parallel gets threads, as the checker has proved it may.
 """
 
 from collections.abc import Callable
@@ -9,16 +9,20 @@ from dataclasses import replace
 from itertools import groupby
 
 from sureloop.errors import refusal
+from sureloop.ir import heap, walk
 from sureloop.ir import nodes as ir
-from sureloop.ir import slots, walk
-from sureloop.ir.atomics import atomics_in
+from sureloop.ir.dynamic import obstacle_at
 from sureloop.ir.foreign import foreign_calls, has_foreign_call
-from sureloop.ir.inline import calls_in
 from sureloop.ir.nodes import Block, Stmt
 
 
 def has_barrier(block: Block) -> bool:
-    return has_foreign_call(block) or slots.uses_slots(block) or bool(calls_in(block))
+    return has_foreign_call(block) or any(map(_is_barrier, walk.statements(block)))
+
+
+def _is_barrier(statement: Stmt) -> bool:
+    is_of_tasks = isinstance(statement, ir.For) and statement.claim is ir.Claim.TASKS
+    return is_of_tasks or isinstance(statement, ir.Move | ir.Borrow | ir.HeapOp | ir.Call)
 
 
 def between_barriers(
@@ -31,11 +35,13 @@ def between_barriers(
         if isinstance(statement, ir.For):
             if statement.role and statement.position:
                 message, fix = "a block of threads calls foreign code", "call it outside the region"
-                if not has_foreign_call(statement.body):
-                    message, fix = "an array changes its shape in a block of threads", slots.FIX
+                for obstacle in filter(None, map(obstacle_at, walk.statements(statement.body))):
+                    message, fix = f"in a block of threads, {obstacle.reason}", obstacle.fix
                 raise refusal("misplaced", message, statement.position, fix)
-            inside = is_threaded or _may_have_threads(statement)
-            mode = ir.Mode.THREADS if inside and not is_threaded else ir.Mode.SERIAL
+            may_start = not is_threaded or statement.claim is ir.Claim.TASKS
+            has_threads = may_start and _may_have_threads(statement)
+            inside = is_threaded or has_threads
+            mode = ir.Mode.THREADS if has_threads else ir.Mode.SERIAL
             statement = replace(statement, tag=ir.Tag(mode), reductions=())
         return walk.map_blocks(statement, lambda inner: between_barriers(inner, change, inside))
 
@@ -48,12 +54,14 @@ def between_barriers(
 
 def _may_have_threads(loop: ir.For) -> bool:
     """Foreign code may not be reentrant. A reduction would need partial results."""
+    reached = tuple(heap.with_callees(loop.body))
     body, own = loop.body, set(walk.declared_arrays(loop.body))
     shared = [cell.array for cell in walk.cells(body) if cell.array not in own]
     written = set(walk.written_arrays(body))
     return (
         loop.tag.mode in (ir.Mode.CLAIMED, ir.Mode.THREADS)
-        and not (has_foreign_call(body) or calls_in(body) or atomics_in(body))
+        and not any(isinstance(s, ir.Intrinsic | ir.Atomic) for s in reached)
+        and "print" not in heap.operations_in(body)
         and not any(array.is_slot or (array in written and not array.shape) for array in shared)
     )
 

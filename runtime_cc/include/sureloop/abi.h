@@ -38,7 +38,8 @@ enum {
   SL_F32 = 14,
   SL_F64 = 15,
   SL_C64 = 16,
-  SL_C128 = 17
+  SL_C128 = 17,
+  SL_RECORD = 18 /* The struct that the kernel's header declares for the parameter. */
 };
 
 /* Complex scalars. A scalar of a float type under 32 bits is passed as its bits, unsigned. */

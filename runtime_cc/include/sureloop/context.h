@@ -16,6 +16,10 @@ struct Site {
   int line;
   const char* message;
   const char* names[8] = {};  // Of the values that are passed to fail().
+  // Only Python reads these: the classes of the exception, and how to make its arguments, or the
+  // text that is printed, from the values. See capture/reports.py.
+  const char* errors = "";
+  const char* recipe = "";
 };
 
 // A number in a failure report. Narrower integers and bool promote to int.
@@ -57,6 +61,12 @@ struct Services {
   Allocation (*allocate)(Context*, const char* name, size_t item_size,
                          std::initializer_list<int64_t> extents) noexcept;
   void (*release)(Context*, void* data) noexcept;
+  // Each {} in the site's message takes a value, and may hold a format for printf, or b for a bool.
+  sl_status (*print)(Context*, const Site&, std::initializer_list<Reported>) noexcept;
+  // The lowest address that the calling thread's frames may reach.
+  uintptr_t (*stack_limit)() noexcept;
+  // As run_parallel, for a few long tasks that may start others.
+  sl_status (*run_tasks)(Context*, int64_t count, RangeFunction, const void* closure) noexcept;
 };
 
 // One call in progress. Its tasks share it.
@@ -101,6 +111,19 @@ template <class Body>
   if (count <= 0) return SL_OK;
   if (work < kMinParallelWork) return Erased::run(&body, 0, count);
   return ctx->services->run_parallel(ctx, count, work, Erased::run, &body);
+}
+
+template <class Body>
+[[nodiscard]] inline sl_status run_tasks(Context* ctx, int64_t count, const Body& body) {
+  const RangeFunction run = [](const void* closure, int64_t begin, int64_t end) {
+    return (*static_cast<const Body*>(closure))(begin, end);
+  };
+  return ctx->services->run_tasks(ctx, count, run, &body);
+}
+
+// Whether the stack has room for a frame of so many bytes, below the caller's own.
+[[gnu::always_inline]] inline bool has_stack(uintptr_t limit, uintptr_t bytes) {
+  return reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) > limit + bytes;
 }
 
 // An uninitialised, 64-byte aligned temporary. Test it before use:

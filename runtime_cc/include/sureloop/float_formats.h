@@ -11,6 +11,15 @@ SL_FUNCTION AsSigned<T> float_bits(T x) {
   return bit_cast<AsSigned<T>>(x);
 }
 
+template <class T>
+SL_FUNCTION auto bits_float(T x) {
+  if constexpr (sizeof(Lane<T>) == 4) {
+    return bit_cast<WithLane<T, f32>>(x);
+  } else {
+    return bit_cast<WithLane<T, f64>>(x);
+  }
+}
+
 // From f64 to f32, in such a way that rounding it further is like rounding the f64.
 template <Float T>
 SL_FUNCTION WithLane<T, f32> round_to_odd(T x) {

@@ -44,7 +44,7 @@ class _Unannotated:
         for takes, attempt in self.attempts:
             if takes(*named.values()) is not MISS:
                 return attempt
-        version = self.kernel._version_for(named)._snapshot
+        version = self.kernel._version_for(named, avoids_heap=True)._snapshot
         assert version.binding
         if not all(map(_is_whole, version.binding.assumed.returns.exits)):
             raise ContractError(f"{version.name} returns a view, which ranks cannot; return a copy")

@@ -148,8 +148,14 @@ class _Auditor(Evaluator):
                 for array in arrays:
                     self.memory.pop(array, None)
                 return end
-            case ir.Borrow(array, _, body):
+            case ir.Borrow(array, slot, body):
+                # A body that writes to a window does not mention its region.
+                self.memory[slot.array] = Contents()
                 return self.execute(ir.Local((array,), body), path)
+            case ir.HeapOp():
+                for operand in walk.expressions(statement):
+                    self.value(operand, path)
+                self.forget((statement,))
             case ir.Call(_, values, views):
                 for value in values:
                     self.value(value, path)

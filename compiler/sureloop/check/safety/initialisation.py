@@ -64,7 +64,7 @@ def decide_initialisation(function: ir.Function) -> tuple[list[Fact], list[ir.Ar
                     found = named if all(fact.status == "proved" for fact in named) else found
         except OutOfBudget:
             found = [scopes.fact(cell, "guarded") for cell in _reads_of(array, block)]
-            found += [_whole_fact(array, "guarded")] if array.intent else []
+            found += [_whole_fact(array, "guarded")] if must_be_filled(array) else []
         if any(fact.status != "proved" for fact in found):
             unproved.append(array)
         elif not array.shape and not array.intent:
@@ -107,15 +107,23 @@ def _known(function: ir.Function) -> Points:
 def read_guard(cell: ir.Load, around: Position) -> ir.Guard:
     """`around` serves for the compiler's own variables, which have no place in the source."""
     at = cell.position or cell.array.position or around
-    what = at.text if cell.indices and at.text.startswith(cell.array.name) else cell.array.name
+    what = at.text if cell.indices and at.text.startswith(cell.array.name) else _shown(cell.array)
     fault = f"{what} can be read before it is written"
     return ir.Guard("init", f"{what} is written before it is read", at, fault=fault)
 
 
+def must_be_filled(array: ir.Array) -> bool:
+    return bool(array.intent) and not array.may_stay_blank
+
+
+def _shown(array: ir.Array) -> str:
+    return "the result" if array.name.startswith("result.") else array.name
+
+
 def whole_guard(array: ir.Array) -> ir.Guard:
     assert array.position
-    claim = f"every cell of {array.name} is written"
-    fault = f"a cell of {array.name} can be left unwritten"
+    claim = f"every cell of {_shown(array)} is written"
+    fault = f"a cell of {_shown(array)} can be left unwritten"
     if array.name == "result" and not array.shape:
         claim, fault = "every path returns a value", "the kernel can end without returning a value"
     return ir.Guard("init", claim, array.position, fault=fault)
@@ -166,7 +174,7 @@ class _Scopes:
             return False
         if isinstance(first, ir.Let | ir.Local | ir.Borrow):
             return self.is_set_first(array, first.body)
-        return isinstance(first, ir.Store | ir.Atomic | ir.Move)
+        return isinstance(first, ir.Store | ir.Atomic | ir.Move | ir.HeapOp)
 
     def until_last_use(self, array: ir.Array, block: Block) -> Block:
         """A temporary's scope is often all the rest of the kernel."""
@@ -209,7 +217,7 @@ class _Scopes:
                 facts.append(self.refute(self.fact(read.cell, "refuted"), found, read, fix))
             elif read.perhaps & self.known:
                 facts.append(self.fact(read.cell, "guarded"))
-        if array.intent:
+        if must_be_filled(array):
             facts.append(self.whole(array, summary))
         return facts
 
@@ -350,7 +358,9 @@ class _Summariser:
             case ir.Store(target) if target.array is self.array:
                 cells = cells_of(target)
                 return _Summary(cells if _is_exact(target) else NONE, cells)
-            case ir.Atomic(old=ir.Load(array) as old) if array is self.array:
+            case ir.Atomic(old=ir.Load(array) as old) | ir.HeapOp(result=ir.Load(array) as old) if (
+                array is self.array
+            ):
                 return _Summary(cells_of(old), cells_of(old))
             case ir.Check(condition):
                 return _Summary(must=_sides(condition, False)[1], ends=_sides(condition, True)[0])

@@ -17,8 +17,11 @@ from sureloop.check.safety.prover import Prover, has_lemma
 from sureloop.check.safety.replay import replay
 from sureloop.check.safety.small_cases import small_witness, value_of, without_lemmas
 from sureloop.check.safety.terms import Claim, Origin, Symbol, Touch
-from sureloop.ir import build, walk
+from sureloop.errors import Position
+from sureloop.ir import build, heap, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.freshness import shared_writes
+from sureloop.ir.inline import calls_in
 from sureloop.ir.nodes import Expr
 from sureloop.ir.updates import reduced_scalars
 from sureloop.polyhedral.sets import OutOfBudget, budget
@@ -34,7 +37,7 @@ def decide_claim(
     assert at
     statement = f"the iterations of {at.text} are independent"
     if walk.escaping_labels(loop.body):
-        note = "break or return makes each iteration depend on those before it"
+        note = "break, return or an except clause makes each iteration depend on those before it"
         fault = f"the loop over {at.text} can be left early"
         fix = "use continue, or an if" if loop.role else _FIX
         return [
@@ -43,9 +46,13 @@ def decide_claim(
     private = set(walk.declared_arrays(loop.body))
     private.update(reduced_scalars(loop))
     judge = _Judge(claim, function, inputs, prover, statement)
-    failures, orders = [], []
+    failures, orders, shared = [], [], shared_writes(loop.body)
+    called = heap.regions_in(tuple(heap.with_callees(tuple(calls_in(loop.body)))))
     for array in walk.written_arrays(loop.body):
-        if array not in private:
+        if array in shared and array in called:
+            note = f"a recursive call may touch {array.name}, which an iteration writes"
+            failures.append(replace(judge.undecided(at), notes=(note,)))
+        elif array in shared if array.field else array not in private:
             pairs = list(_pairs(claim, array))
             plain = [(a, b) for a, b in pairs if not (a.atomic and b.atomic)]
             found = [fact for pair in plain if (fact := judge.conflict(*pair))]
@@ -95,13 +102,16 @@ class _Judge:
         private = set(walk.declared_arrays(claim.loop.body))
         self.shared = [touch for touch in claim.touches if touch.cell.array not in private]
 
+    def undecided(self, at: Position) -> Fact:
+        fault = f"cannot prove that {self.statement}"
+        return Fact(
+            "race", "undecided", "isl", self.statement, at, "race", {}, self.fix, fault=fault
+        )
+
     def conflict(self, first: Touch, second: Touch) -> Fact | None:
         at = (first if first.writes else second).cell.position or self.claim.loop.position
         assert at
-        fault = f"cannot prove that {self.statement}"
-        undecided = Fact(
-            "race", "undecided", "isl", self.statement, at, "race", {}, self.fix, fault=fault
-        )
+        undecided = self.undecided(at)
         try:
             with budget(OPERATIONS_PER_FACT):
                 return self.search(first, second, undecided)

@@ -50,6 +50,14 @@ def _reduction_steps(block: Block) -> set[ir.Guard | None]:
     return set(found)
 
 
+def without_claims(block: Block, loops: Collection[ir.Var]) -> Block:
+    def plain(loop: Stmt) -> Block:
+        is_meant = isinstance(loop, ir.For) and loop.index in loops
+        return (replace(loop, tag=ir.Tag()) if isinstance(loop, ir.For) and is_meant else loop,)
+
+    return walk.rewrite_statements(block, plain) if loops else block
+
+
 def add_barriers(
     block: Block, loops: Collection[ir.Var], callees: Collection[ir.Function]
 ) -> Block:

@@ -11,6 +11,7 @@ from sureloop.check.safety.terms import Symbol
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.domains import is_flat, stored_shape
+from sureloop.ir.heap import operations_in
 from sureloop.ir.inline import reached_by
 from sureloop.ir.interpreter import Fault, OutOfSteps, interpret
 
@@ -25,7 +26,7 @@ def replay(
 
     If there is one, returns the number that filled whatever the values leave open.
     """
-    if _reads_hidden(function):
+    if _reads_hidden(function) or _takes_objects(function):
         return None
     known = {name: values.get(symbol, 0) for name, symbol in inputs.items()}
     # Sizes that the witness leaves free must still be large enough to get there.
@@ -49,6 +50,11 @@ def replay(
 def _reads_hidden(function: ir.Function) -> bool:
     cells = (cell for f in reached_by(function) for cell in walk.cells(f.entry + f.body))
     return any(cell.array.is_hidden for cell in cells)
+
+
+def _takes_objects(function: ir.Function) -> bool:
+    """No number that is made up would do as a reference."""
+    return any(v.is_reference for v in function.scalars) or "adopt" in operations_in(function.body)
 
 
 def _arguments(

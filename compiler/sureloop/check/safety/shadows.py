@@ -1,6 +1,6 @@
 """Guards the reads that are not proved to follow a write, by keeping a flag for each cell."""
 
-from sureloop.check.safety.initialisation import read_guard, whole_guard
+from sureloop.check.safety.initialisation import must_be_filled, read_guard, whole_guard
 from sureloop.errors import Position
 from sureloop.ir import build, cooperative, domains, walk
 from sureloop.ir import nodes as ir
@@ -26,7 +26,7 @@ def add_shadows(block: Block, unproved: list[ir.Array], at: Position) -> Block:
         guard = whole_guard(array)
         shown = tuple((f"index {n}", axis) for n, axis in enumerate(view.axes))
         check = ir.Check(shadows.flag(view.cell), guard, shown)
-        block += domains.for_each_cell(array, view.axes, (check,))
+        block += domains.for_each_cell(array, view.axes, (check,)) if must_be_filled(array) else ()
         block = shadows.declare((array,), block)
     return block
 

@@ -118,6 +118,19 @@ class Machine(Evaluator):
             case ir.Move(slot, source):
                 for cell in (slot, source) if source and source.array.is_slot else (slot,):
                     self.touch(cell, True, path)
+            case ir.HeapOp():
+                for operand in walk.expressions(statement):
+                    self.evaluate(operand, path)
+                for cell in walk.targets(statement):
+                    self.touch(cell, True, path)
+                self.forget((statement,))
+            case ir.Borrow(array, slot, body, _, writes) if array.is_window:
+                # The body may touch any cell of the buffer.
+                self.values[anywhere := ir.Var("cell")] = self.unknown("cell", INT)
+                self.touch(replace(slot, indices=(slot.indices[0], anywhere)), writes, path)
+                # A body that writes to the window does not mention the region.
+                self.memory.pop(slot.array, None)
+                return self.execute(ir.Local((array,), body), path)
             case ir.Borrow(array, slot, body):
                 # Its cells are private to the body, so each loan counts as a write to the slot.
                 self.touch(slot, True, path)

@@ -26,6 +26,7 @@ class Verdicts:
     proved: set[ir.Guard]
     ordered_loops: set[ir.Var]
     relied_on: set[ir.Function]
+    unclaimed: dict[ir.Var, Fact]  # the loops that were to be parallel only if that is proved
 
 
 def reach_verdicts(function: ir.Function, entry_of: Callable[[ir.Function], Entry]) -> Verdicts:
@@ -38,13 +39,15 @@ def reach_verdicts(function: ir.Function, entry_of: Callable[[ir.Function], Entr
     for obligation in conditions.obligations:
         if obligation.guard not in promises.sources:
             fact = decide(obligation, prover)
-            fact = leniently(fact) if function.is_lenient else fact
+            fact = leniently(fact) if function.is_lenient or obligation.guard.is_raise else fact
             decided.setdefault(obligation.guard, []).append(fact)
-    races = [
-        fact
-        for claim in conditions.claims
-        for fact in decide_claim(claim, function, conditions.inputs, prover)
-    ]
+    races, unclaimed = [], {}
+    for claim in conditions.claims:
+        facts = decide_claim(claim, function, conditions.inputs, prover)
+        if claim.loop.claim is ir.Claim.PREFERRED and ledger.weakest(facts) == "undecided":
+            unclaimed[claim.loop.index] = facts[0]
+        else:
+            races += facts
     invariants = list(prover.invariants.used.values())
     hints = [
         Hint(each.cycle.loop, each.condition, {var: array for array, var in each.starts.items()})
@@ -80,6 +83,7 @@ def reach_verdicts(function: ir.Function, entry_of: Callable[[ir.Function], Entr
         set(confirmed),
         {index for each in invariants if (index := _needs_order(each))},
         {call.callee for guard, (call, _) in promises.sources.items() if guard in needed},
+        unclaimed,
     )
 
 

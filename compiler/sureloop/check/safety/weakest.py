@@ -4,11 +4,13 @@ The inputs that are safe need not be a convex set. One call picks the convex par
 a call outside that part asks again. Nothing here is trusted: the checker runs afterwards.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 
+from sureloop.capture.reports import has_values
 from sureloop.check.safety import terms
 from sureloop.check.safety.guards import OPERATIONS_PER_FACT
 from sureloop.check.safety.initialisation import doubts_of
@@ -19,6 +21,7 @@ from sureloop.check.safety.terms import Obligation, Origin, Path
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.extents import extent_of
+from sureloop.ir.heap import operations_in
 from sureloop.ir.nodes import Expr, Stmt
 from sureloop.polyhedral.affine import is_affine, relation
 from sureloop.polyhedral.bounds import pieces_of
@@ -29,6 +32,8 @@ _KINDS = (
     *("division", "conversion"),
 )
 _CORNER_LIMIT, _ROOM = 6, 3
+# isl is slow on a path with many cases. Once those add up to the limit, such guards stay in place.
+_FEW_CASES, _CASES_LIMIT = 8, 150
 
 # Sums that must not be negative, each with whether a call that breaks it can fail.
 Gaps = dict[Expr, bool]
@@ -68,13 +73,16 @@ def preconditions(function: ir.Function, sample: Mapping[str, int]) -> Gaps | Br
     finder.known = (intersection(sizes) & finder.solver.along(machine.at_entry).points).only(
         finder.values
     )
+    prints = "print" in operations_in(function.body)
     # What safety needs comes first, so that no speculation takes its place.
     for obligation in sorted(conditions.obligations, key=lambda o: o.guard.kind == ir.SPECULATIVE):
         is_open = not terms.interval(obligation.goal.term)[0]
         if is_open and obligation.guard.kind in (*_KINDS, ir.SPECULATIVE):
             with suppress(OutOfBudget), budget(OPERATIONS_PER_FACT):
-                if breach := finder.meet(obligation):
-                    return breach
+                breach = finder.meet(obligation)
+                # Only a run can make such a message, or print what comes before the failure.
+                if breach:
+                    return finder.gaps if has_values(breach.guard.recipe) or prints else breach
     return finder.gaps
 
 
@@ -109,6 +117,7 @@ class _Finder:
         self.values = {var: sample[var.name] for var in inputs if var.name in sample}
         self.solver, self.known = Presburger(), intersection([])
         self.gaps: Gaps = {}
+        self.cases = 0
 
     def add(self, gap: Expr, is_needed: bool) -> None:
         if walk.variables(gap) and extent_of(gap) is not None:
@@ -118,7 +127,12 @@ class _Finder:
 
     def meet(self, obligation: Obligation) -> Breach | None:
         guard, path, goal = obligation.guard, obligation.path, obligation.goal
-        reached = self.solver.along(path) & self.solver.where(goal.facts)
+        sides = self.solver.along(path), self.solver.where(goal.facts)
+        if (cases := math.prod(side.points.raw.n_basic_set() for side in sides)) > _FEW_CASES:
+            self.cases += cases
+            if self.cases > _CASES_LIMIT:
+                return None
+        reached = sides[0] & sides[1]
         failing = reached & self.solver.where([build.negate(goal.term)])
         if not failing.points & self.known:
             return None

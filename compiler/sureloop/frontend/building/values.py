@@ -4,7 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from sureloop.capture.snapshot import Snapshot, Unusable, library_name
+from sureloop.capture import schemas
+from sureloop.capture.class_names import shown_class
+from sureloop.capture.classes import ClassRef
+from sureloop.capture.groups import (
+    Constants,
+    Listed,
+    OfClass,
+    Opaque,
+    Record,
+    Structured,
+    Text,
+    Timed,
+)
+from sureloop.capture.snapshot import Forward, Snapshot, Unusable, library_name
+from sureloop.frontend.building import tags
 from sureloop.frontend.building.array_ir import Node, cell
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
@@ -127,6 +141,10 @@ class Sequence:
     claimed: bool = False
     is_iterator: bool = False
     is_of_tuple: bool = False
+    claim: ir.Claim = ir.Claim.REQUIRED
+    # A loop that writes to one of these regions must ask before each item whether there is one.
+    watched: tuple[ir.Array, ...] = ()
+    has_item: Callable[[Expr], Expr] | None = None
 
 
 @dataclass(frozen=True)
@@ -199,13 +217,21 @@ def describe(value: Value) -> str:
             return "a ragged array"
         case Slice():
             return "a slice"
+        case Opaque():
+            return _described(value)
+        case Listed():
+            return "a list"
+        case Record():
+            return f"a {shown_class(value.tag)}"
         case tuple():
             return "a tuple"
+        case Static(ClassRef(name)):
+            return f"the class {shown_class(name)}"
         case Sequence():
             return "a range or an iterator"
         case Static(Unusable(description)):
             return description
-        case Static(Snapshot()):
+        case Static(Snapshot() | Forward()):
             return "a function"
         case Static(thing):
             return library_name(thing) or repr(thing)
@@ -214,3 +240,30 @@ def describe(value: Value) -> str:
         case Union(cases):
             return f"a number ({' or '.join(str(case.type) for case in cases)})"
     return f"a number ({value.type})"
+
+
+def _described(value: Opaque) -> str:
+    match value.tag:
+        case tags.Words(schemas.Pointer(target), classes):
+            return f"a {classes.described(target)}"
+        case tags.Words(schemas.Symbols(family)):
+            return f"a {shown_class(family)}" if family else "a string"
+        case tags.Maybe():
+            return f"{describe(value[1])} or None"
+        case OfClass(name):
+            return f"a {shown_class(name)}"
+        case Constants(form):
+            return f"a global {form}"
+        case Structured(is_element=is_element):
+            return "a record" if is_element else "an array of records"
+        case Timed(dtype):
+            return f"{'an array of' if isinstance(value[0], ARRAYS) else 'a'} {dtype}"
+        case tags.DictView(what):
+            return f"a dict's {what}"
+    words = {
+        tags.Words: "an array",
+        tags.Relative: "a stencil's array",
+        tags.Generator: "a generator",
+        Text: "a string",
+    }
+    return words.get(type(value.tag), "a function")

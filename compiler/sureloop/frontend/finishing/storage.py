@@ -4,8 +4,9 @@ A complex array becomes a real one with another axis of 2, and a complex variabl
 narrow float is stored as its bits, and computed in f32 with a rounding after each operation.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from sureloop.capture.schemas import Cells
 from sureloop.frontend.building.conversions import make, part
 from sureloop.ir import build, operations, walk
 from sureloop.ir import nodes as ir
@@ -16,6 +17,15 @@ _TWO = build.integer(2)
 _EXACT = ("select", "neg", "abs", "min", "max", "minimum", "maximum", "copysign", "sign")
 
 
+@dataclass(frozen=True)
+class Window:
+    """Where an array on the heap is: its first cell in its region, and its strides."""
+
+    first: ir.Load
+    strides: tuple[Expr, ...]
+    schema: Cells
+
+
 class Storage:
     def __init__(self) -> None:
         self.stored: dict[ir.Array, ir.Array] = {}
@@ -24,8 +34,14 @@ class Storage:
         self.doubtful: set[ir.Array] = set()  # it may be a copy; see reshaping.py
         self.read_only: set[ir.Array] = set()
         self.variables: dict[tuple[ir.Array, int], ir.Array] = {}
+        self.windows: dict[ir.Array, Window] = {}  # see indexing/windows.py
 
     def original(self, array: ir.Array) -> ir.Array:
+        """Any two windows on one region may share cells, and so that region stands for them."""
+        array = self.unaliased(array)
+        return self.windows[array].first.array if array.is_window else array
+
+    def unaliased(self, array: ir.Array) -> ir.Array:
         array = self.aliases.get(array, array)
         return self.originals.get(array, array)
 
@@ -40,8 +56,9 @@ class Storage:
         if array.type.stored != array.type and array not in self.stored:
             made = replace(array, type=array.type.stored)
             if array.type.is_complex:
-                shape = (*array.shape, _TWO) if array.intent else (_TWO, *array.shape)
-                made = replace(made, shape=shape, interleaved=bool(array.intent))
+                is_numpys = bool(array.intent or array.is_window)
+                shape = (*array.shape, _TWO) if is_numpys else (_TWO, *array.shape)
+                made = replace(made, shape=shape, interleaved=is_numpys)
             self.stored[array], self.originals[made] = made, array
         return self.stored.get(array, array)
 
@@ -51,7 +68,7 @@ class Storage:
         if _is_variable(array):
             return ir.Load(self.variable(array, build.constant_of(which) or 0), (), cell.position)
         if array.type.is_complex:
-            indices = (*indices, which) if array.intent else (which, *indices)
+            indices = (*indices, which) if self.array(array).interleaved else (which, *indices)
         return ir.Load(self.array(array), indices, cell.position)
 
     def variable(self, array: ir.Array, which: int) -> ir.Array:

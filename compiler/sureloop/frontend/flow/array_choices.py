@@ -43,7 +43,7 @@ def copy_chosen(frame: Frame, choice: Choice, older: Collection[object], node: a
         or (may_change and not _is_operand(frame, node))
     ):
         return entered(frame, guessed(frame, choice.options, choice.selector, node))
-    chosen = elementwise.scratch(frame, first.shape, first.cell.type, node, "chosen")
+    chosen = elementwise.home(frame, first.shape, first.cell.type, node, "chosen")
     names = frame.names
     joins.for_each_option(
         frame, choice, lambda v: elementwise.assign(frame, chosen, v, node), node, ()

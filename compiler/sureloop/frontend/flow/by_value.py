@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from sureloop.frontend.building.draft import is_static
+from sureloop.frontend.building.tags import part_name
 from sureloop.frontend.building.values import UNBOUND, Value, views_in
 from sureloop.frontend.flow import loans
 from sureloop.frontend.flow.contexts import Contexts, entered, varies
@@ -28,7 +29,7 @@ from sureloop.language.types import INT
 def _parts(part: str, value: Value) -> Iterator[tuple[str, ir.View]]:
     if isinstance(value, tuple):
         for number, item in enumerate(value):
-            yield from _parts(f"{part}.{number}", item)
+            yield from _parts(part_name(part, value, number), item)
     elif isinstance(value, ir.View):
         yield part, value
 
@@ -183,7 +184,7 @@ class ByValue(Slotting):
                 continue
             target, view = next(p for p in copies.items() if owner(p[1].cell.array) in copies)
             name = shown_name(view.cell.array.name)
-            copies[target] = elementwise.scratch(frame, view.shape, target.type, node, name, True)
+            copies[target] = elementwise.home(frame, view.shape, target.type, node, name, True)
             elementwise.copy_cells(frame, copies[target], view, node)
 
     def origin_of(self, array: ir.Array) -> Expr:

@@ -197,7 +197,7 @@ class Contexts:
         with builder.inner() as declaration:
             lengths = [builder.pin(walk.rewrite(length, guarded), "length") for length in shape]
             natural = (n if builder.facts.is_natural(n) else build.op("max", n, 0) for n in lengths)
-            view = elementwise.scratch(
+            view = elementwise.home(
                 frame, tuple(natural), model.cell.type, self.node, shown_name(name)
             )
             opened = builder.scope[depth:]

@@ -16,7 +16,7 @@ from sureloop.frontend.building.values import (
     views_in,
 )
 from sureloop.frontend.flow.contexts import AXES, Contexts, Unsettled, varies
-from sureloop.frontend.frame import Edge, Frame, shown_name
+from sureloop.frontend.frame import RETURNED, Edge, Frame, shown_name
 from sureloop.frontend.indexing import arrays, elementwise
 from sureloop.frontend.numbers.variables import VARIES
 from sureloop.ir import build, walk
@@ -96,8 +96,9 @@ class Homing:
         others = [a for own, a in contexts.held if own == name and not has_shape(frame, a, shape)]
         if any(contexts.owner(array) in frame.unit.slots for array in others):
             raise varies(name)
-        if any(map(contexts.is_own, others)):
-            elementwise.fill_blank(frame, view.cell.array, contexts.node)  # a buffer that grows
+        # A buffer that grows has cells that are unwritten, and so may a result under Numba.
+        if any(map(contexts.is_own, others)) or (frame.numba and name.startswith(RETURNED)):
+            elementwise.fill_blank(frame, view.cell.array, contexts.node)
         spare = (array for _, array in sorted(contexts.spare, key=lambda pair: pair[0] != name))
         home = next(filter(fits, spare), None) or contexts.new_home(name, view, shape)
         self.held[home] += 1

@@ -8,7 +8,7 @@ from functools import partial, reduce
 
 from sureloop.frontend.building import conditions
 from sureloop.frontend.building.conversions import select
-from sureloop.frontend.building.draft import is_empty, is_static
+from sureloop.frontend.building.draft import Draft, is_empty, is_static, parts_of
 from sureloop.frontend.building.values import NUMBERS, Broken, Choice, Union, Unreached, Value
 from sureloop.frontend.flow.contexts import Contexts, Dynamic, Unsettled, cases, entered, first_of
 from sureloop.frontend.flow.rebinding import settle
@@ -60,6 +60,12 @@ def meet(frame: Frame, edges: list[Edge], node: ast.AST, live: Collection[str]) 
         return
 
 
+def reaching(draft: Draft, edges: list[Edge]) -> list[Edge]:
+    """Without those of the readings that were thrown away."""
+    kept = set(map(id, parts_of(draft)))
+    return [edge for edge in edges if id(edge.slot) in kept]
+
+
 def _tested(frame: Frame, place: Value, edges: list[Edge], name: str) -> Value:
     """A union needs no flag for a case whose test can be repeated."""
     paths = [(edge.test, edge.names.get(name)) for edge in edges]
@@ -96,6 +102,7 @@ def either(
             frame.builder.facts.learn(test)
             values.append(branch())
             plain &= is_empty(draft) and isinstance(values[-1], NUMBERS)
+            plain &= all(before.get(n) is v for n, v in frame.names.items())  # `:=` changes them
             frame.assign(name, values[-1])
             edges += frame.edge(test)
         drafts.append(draft)
@@ -104,7 +111,7 @@ def either(
         first, second = (frame.any_number(value, node) for value in values)
         return unions.selected(condition, first, second, frame.at(node), frame.unify)
     frame.builder.nest(partial(ir.If, condition), *drafts)
-    meet(frame, edges, node, {*before, name})
+    meet(frame, edges, node, {own for edge in edges for own in edge.names})
     if not edges:
         raise Unreached
     value = frame.names.pop(name)

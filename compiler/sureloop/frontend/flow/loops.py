@@ -6,8 +6,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 
-from sureloop.capture.snapshot import Options
+from sureloop.capture.groups import Opaque, like
+from sureloop.capture.snapshot import Options, assigned_names
 from sureloop.errors import Refusal
+from sureloop.frontend.building import syntax
 from sureloop.frontend.building.conversions import make, select
 from sureloop.frontend.building.values import (
     Progression,
@@ -21,6 +23,7 @@ from sureloop.frontend.flow import joins
 from sureloop.frontend.flow.repetition import Loop, repeat
 from sureloop.frontend.frame import Frame, Target, shown_name
 from sureloop.frontend.indexing import arrays, elementwise, ragged
+from sureloop.frontend.inference.heap_typing import Fallback, Finding
 from sureloop.frontend.numbers.arithmetic import Arithmetic
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
@@ -62,6 +65,8 @@ def range_of(frame: Frame, bounds: list[Expr], node: ast.AST, claimed: bool) -> 
 def as_sequence(frame: Frame, value: Value, node: ast.AST) -> Sequence:
     if isinstance(value, Sequence):
         return value
+    if isinstance(value, Opaque):
+        return frame.sequence(value, node)
     if isinstance(value, Ragged):
         return ragged.each_row(frame, value, node)
     value = elementwise.in_memory(value)
@@ -71,12 +76,13 @@ def as_sequence(frame: Frame, value: Value, node: ast.AST) -> Sequence:
             build.ZERO, value.shape[0], partial(arrays.item_at, value, at=frame.at(node))
         )
     if isinstance(value, tuple):
-        items = tuple(map(frame.hold, value))
+        items = like(value, map(frame.hold, value))
         frame.unit.looped_over.update(
             frame.unit.storage.original(v.cell.array) for v in views_in(items)
         )
         item = partial(arrays.choose, frame, items, node=node)
         return Sequence(build.ZERO, build.integer(len(items)), item, is_of_tuple=True)
+    frame.present(value, node)
     message = f"a loop cannot run over {describe(value)}"
     raise frame.refuse("wrong-type", message, node, "loop over a range, an array or a tuple")
 
@@ -85,18 +91,74 @@ def from_zero(frame: Frame, sequence: Sequence, node: ast.AST) -> Sequence:
     if sequence.start == build.ZERO:
         return sequence
     count = range_of(frame, [sequence.stop, sequence.start, build.integer(-1)], node, False).stop
-    return Sequence(
-        build.ZERO, count, lambda k: sequence.item(build.add(sequence.start, k)), sequence.claimed
+    return replace(
+        sequence,
+        start=build.ZERO,
+        stop=count,
+        item=lambda k: sequence.item(build.add(sequence.start, k)),
     )
 
 
-def read_for(frame: Frame, node: ast.For, bind: Bind) -> None:
-    sequence = as_sequence(frame, frame.value(node.iter), node.iter)
+def read_for(frame: Frame, node: ast.For, over: Value, bind: Bind) -> None:
+    sequence, unit = as_sequence(frame, over, node.iter), frame.unit
     sequence = replace(sequence, claimed=False) if node in frame.in_order else sequence
+    if sequence.claimed and sequence.claim is ir.Claim.PREFERRED:
+        sequence = _as_numba_runs_it(frame, node, sequence)
+    if node in frame.task_loops:
+        sequence = replace(sequence, claimed=True, claim=ir.Claim.TASKS)
+    if sequence.watched and unit.typing.knows(Finding.RESIZES, frame.place(node)):
+        _read_while_it_lasts(frame, node, sequence, bind)
+        return
+    stores, older = len(unit.written), set(frame.builder.scope)
+    try:
+        _read_counted(frame, node, sequence, bind)
+    finally:
+        if not set(sequence.watched).isdisjoint(unit.written_since(stores, older)):
+            unit.typing.learn(Finding.RESIZES, frame.place(node))
+
+
+def _as_numba_runs_it(frame: Frame, node: ast.For, sequence: Sequence) -> Sequence:
+    """It adds to a number or to a whole array in any order. A kernel does the second in order."""
+    carried = frame.liveness.top[node].intersection(assigned_names([node]))
+    for target in (part.target for part in ast.walk(node) if isinstance(part, ast.AugAssign)):
+        is_whole = isinstance(target, ast.Subscript) and set(ast.unparse(target.slice)) <= set(
+            "(:, .)"
+        )
+        name = getattr(target.value if is_whole else target, "id", "")  # type: ignore[union-attr]
+        if name in frame.liveness.top[node] and isinstance(frame.names.get(name), ir.View):
+            return replace(sequence, claimed=False)
+    if frame.numba and frame.numba.is_own:
+        frame.reduced |= carried
+    return sequence
+
+
+def _read_while_it_lasts(frame: Frame, node: ast.For, sequence: Sequence, bind: Bind) -> None:
+    """Python's loop over a list sees the items that its body adds."""
+    builder, counter = frame.builder, ir.Load(ir.Array("count", INT))
+    builder.emit(ir.Store(counter, sequence.start))
+
+    def iteration(finished: Target) -> None:
+        index = builder.pin(counter, "index")
+        _leave_unless(frame, has_item(sequence, index), finished)
+        builder.emit(ir.Store(counter, build.add(index, 1)))
+        bind(node.target, sequence.item(index))
+
+    repeat(frame, Loop(node, iteration, ir.Forever))
+
+
+def has_item(sequence: Sequence, index: Expr) -> Expr:
+    return (
+        sequence.has_item(index) if sequence.has_item else build.compare("lt", index, sequence.stop)
+    )
+
+
+def _read_counted(frame: Frame, node: ast.For, sequence: Sequence, bind: Bind) -> None:
     names = [part.id for part in ast.walk(node.target) if isinstance(part, ast.Name)]
     index = ir.Var(shown_name(names[0]) if names else "k")
     shown: Expr | None = None
     frame.unit.claimed.update([index] * sequence.claimed)
+    if sequence.claimed and not frame.unit.specialiser.is_of_inputs(sequence.start):
+        frame.unit.from_data.add(index)
     if sequence.is_of_tuple:
         frame.unit.over_tuples.add(index)
         # Its items are often offsets, and slices by constants are much the best.
@@ -116,8 +178,8 @@ def read_for(frame: Frame, node: ast.For, bind: Bind) -> None:
 
     def make_loop(body: Block) -> ir.Stmt:
         tag = ir.Tag(ir.Mode.CLAIMED if sequence.claimed else ir.Mode.SERIAL)
-        at = frame.at(node.iter)
-        return ir.For(index, sequence.start, sequence.stop, body, tag, shown=shown, position=at)
+        loop = ir.For(index, sequence.start, sequence.stop, body, tag, shown=shown)
+        return replace(loop, position=frame.at(node.iter), claim=sequence.claim)
 
     builder, before, depth = frame.builder, frame.names, len(frame.builder.scope)
     targets = [frame.returns, *(target for pair in frame.loops for target in pair)]
@@ -146,17 +208,32 @@ def read_for(frame: Frame, node: ast.For, bind: Bind) -> None:
 
 def read_while(frame: Frame, node: ast.While) -> None:
     def iteration(finished: Target) -> None:
-        holds = frame.condition(node.test)
-        if isinstance(holds, ir.Const):
-            if not holds.value:
-                frame.jump(finished)
-            return
-        with frame.builder.inner() as leave:
-            frame.jump(finished)
-        frame.reachable = True
-        frame.builder.nest(partial(ir.If, build.negate(holds)), leave)
+        _leave_unless(frame, frame.condition(node.test), finished)
 
     repeat(frame, Loop(node, iteration, ir.Forever))
+
+
+def _leave_unless(frame: Frame, holds: Expr, finished: Target) -> None:
+    if isinstance(holds, ir.Const):
+        if not holds.value:
+            frame.jump(finished)
+        return
+    with frame.builder.inner() as leave:
+        frame.jump(finished)
+    frame.reachable = True
+    frame.builder.nest(partial(ir.If, build.negate(holds)), leave)
+
+
+def read_labelled(frame: Frame, node: syntax.Block) -> None:
+    target = frame.blocks[node.label] = Target(ir.Label("done"))
+    try:
+        with frame.nested() as body:
+            frame.run(node.body)
+            edges = target.edges + frame.edge()
+    finally:
+        del frame.blocks[node.label]
+    frame.builder.nest(partial(ir.Labelled, target.label), body)
+    joins.meet(frame, joins.reaching(body, edges), node, frame.liveness.after[node])
 
 
 def unrolled_count(frame: Frame, sequence: Sequence, may_fix: bool = True) -> int | None:
@@ -165,6 +242,26 @@ def unrolled_count(frame: Frame, sequence: Sequence, may_fix: bool = True) -> in
     if count is None and may_fix and (frame.unit.specialiser.sampled(span) or 0) <= UNROLL_LIMIT:
         frame.needs_constant(span)
     return count if count is not None and count <= UNROLL_LIMIT else None
+
+
+def short_count(frame: Frame, count: Expr, limit: int, node: ast.AST) -> int | None:
+    """The length of a new list, if it is to be held by its parts.
+
+    It is fixed for the version only where the heap is of no use, or has led to a refusal.
+    """
+    unit, known = frame.unit, build.constant_of(build.tidy(count))
+    if known is not None:
+        return max(known, 0) if known <= limit else None
+    sampled = unit.specialiser.sampled(count)
+    if not unit.binding or unit.binding.avoids_heap or unit.typing.falls_back(Fallback.UNROLLING):
+        if (sampled or 0) <= limit:
+            frame.needs_constant(count)
+        if sampled is not None and sampled <= limit:  # inference now grants that
+            message = f"{frame.at(node).text} needs a constant number of items, up to {limit}"
+            raise frame.refuse(
+                "unsupported", message, node, "fill an array from np.empty in a loop"
+            )
+    return None
 
 
 def _trips(frame: Frame, sequence: Sequence) -> int | None:

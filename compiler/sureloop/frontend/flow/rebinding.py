@@ -13,7 +13,9 @@ from collections.abc import Iterator
 
 from sureloop.capture.groups import like
 from sureloop.frontend.building.draft import Draft
+from sureloop.frontend.building.tags import part_name
 from sureloop.frontend.building.values import (
+    NONE,
     SCALARS,
     UNBOUND,
     Broken,
@@ -59,6 +61,7 @@ def settle(contexts: Contexts, edges: list[Edge]) -> list[tuple[Edge, int]]:
                     contexts.spare.append((name, array))
     for path in paths:
         context = _Settling(contexts, path).context()
+        contexts.frame.unit.typing.joins_none |= NONE in context
         if context not in contexts.found:
             contexts.found.append(context)
         ends.append((path, contexts.found.index(context)))
@@ -97,7 +100,8 @@ class _Settling(ByValue):
 
     def value(self, name: str, part: str, value: Value) -> Value:
         if isinstance(value, tuple):
-            return like(value, (self.value(name, f"{part}.{k}", v) for k, v in enumerate(value)))
+            parts = (self.value(name, part_name(part, value, k), v) for k, v in enumerate(value))
+            return like(value, parts)
         if isinstance(value, SCALARS):
             return self.carried(part, value)
         if isinstance(value, Union):

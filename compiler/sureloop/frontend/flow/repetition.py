@@ -95,7 +95,9 @@ def repeat(frame: Frame, loop: Loop) -> None:
     # Its homes are declared before the statements that enter it.
     builder.draft.pop()
     frame.guesses_unbound |= is_outermost
-    reading.emit(may_leave=len(frame.returns.edges) > returns)
+    reading.emit(
+        may_leave=len(frame.returns.edges) > returns or bool(frame.blocks or unit.handlers)
+    )
 
 
 def _prefers_unrolling(frame: Frame, loop: Loop, slots: int, selectors: int) -> bool:

@@ -104,7 +104,7 @@ class Slotting(Homing):
         with frame.builder.inner() as copy:
             source = entered(frame, view)
             assert isinstance(source, ir.View)
-            made = elementwise.scratch(frame, source.shape, view.cell.type, node, shown_name(name))
+            made = elementwise.home(frame, source.shape, view.cell.type, node, shown_name(name))
             elementwise.copy_cells(frame, made, source, node)
         self.edge.slot.extend(copy)
         frame.unit.aliasing.link(self.contexts.owner(view.cell.array), made.cell.array)

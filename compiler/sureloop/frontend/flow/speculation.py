@@ -10,14 +10,15 @@ the guess proves wrong at run time, it starts again under the next:
 """
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from contextlib import suppress
 from functools import partial
 
-from sureloop.capture.snapshot import assigned_names
-from sureloop.frontend.building.values import Unreached
+from sureloop.frontend.building.tags import Words, opaques_in
+from sureloop.frontend.building.values import Choice, Unreached
 from sureloop.frontend.flow import joins
 from sureloop.frontend.frame import Attempt, Frame, Target
+from sureloop.frontend.inference.heap_typing import OUTPUT
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
@@ -33,9 +34,7 @@ def guess(frame: Frame, tests: list[Expr], node: ast.AST, what: str = "dtype") -
         if frame.decide(test, node):
             return number
     attempt, at = frame.attempt, frame.at(node)
-    if not attempt.older.isdisjoint(frame.unit.written[attempt.stores :]) or _has_assigned(
-        frame, node
-    ):
+    if not may_guess(frame, node):
         message = f"the {what} of {at.text} depends on the path, in a statement that has stored"
         raise frame.refuse("varying-name", message, node, FIX if what == "dtype" else NAME_IT)
     place = node.lineno, node.col_offset, ast.dump(node)  # type: ignore[attr-defined]
@@ -49,18 +48,36 @@ def guess(frame: Frame, tests: list[Expr], node: ast.AST, what: str = "dtype") -
     return number
 
 
-def _has_assigned(frame: Frame, node: ast.AST) -> bool:
+def may_guess(frame: Frame, node: ast.AST) -> bool:
+    """Whether the statement could start again with nothing to undo."""
+    attempt = frame.attempt
+    return not has_stored(frame, attempt.stores, attempt.older) and not _has_assigned(frame)
+
+
+def has_stored(frame: Frame, since: int, scope: Set[object]) -> bool:
+    """Whether any but the first stores is to the scope's arrays, or to what a name can reach."""
+    unit = frame.unit
+    written = unit.written_since(since, scope)
+    if not scope.isdisjoint(written) or OUTPUT in written:
+        return True
+    if not any(array.field for array in written):
+        return False
+    held = (own.tag for each in unit.frames for own in opaques_in((*each.names.values(),)))
+    choices = (v for each in unit.frames for v in each.names.values() if isinstance(v, Choice))
+    tags = [*held, *(own.tag for choice in choices for own in opaques_in(choice.options))]
+    older = unit.typing.classes.reached(tag.schema for tag in tags if isinstance(tag, Words))
+    changed = (unit.typing.classes.root(unit.typing.parts[a][0]) for a in written if a.field)
+    return not set(older).isdisjoint(changed)
+
+
+def _has_assigned(frame: Frame) -> bool:
     """Whether variables may have changed since the statement began."""
-    match frame.statement:
-        case ast.While():
-            return True
-        case ast.Assign(targets):
-            parts = [part for target in targets for part in ast.walk(target)]
-            return node in parts and bool(assigned_names([frame.statement]))
-    return False
+    is_named = any(isinstance(part, ast.NamedExpr) for part in ast.walk(frame.statement))
+    return is_named or isinstance(frame.statement, ast.While)
 
 
-def read_statement(frame: Frame, read: Callable[[], None], node: ast.stmt) -> None:
+def read_statement(frame: Frame, read: Callable[[], None], node: ast.AST, live: Set[str]) -> None:
+    """`live` has the names that are read after it."""
     builder, outer, before = frame.builder, frame.attempt, frame.names
     older, start = frozenset(builder.scope), len(builder.draft)
     frame.attempt = first = Attempt(older, len(frame.unit.written), ir.Label("retry"))
@@ -79,12 +96,14 @@ def read_statement(frame: Frame, read: Callable[[], None], node: ast.stmt) -> No
         for target, kept in zip(targets, counts, strict=True):
             del target.edges[kept:]
         frame.names, builder.facts.rows = before, known
-        _each_guess(frame, read, first, node)
+        _each_guess(frame, read, first, node, live)
     finally:
         frame.attempt = outer
 
 
-def _each_guess(frame: Frame, read: Callable[[], None], first: Attempt, node: ast.stmt) -> None:
+def _each_guess(
+    frame: Frame, read: Callable[[], None], first: Attempt, node: ast.AST, live: Set[str]
+) -> None:
     builder, before, done = frame.builder, frame.names, Target(ir.Label("done"))
     plans: list[dict[object, int]] = [{}]
     for place, count in first.counts.items():
@@ -103,4 +122,4 @@ def _each_guess(frame: Frame, read: Callable[[], None], first: Attempt, node: as
                     frame.jump(done)
             builder.nest(partial(ir.Labelled, retry or ir.Label("last")), draft)
     builder.nest(partial(ir.Labelled, done.label), whole)
-    joins.meet(frame, done.edges, node, frame.liveness.after[node])
+    joins.meet(frame, done.edges, node, live)

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from sureloop.capture.groups import like
+from sureloop.capture.groups import like, like_any, origin_of
+from sureloop.capture.schemas import Pointer
 from sureloop.capture.signature import RANK_LIMIT
 from sureloop.capture.snapshot import Options
 from sureloop.errors import Position
 from sureloop.frontend.building.conversions import convert, literal, make, part, select, within
+from sureloop.frontend.building.tags import is_a
 from sureloop.frontend.building.values import (
     ARRAYS,
     NUMBERS,
@@ -25,7 +27,10 @@ from sureloop.frontend.building.values import (
     views_in,
 )
 from sureloop.frontend.frame import Frame
+from sureloop.frontend.indexing import windows
+from sureloop.frontend.inference.heap_typing import Finding
 from sureloop.frontend.numbers import unions
+from sureloop.frontend.numbers.variables import form_of, join_forms, kind_of
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
@@ -38,6 +43,7 @@ _MIXED_ITEMS = 256
 
 
 def as_int(frame: Frame, value: Value, node: ast.AST) -> Expr:
+    value = frame.present(value, node)
     value = frame.number(value, node) if isinstance(value, ARRAYS) and not value.shape else value
     if isinstance(value, Union) and all(case.type.is_integer for case in value.cases):
         return unions.converted(value, INT, frame.at(node))
@@ -62,10 +68,12 @@ def is_whole(view: ir.View) -> bool:
     return (view.cell.indices, view.shape) == (view.axes, view.cell.array.shape)
 
 
-def checked_index(frame: Frame, index: Expr, length: Expr, at: Position) -> Expr:
+def checked_index(
+    frame: Frame, index: Expr, length: Expr, at: Position, wraps: bool = True
+) -> Expr:
     if isinstance(index, ir.Const):
         index = build.add(length, index) if index.value < 0 else index
-    elif frame.wraps_indices and not frame.builder.facts.is_natural(index):
+    elif wraps and frame.wraps_indices and not frame.builder.facts.is_natural(index):
         frame.unit.specialiser.speculate(build.compare("ge", index, 0), at)
         index = frame.builder.hold(index, "index")
         negative = make("lt", (index, build.ZERO), BOOL)
@@ -73,6 +81,13 @@ def checked_index(frame: Frame, index: Expr, length: Expr, at: Position) -> Expr
     guard = ir.Guard(
         "bounds", f"{at.text} is in bounds", at, fault=f"{at.text} can be out of bounds"
     )
+    if frame.handler_of("IndexError"):
+        index, least = frame.builder.hold(index, "index"), build.scale(length, -1)
+        holds = [
+            build.compare("ge", index, 0 if frame.wraps_indices else least),
+            build.compare("lt", index, length),
+        ]
+        frame.catch(ir.Check(build.all_of(holds), guard))
     return ir.Op("within", (index, build.ZERO, build.subtract(length, 1)), INT, guard)
 
 
@@ -95,9 +110,18 @@ def as_stored(frame: Frame, cell: ir.Load, value: Number, node: ast.AST) -> Expr
 def require_writable(frame: Frame, array: ir.Array, node: ast.AST) -> None:
     frame.unit.written.append(frame.unit.storage.original(array))
     frame.unit.aliasing.store(frame.unit.owner(array))
+    if array.is_window:
+        _require_writable_region(frame, array, node)
     if array in frame.unit.storage.read_only:
         message = f"this writes to a view of {array.name} that NumPy makes read-only"
         raise frame.refuse("read-only", message, node, "write to a .copy() of it")
+    if viewed := frame.unit.reinterpreted.get(frame.unit.owner(array)):
+        message = (
+            f"this writes to {array.name}, of which {viewed.text} is a view with another dtype"
+        )
+        raise frame.refuse(
+            "unsupported", message, node, "take the view after the store, or a .copy() of it"
+        )
     if array.contents is not None:
         message = f"{array.name} is a global, and so a constant"
         raise frame.refuse("read-only", message, node, "pass it as an InOut argument")
@@ -106,10 +130,24 @@ def require_writable(frame: Frame, array: ir.Array, node: ast.AST) -> None:
         raise frame.refuse("read-only", message, node, "write to a .copy() of it")
     if array.intent is Intent.IN and (inquiry := frame.unit.specialiser.inquiry):
         inquiry.written[array.name] = None
+    elif array.intent is Intent.IN and frame.unit.recursive:
+        frame.unit.recursive.written.add(frame.unit.storage.original(array).name)
     elif array.intent is Intent.IN:
         message = f"{array.name} is declared In, but this writes to it"
         raise frame.refuse("read-only", message, node, "declare it InOut or Out")
     _require_no_doubt(frame, array, node)
+
+
+def _require_writable_region(frame: Frame, window: ir.Array, node: ast.AST) -> None:
+    typing, storage = frame.unit.typing, frame.unit.storage
+    region, _ = typing.parts[storage.original(window)]
+    typing.changed.add(region)
+    if typing.knows(Finding.HOLDS_CONSTANT, region):
+        message = "this writes to an array that may be a global or an input, in a list or an object"
+        raise frame.refuse("read-only", message, node, "store a .copy() of that one")
+    if window in storage.doubtful:
+        message = f"this store would show whether a reshape of {window.name} is a view or a copy"
+        raise frame.refuse("unsupported", message, node, "give the reshape a name first")
 
 
 def is_row_major(frame: Frame, view: ir.View) -> bool:
@@ -135,7 +173,7 @@ def is_row_major(frame: Frame, view: ir.View) -> bool:
 def _require_no_doubt(frame: Frame, array: ir.Array, node: ast.AST) -> None:
     """No store may show whether NumPy's reshape gave a view or a copy."""
     storage, base = frame.unit.storage, frame.unit.storage.original(array)
-    if not any(storage.original(alias) is base for alias in storage.doubtful):
+    if base.field or not any(storage.original(alias) is base for alias in storage.doubtful):
         return
     seen = {array, *[base] * bool(base.intent)}
     for each in frame.unit.frames:
@@ -160,8 +198,7 @@ def temporary(
         raise frame.refuse("wrong-rank", message, node, "merge some of them")
     lengths = [checked_length(frame, length, node) for length in shape]
     array = ir.Array(name, type.strong, tuple(lengths), bound=bound, position=at)
-    frame.builder.declare(array)
-    return build.whole(array)
+    return windows.declared(frame, array, node)
 
 
 def checked_length(frame: Frame, length: Expr, node: ast.AST) -> Expr:
@@ -203,19 +240,29 @@ def pick(frame: Frame, items: tuple[Value, ...], index: Expr, node: ast.AST, gue
     index = frame.builder.pin(index, "index")
     if _are_numbers(items):
         return choose(frame, items, index, node)
+    if (origin := origin_of(items)) and not frame.unit.specialiser.is_of_inputs(index):
+        origin.doubt()
     frame.needs_constant(index)
     return guess(frame, items, index, node)
+
+
+def unified(items: tuple[Value, ...]) -> tuple[Value, ...]:
+    """Pointers that one index chooses among are of one class."""
+    if not items or not all(is_a(item, Pointer) for item in items):
+        return items
+    form = reduce(join_forms, map(form_of, items))
+    return like(items, (like(form, item) for item in items)) if is_a(form, Pointer) else items  # type: ignore[arg-type]
 
 
 def _columns(items: tuple[Value, ...]) -> list[tuple[Value, ...]] | None:
     """If the items are groups of one kind and length."""
     rows = [item for item in items if isinstance(item, tuple)]
-    kinds = {like(row, range(len(row))) for row in rows}
+    kinds = {kind_of(row) for row in rows}
     return list(zip(*rows, strict=True)) if len(rows) == len(items) and len(kinds) == 1 else None
 
 
 def _are_numbers(items: tuple[Value, ...]) -> bool:
-    if (columns := _columns(items)) is not None:
+    if (columns := _columns(unified(items))) is not None:
         return all(map(_are_numbers, columns))
     return all(isinstance(item, NUMBERS) for item in items)
 
@@ -224,9 +271,11 @@ def choose(frame: Frame, items: tuple[Value, ...], index: Expr, node: ast.AST) -
     """The item at an index that is in bounds, but not known until run time."""
     if isinstance(index, ir.Const):
         return items[int(index.value)]
-    if (columns := _columns(items)) is not None:
-        return like(items[0], (choose(frame, column, index, node) for column in columns))
+    if (columns := _columns(items := unified(items))) is not None:
+        return like_any(items, (choose(frame, column, index, node) for column in columns))
     if not all(isinstance(item, NUMBERS) for item in items):
+        for origin in filter(None, map(origin_of, (items, *items))):
+            origin.doubt()
         frame.needs_constant(index)
     numbers = [frame.any_number(item, node) for item in items] or [build.ZERO]
     places = [build.compare("eq", index, position) for position in range(len(numbers))]

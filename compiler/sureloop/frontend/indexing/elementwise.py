@@ -18,7 +18,7 @@ from sureloop.frontend.building.conversions import convert
 from sureloop.frontend.building.draft import Draft, finish
 from sureloop.frontend.building.values import ARRAYS, Elementwise, Value, describe
 from sureloop.frontend.frame import Frame, shown_name
-from sureloop.frontend.indexing import arrays, overlaps
+from sureloop.frontend.indexing import arrays, overlaps, windows
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Operation
@@ -63,6 +63,14 @@ def scratch(
     """A temporary whose lengths are those of other arrays, and so need no check."""
     is_artificial = is_copy or name == "temporary"
     array = ir.Array(name, type.strong, shape, position=frame.at(node), is_artificial=is_artificial)
+    return windows.declared(frame, array, node)
+
+
+def home(
+    frame: Frame, shape: Shape, type: Type, node: ast.AST, name: str, is_copy: bool = False
+) -> ir.View:
+    """A temporary that only takes the cells of others. It never escapes, since they do instead."""
+    array = ir.Array(name, type.strong, shape, position=frame.at(node), is_artificial=is_copy)
     frame.builder.declare(array)
     return build.whole(array)
 
@@ -98,7 +106,7 @@ def type_and_shape(frame: Frame, value: Value, node: ast.AST) -> tuple[Type, Sha
 
 def formula(frame: Frame, value: Value, node: ast.AST) -> Elementwise:
     """Any array, tuple or number as a formula. A number is evaluated now, and has no axes."""
-    if isinstance(value, tuple):
+    if isinstance(value := frame.plain(value, node), tuple):
         value = from_items(frame, value, None, node)
     if isinstance(value, Elementwise):
         return value
@@ -182,6 +190,8 @@ def require_equal(frame: Frame, left: Expr, right: Expr, node: ast.AST, or_one: 
         fault=f"the lengths {show(left)} and {show(right)} in {at.text} can differ",
     )
     shown = tuple((show(e), e) for e in (left, right) if not isinstance(e, ir.Const))
+    ones = (build.compare("eq", length, 1) for length in (left, right))  # NumPy may take those
+    frame.catch(ir.Check(build.any_of([holds, *ones]), guard, shown))
     frame.builder.emit(ir.Check(holds, guard, shown))
 
 
@@ -244,6 +254,7 @@ def broadcast(frame: Frame, values: list[Value], node: ast.AST) -> tuple[Shape, 
 
 def apply(frame: Frame, compute: Callable[..., Expr], values: list[Value], node: ast.AST) -> Value:
     """A function of numbers, on numbers or on each cell of some arrays."""
+    values = [frame.plain(value, node) for value in values]
     values = [from_items(frame, v, None, node) if isinstance(v, tuple) else v for v in values]
     if not any(isinstance(value, ARRAYS) and value.shape for value in values):
         return compute(*(frame.number(value, node) for value in values))
@@ -274,7 +285,7 @@ def assign(frame: Frame, target: ir.View, value: Value, node: ast.AST) -> None:
     """As in NumPy, the whole value is read before any of it is stored."""
     builder, shape, at = frame.builder, target.shape, frame.at(node)
     arrays.require_writable(frame, target.cell.array, node)
-    if isinstance(value, tuple):
+    if isinstance(value := frame.plain(value, node), tuple):
         value = from_items(frame, value, target.cell.type, node)
     if isinstance(value, ir.View) and value == target:
         return
@@ -354,7 +365,7 @@ def from_items(
                 require_equal(frame, *pair, node, or_one=False)
         return build.integer(len(value)), *shapes[0]
 
-    shape = visit(items, ())
+    shape = visit(frame.plain(items, node), ())
     type = type or reduce(promote, [leaf.type for _, leaf in leaves] or [F64])
     view = scratch(frame, shape, type, node, name)
     for place, leaf in leaves:

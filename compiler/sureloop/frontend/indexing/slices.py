@@ -8,7 +8,17 @@ from sureloop.capture.groups import Listed
 from sureloop.capture.signature import RANK_LIMIT
 from sureloop.frontend.building.array_ir import Generate
 from sureloop.frontend.building.conversions import make, select
-from sureloop.frontend.building.values import ARRAYS, NONE, Elementwise, Slice, Static, Union, Value
+from sureloop.frontend.building.values import (
+    ARRAYS,
+    NONE,
+    Elementwise,
+    Progression,
+    Sequence,
+    Slice,
+    Static,
+    Union,
+    Value,
+)
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.indexing import arrays, elementwise, masks
 from sureloop.ir import build, walk
@@ -32,7 +42,11 @@ def read_slice(frame: Frame, node: ast.Slice) -> Slice:
 
 
 def read_index(frame: Frame, node: ast.Subscript) -> Value:
-    index = frame.value(node.slice)
+    return as_index(frame, frame.value(node.slice), node)
+
+
+def as_index(frame: Frame, index: Value, node: ast.AST) -> Value:
+    index = frame.plain(index, node)
     return _as_indices(frame, index, node) if isinstance(index, Listed) else index
 
 
@@ -105,6 +119,12 @@ def subscript(
     return _gather(frame, result, gathered, scattered, node) if gathers else result
 
 
+def indices_of(frame: Frame, part: Slice, length: Expr, node: ast.AST) -> Sequence:
+    """Those that a slice picks among so many items."""
+    first, step, count = (frame.builder.pin(e) for e in _Cut(frame, node, length).of(part))
+    return Sequence(build.ZERO, count, Progression(first, step))
+
+
 def is_mask(part: Value) -> bool:
     return isinstance(part, ARRAYS) and bool(part.shape) and elementwise.type_of(part).is_bool
 
@@ -150,7 +170,13 @@ def with_new_axes(
 
 
 def _index(frame: Frame, node: ast.AST, value: Value, length: Expr) -> Expr:
-    return arrays.checked_index(frame, arrays.as_int(frame, value, node), length, frame.at(node))
+    index, is_store = (
+        arrays.as_int(frame, value, node),
+        isinstance(getattr(node, "ctx", None), ast.Store),
+    )
+    # If it counted from the end, two iterations could store to one cell. So it is guarded instead.
+    wraps = not (is_store and index in frame.unit.from_data)
+    return arrays.checked_index(frame, index, length, frame.at(node), wraps)
 
 
 def _gather(

@@ -68,6 +68,7 @@ class Aliasing:
         self.results: list[list[ir.Array]] = []
         self.untested: list[tuple[ir.Array, ir.Array]] = []  # results, and what they cannot be
         self.loops: list[_Loop] = []
+        self.sources: dict[ir.Array, set[ir.Array]] = {}  # whose cells each may have been given
         self.homes: set[ir.Array] = set()  # the arrays that are only there to take copies
         # For each array, a variable with the number of the argument that it is a copy of, or 0.
         self.origins: dict[ir.Array, ir.Load] = {}
@@ -107,6 +108,7 @@ class Aliasing:
         return own
 
     def link(self, source: ir.Array, target: ir.Array, is_traced: bool = False) -> None:
+        self.sources.setdefault(target, set()).add(source)
         if not self.policy.by_value:
             return
         own, other = self.class_of(target), self.class_of(source)

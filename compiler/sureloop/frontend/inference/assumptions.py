@@ -25,6 +25,7 @@ class Inquiry:
     sample: Mapping[str, int]
     is_thrifty: bool
     is_optimistic: bool = False  # it takes each guard for granted as soon as it is noted
+    may_fall_back: bool = False  # see heap_typing.py. A refusal sets it, if that could help
     zeros: list[Expr] = field(default_factory=list)
     gaps: list[Expr] = field(default_factory=list)
     written: dict[str, None] = field(default_factory=dict)

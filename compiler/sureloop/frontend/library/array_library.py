@@ -7,6 +7,7 @@ from sureloop.frontend.building.values import ARRAYS, NONE, SCALARS, Slice, Stat
 from sureloop.frontend.indexing import elementwise, masks, slices
 from sureloop.frontend.library import (
     einsum,
+    layouts,
     new_arrays,
     patterns,
     products,
@@ -199,6 +200,7 @@ METHODS: Table = {
     "conjugate": _conjugate,
     "item": _item,
     **_SHARED,
+    **layouts.METHODS,
     **new_arrays.METHODS,
     **patterns.METHODS,
     **rearrangements.METHODS,

@@ -360,6 +360,18 @@ def _range(
     return loops.range_of(site.frame, given, site.node, claimed)
 
 
+def _prange(site: Site, *bounds: Value) -> Value:
+    """Numba runs only the outermost in parallel, and only in a function that asks for that."""
+    frame = site.frame
+    is_outermost = frame.unit.claimed.isdisjoint(frame.builder.indices)
+    is_parallel = is_outermost and (frame.numba.is_parallel if frame.numba else True)
+    if not 1 <= len(bounds) <= 3:
+        raise frame.refuse("bad-call", "prange takes what range does", site.node, "correct it")
+    items = _range(is_parallel, site, *bounds)
+    assert isinstance(items, Sequence)
+    return replace(items, claim=ir.Claim.PREFERRED)
+
+
 def _counted(site: Site, items: Value) -> Sequence:
     return loops.from_zero(site.frame, loops.as_sequence(site.frame, items, site.node), site.node)
 
@@ -387,15 +399,28 @@ def _zip(site: Site, first: Value, /, *others: Value, strict: Value = build.FALS
     count = reduce(lambda a, b: make("min", (a, b), INT), stops)
     claimed = any(part.claimed for part in parts)
     of_tuple = any(part.is_of_tuple for part in parts)
-    return Sequence(
+    made = Sequence(
         build.ZERO, count, lambda k: tuple(p.item(k) for p in parts), claimed, True, of_tuple
     )
+    if watched := tuple(region for part in parts for region in part.watched):
+        return replace(
+            made,
+            watched=watched,
+            has_item=lambda k: build.all_of([loops.has_item(p, k) for p in parts]),
+        )
+    return made
 
 
 def _reversed(site: Site, items: Value, /) -> Value:
     inner = _counted(site, items)
     last = build.subtract(inner.stop, 1)
-    return replace(inner, item=lambda k: inner.item(build.subtract(last, k)), is_iterator=True)
+    return replace(
+        inner,
+        item=lambda k: inner.item(build.subtract(last, k)),
+        is_iterator=True,
+        watched=(),
+        has_item=None,
+    )
 
 
 def _len(site: Site, items: Value, /) -> Value:
@@ -440,6 +465,9 @@ def _hypotenuse(site: Site, first: Value, /, *others: Value) -> Value:
 GENERAL: dict[str, Callable[..., Value]] = {
     "builtins.range": partial(_range, False),
     "sureloop.parallel": partial(_range, True),
+    "sureloop.prange": _prange,
+    "sureloop.literal_unroll": lambda _, items: items,
+    "sureloop.literally": lambda _, value: value,
     "builtins.enumerate": _enumerate,
     "builtins.zip": _zip,
     "builtins.reversed": _reversed,

@@ -98,7 +98,9 @@ def _blank_like(
 
 
 def _left_unwritten(site: Site, view: ir.View) -> ir.View:
-    if not site.frame.site:  # the prelude fills its own
+    if view.cell.array.is_window:  # the checker cannot follow it
+        elementwise.fill_with_zeros(site.frame, view.cell.array, site.node)
+    elif not site.frame.site:  # the prelude fills its own
         site.frame.builder.emit(site.frame.unit.blanks.setdefault(view.cell.array, []))
     return view
 

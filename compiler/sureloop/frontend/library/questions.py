@@ -5,8 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from sureloop.capture.groups import Listed
-from sureloop.frontend.building.values import ARRAYS, NONE, SCALARS, Slice, Static, Value
+from sureloop.frontend.building.values import NONE, SCALARS, Slice, Static, Value
 from sureloop.frontend.flow import tuples
 from sureloop.frontend.indexing import arrays, elementwise
 from sureloop.frontend.inference.type_resolution import result_type
@@ -16,26 +15,6 @@ from sureloop.frontend.library.entries import OMITTED, Site
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.language.types import BOOL, F64, Type
-
-
-def _class_of(value: Value) -> type:
-    if isinstance(value, ARRAYS):
-        return np.ndarray
-    if isinstance(value, SCALARS):
-        return value.type.constructor  # type: ignore[no-any-return]
-    if isinstance(value, Static):
-        return type(value.value)
-    return list if isinstance(value, Listed) else tuple if isinstance(value, tuple) else object
-
-
-def _isinstance(site: Site, value: Value, classes: Value, /) -> Value:
-    given = [
-        getattr(c, "value", None) for c in (classes if isinstance(classes, tuple) else [classes])
-    ]
-    known = tuple(kind for kind in given if isinstance(kind, type))
-    if len(known) < len(given):
-        raise bad_argument(site, "it takes classes of Python or NumPy")
-    return ir.Const(issubclass(_class_of(value), known), BOOL)
 
 
 def _isscalar(site: Site, element: Value) -> Value:
@@ -68,6 +47,10 @@ def _result_type(site: Site, first: Value, /, *others: Value) -> Value:
     return Static(result_type(_type_of(site, value) for value in (first, *others)).dtype)
 
 
+def _promote_types(site: Site, type1: Value, type2: Value, /) -> Value:
+    return _result_type(site, _dtype(site, type1), _dtype(site, type2))
+
+
 def _dtype(site: Site, dtype: Value) -> Value:
     return Static((dtype_of(site, dtype) or F64).dtype)
 
@@ -92,8 +75,8 @@ def _limits(describe_type: Callable[..., object], site: Site, dtype: Value, /) -
         raise site.frame.refuse("wrong-type", message, site.node, fix) from None
 
 
-def _grouped(kind: type, site: Site, iterable: Value = (), /) -> Value:
-    return kind(map(site.frame.hold, tuples.items_of(site.frame, iterable, site.node)))  # type: ignore[no-any-return]
+def _tuple(site: Site, iterable: Value = (), /) -> Value:
+    return tuple(map(site.frame.hold, tuples.items_of(site.frame, iterable, site.node)))
 
 
 def _slice(site: Site, first: Value, stop: Value = OMITTED, step: Value = NONE, /) -> Value:
@@ -105,9 +88,7 @@ def _slice(site: Site, first: Value, stop: Value = OMITTED, step: Value = NONE, 
 
 
 FUNCTIONS: Table = {
-    "builtins.isinstance": _isinstance,
-    "builtins.tuple": partial(_grouped, tuple),
-    "builtins.list": partial(_grouped, Listed),
+    "builtins.tuple": _tuple,
     "builtins.slice": _slice,
     "numpy.isscalar": _isscalar,
     "numpy.shape": _shape,
@@ -115,6 +96,7 @@ FUNCTIONS: Table = {
     "numpy.size": _size,
     "numpy.dtype": _dtype,
     "numpy.result_type": _result_type,
+    "numpy.promote_types": _promote_types,
     "numpy.iscomplexobj": _iscomplexobj,
     "numpy.issubdtype": _issubdtype,
     "numpy.finfo": partial(_limits, np.finfo),

@@ -67,12 +67,9 @@ def reduce_array(
     if name in _NEED_AN_ITEM:
         if (dtype or source.type).is_complex:
             raise frame.arithmetic(node).mistyped("orders complex numbers")
-        where = frame.at(node)
-        guard = ir.Guard(
-            "assert", f"{where.text} has an item", where, fault=f"{where.text} can be empty"
-        )
+        guard = frame.raising("ValueError", f"{frame.at(node).text} has an item", node)
         filled = build.all_of(build.compare("gt", length, 0) for length in inner)
-        frame.builder.emit(ir.Check(filled, guard))
+        frame.require(filled, guard)
     type = (dtype or result_type(name, source.type)).strong
     kept = [a for a in range(len(source.shape)) if keeps or a not in folded]
     calculus = loose(

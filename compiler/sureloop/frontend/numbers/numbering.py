@@ -110,6 +110,8 @@ class Trace:
                 trait = self._rename(label)
             case ir.Atomic(name) | ir.Intrinsic(name):
                 trait = name
+            case ir.HeapOp():
+                trait = object()  # it has an effect that no other shares
             case ir.Call(callee):
                 trait = callee
         for cell in walk.targets(statement):

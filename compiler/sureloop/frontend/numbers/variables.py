@@ -8,17 +8,22 @@ first. Whatever nothing reads is dropped later, so that usually only `merged` is
 """
 
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from functools import reduce
 from typing import TypeAlias
 
-from sureloop.capture.groups import Record, like
+from sureloop.capture.groups import like, like_any, origin_of
+from sureloop.capture.schemas import Cells, Pointer, Symbols
 from sureloop.errors import Position
 from sureloop.frontend.building import conditions
 from sureloop.frontend.building.conversions import convert, select
 from sureloop.frontend.building.draft import is_static
+from sureloop.frontend.building.tags import Maybe, Words, is_a, maybe
 from sureloop.frontend.building.values import (
     NO_NUMBER,
+    NONE,
     NUMBERS,
+    SCALARS,
     TOO_MANY,
     Broken,
     Case,
@@ -37,11 +42,15 @@ Form: TypeAlias = "unions.Types | tuple[Form, ...] | Broken"  # what variables n
 Supply: TypeAlias = Callable[[str, Type], ir.Array]  # the variable for an ending of the name
 
 VARIES = Broken(TOO_MANY)
+_WORDS = Pointer, Cells, Symbols
+_OF_NONE = Broken("is None")  # only a pointer's or an optional value's can hold it
 
 
 def form_of(value: Value) -> Form:
     if isinstance(value, tuple):
-        return VARIES if isinstance(value, Record) else like(value, map(form_of, value))
+        return like(value, map(form_of, value))
+    if value == NONE:
+        return _OF_NONE
     if isinstance(value, NUMBERS):
         return unions.types_of(own for _, own in unions.alternatives(value))
     return value if isinstance(value, Broken) else VARIES
@@ -57,17 +66,81 @@ def is_regular(form: Form) -> bool:
 def join_forms(left: Form, right: Form) -> Form:
     if isinstance(left, dict) and isinstance(right, dict):
         return unions.joined([left, right])
+    if Broken() in (left, right):
+        return Broken()
+    if {} in (left, right) and is_regular(left) and is_regular(right):
+        return left if right == {} else right
+    if _OF_NONE in (left, right) or is_a(left, Maybe) or is_a(right, Maybe):
+        return _join_optional(left, right)
     if isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right):
-        return like(left, map(join_forms, left, right)) if type(left) is type(right) else VARIES
-    return Broken() if Broken() in (left, right) else VARIES
+        if is_a(left, *_WORDS) and is_a(right, *_WORDS):
+            classes, given = left.tag.classes, (left.tag.schema, right.tag.schema)
+            if classes.are_alike(*given):
+                return left.having(tag=Words(classes.join(*given), classes))
+        elif kind_of(left) == kind_of(right):
+            made = like_any((left, right), map(join_forms, left, right))
+            return made if is_regular(made) else _doubted(made, made)
+    for own, other in ((left, right), (right, left)):
+        if (origin := origin_of(own)) and is_a(other, Pointer):
+            origin.demand()
+    return _doubted(VARIES, left, right)
+
+
+def kind_of(group: tuple[object, ...]) -> object:
+    return type(group), len(group), getattr(group, "tag", None), getattr(group, "fields", ())
+
+
+def _doubted(form: Form, *sources: Form) -> Form:
+    for origin in filter(None, map(origin_of, sources)):
+        origin.doubt()
+    return form
+
+
+def _join_optional(left: Form, right: Form) -> Form:
+    """None and a number stay apart, in a context each, unless one side is optional already."""
+    sides = [side for side in (left, right) if side != _OF_NONE]
+    if not sides:
+        return _OF_NONE
+    inner = reduce(join_forms, (side[1] if is_a(side, Maybe) else side for side in sides))
+    if is_a(inner, Pointer):
+        return inner.having(
+            tag=replace(inner.tag, schema=replace(inner.tag.schema, is_nullable=True))
+        )
+    is_optional = any(is_a(side, Maybe) for side in sides) and is_regular(inner)
+    return maybe({BOOL: ()}, inner) if is_optional else _doubted(VARIES, *sides)
+
+
+def as_held_by(value: Value, place: Value) -> Value:
+    """With the parts of a variable whose form is a join of its own."""
+    if is_a(place, Maybe) and not is_a(value, Maybe):
+        return maybe(build.FALSE, _zeros(place[1])) if value == NONE else maybe(build.TRUE, value)
+    if is_a(place, Pointer) and is_a(value, Maybe):
+        return (select(value[0], value[1][0], build.ZERO),)
+    return (build.ZERO,) if is_a(place, Pointer) and value == NONE else value
+
+
+def _zeros(place: Value) -> Value:
+    if isinstance(place, tuple):
+        return like(place, map(_zeros, place))
+    if isinstance(place, Union) and place.cases:
+        return unions.constant_in(place.cases[0]) or _zeros(unions.symbol(place.cases[0]))
+    return (
+        convert(build.FALSE, place.type, build.WRAPS.position)
+        if isinstance(place, SCALARS)
+        else place
+    )
 
 
 def map_form(change: Callable[..., unions.Types], form: Form, *others: Form) -> Form:
-    """The others have the same structure, if it is regular."""
+    """It is regular, and a join of the others."""
     if isinstance(form, tuple):
-        groups = [other for other in others if isinstance(other, tuple)]
+        groups = [o if isinstance(o, tuple) and _is_alike(o, form) else form for o in others]
         return like(form, (map_form(change, *items) for items in zip(form, *groups, strict=True)))
     return change(form, *others) if isinstance(form, dict) else form
+
+
+def _is_alike(one: tuple[Form, ...], other: tuple[Form, ...]) -> bool:
+    return len(one) == len(other) and is_a(one, Maybe) == is_a(other, Maybe)
 
 
 def unified(types: unions.Types, unify: unions.Unify | None) -> unions.Types:

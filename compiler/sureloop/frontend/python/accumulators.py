@@ -5,6 +5,7 @@ Python warns when that wraps, and a kernel raises.
 """
 
 import ast
+from dataclasses import replace
 
 import numpy as np
 
@@ -100,3 +101,12 @@ def _is_normal(value: Expr, type: Type) -> bool:
         return value.type == type
     limits = np.finfo(type.dtype)
     return value.value == 0 or float(limits.tiny) <= abs(value.value) <= float(limits.max)
+
+
+def in_any_order(step: Value) -> Value:
+    is_step = isinstance(step, ir.Op) and step.name in ("add", "sub", "mul", "min", "max")
+    return (
+        replace(step, loose=True)
+        if isinstance(step, ir.Op) and is_step and step.type.is_float
+        else step
+    )

@@ -7,7 +7,7 @@ and integers. Those facts are the callee's preconditions, which each caller must
 from collections.abc import Callable, Hashable, Iterator
 from itertools import count, permutations
 
-from sureloop.capture.groups import like
+from sureloop.capture.groups import OfClass, Opaque, Structured, Timed, like
 from sureloop.capture.snapshot import is_closed
 from sureloop.frontend.building.draft import is_static
 from sureloop.frontend.building.values import (
@@ -44,6 +44,8 @@ def mapped(value: Value, change: Callable[[Value], Value]) -> Value:
         assert isinstance(changed := change(expr), SCALARS)
         return changed
 
+    if isinstance(value, Opaque) and not isinstance(value.tag, OfClass | Structured | Timed):
+        raise Unfit
     if isinstance(value, tuple):
         return like(value, (mapped(item, change) for item in value))
     if isinstance(value, Union) and value.cases:
@@ -139,6 +141,7 @@ class Arguments:
         unit, base = self.caller.unit, self.caller.unit.storage.original(view.cell.array)
         is_special = (
             base.domain
+            or base.field
             or base.layout
             or base.bound is not None
             or view.cell.type.stored != view.cell.type

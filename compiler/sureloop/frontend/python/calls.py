@@ -1,68 +1,198 @@
 """Call expressions: what is called, and the values of its arguments, in Python's order."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from sureloop.capture.snapshot import Snapshot, dotted_name, library_name
+from sureloop.capture.classes import ClassRef
+from sureloop.capture.groups import Overloads, opaque
+from sureloop.capture.snapshot import Forward, Snapshot, Unusable, dotted_name, library_name
 from sureloop.capture.watch import Hidden
 from sureloop.frontend.building.conversions import convert
+from sureloop.frontend.building.syntax import Intrinsic
+from sureloop.frontend.building.tags import Bound, Closure, is_a
 from sureloop.frontend.building.values import NONE, SCALARS, Static, Value, describe
 from sureloop.frontend.flow import discovery, splitting, tuples
 from sureloop.frontend.frame import Frame
-from sureloop.frontend.inference import effects
 from sureloop.frontend.numbers import big_integers, unions
-from sureloop.frontend.python import generators, library_calls, numba_types
-from sureloop.frontend.python.helpers import bad_call, call_function
+from sureloop.frontend.objects import (
+    functions,
+    instances,
+    methods,
+    prelude,
+    protocols,
+    times,
+    words,
+)
+from sureloop.frontend.python import (
+    exceptions,
+    generators,
+    library_calls,
+    numba_types,
+    set_order,
+    tasks,
+)
+from sureloop.frontend.python.comprehensions import read_comprehension
+from sureloop.frontend.python.expressions import attribute_of, is_super
+from sureloop.frontend.python.helpers import bad_call, call_closure, call_function, overload_for
 from sureloop.frontend.python.unsupported import unsupported
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.language.types import F64, type_named
 
 _TAKE_CELLS = ("array", "asarray", "stack", "sum", "mean", "min", "max", "argmin", "argmax")
-_TAKE_UNIONS = {
-    "sureloop.parallel",
-    *(f"builtins.{name}" for name in ("min", "max", "range", "len", "tuple", "list")),
-    *(f"builtins.{name}" for name in ("enumerate", "zip", "reversed")),
-}
+_MAKE_ARRAYS = "numpy.array", "numpy.asarray"
+_TAKE_SEQUENCES = {f"builtins.{name}" for name in ("len", "tuple", "enumerate", "zip", "reversed")}
+_TAKE_SEQUENCES |= {"sureloop.literal_unroll", "sureloop.literally"}
+_TAKE_UNIONS = _TAKE_SEQUENCES | {f"builtins.{name}" for name in ("min", "max", "range")}
+_TAKE_UNIONS |= {"sureloop.parallel", "sureloop.prange"}
 
 
 def read_call(frame: Frame, node: ast.Call) -> Value:
     if nameless := next((keyword for keyword in node.keywords if keyword.arg is None), None):
         raise unsupported(frame, ast.copy_location(ast.Starred(nameless.value), nameless))
-    if isinstance(node.func, ast.Attribute) and _is_method(frame, node.func):
-        return _call_method(frame, node.func, node)
-    function = frame.value(node.func)
+    function = _function(frame, node)
     target = function.value if isinstance(function, Static) else None
     name = library_name(target) or ""
-    if isinstance(target, generators.Step):
-        result = target.take(frame.value(node.args[0]))
-        return NONE if result is None else result
     if name == "math.fsum":
         if len(node.args) != 1 or node.keywords:
             raise bad_call(frame, "it takes one positional argument", node)
+        set_order.permit(frame, node.args[0])
         return generators.exact_fold(frame, node)
+    if name in set_order.CONSUMERS and node.args and all(k.arg != "key" for k in node.keywords):
+        set_order.permit(frame, node.args[0])
     if _is_fold(name, node):
-        start = [*node.args[1:], *(keyword.value for keyword in node.keywords)]
-        return generators.fold(frame, name.partition(".")[2], node, start[0] if start else None)
+        start, sets = [*node.args[1:], *(k.value for k in node.keywords)], len(frame.unit.set_loops)
+        total = generators.fold(frame, name.partition(".")[2], node, start[0] if start else None)
+        if frame.unit.set_loops[sets:] and name not in ("builtins.any", "builtins.all"):
+            set_order.confirm(frame, name, node, total)
+        return total
+    if (
+        name == "builtins.list"
+        and len(node.args) == 1
+        and isinstance(node.args[0], ast.GeneratorExp)
+    ):
+        return read_comprehension(frame, node.args[0])
+    if isinstance(function, Static):
+        _require_callable(frame, function, node)
+    positional, keywords = _arguments(frame, node, name)
+    if (
+        name in ("builtins.sorted", "builtins.list", "builtins.min", "builtins.max")
+        and len(positional) == 1
+    ):
+        positional = [protocols.iterable(frame, positional[0], node.args[0])]
+    result = call_value(frame, function, positional, keywords, node)
+    is_total = name in ("numpy.sum", "numpy.mean") and node.args
+    return _of_a_list(frame, positional[0], result, node) if is_total else result
 
-    if not library_calls.is_known(target) and not isinstance(target, Snapshot):
-        message = f"{ast.unparse(node.func)} is {describe(function)}, which a kernel cannot call"
-        fix = "see the table of functions, or write it as loops"
+
+def _function(frame: Frame, node: ast.Call) -> Value:
+    """A method of an array or a number is bound to it here."""
+    if not isinstance(method := node.func, ast.Attribute) or not _may_be_method(frame, method):
+        return frame.value(method)
+    owner = words.present(frame, frame.value(method.value), method)
+    if owner == tasks.GROUP and method.attr == "spawn":
+        return opaque(Bound("spawn"), [owner])
+    if methods.is_object(owner) or method.attr not in library_calls.METHODS:
+        return frame.resolved(attribute_of(frame, owner, method), method)
+    may_change = frame.may_store([*node.args, *(keyword.value for keyword in node.keywords)])
+    return opaque(Bound(method.attr), [frame.hold(owner) if may_change else owner])
+
+
+def _may_be_method(frame: Frame, node: ast.Attribute) -> bool:
+    """Otherwise it is a function of a module, or of some other global."""
+    if is_super(frame, node.value):
+        return False
+    owner = frame.snapshot.outside.get(dotted_name(node.value) or "", np.zeros(()))
+    return isinstance(owner, np.ndarray | np.generic | complex | Hidden | tuple | str)
+
+
+def _require_callable(frame: Frame, function: Static, node: ast.AST) -> None:
+    target, name = function.value, library_name(function.value)
+    is_own = isinstance(target, Snapshot | Forward | ClassRef | generators.Step | Intrinsic)
+    if not (
+        is_own
+        or library_calls.is_known(target)
+        or name in functions.FUNCTIONS
+        or name in generators.FOLDS
+    ):
+        spelt = getattr(node, "func", node)
+        message = f"{ast.unparse(spelt)} is {describe(function)}, which a kernel cannot call"
+        if name or (isinstance(target, Unusable) and " " not in target.description):
+            message = f"{name or describe(function)} is not supported in a kernel"
         raise frame.refuse(
-            "unsupported",
-            f"{name} is not supported in a kernel" if name else message,
-            node.func,
-            fix,
+            "unsupported", message, spelt, "see the table of functions, or write it as loops"
         )
-    positional, keywords = _arguments(frame, [], node, name)
-    if isinstance(target, Snapshot):
-        if effects.is_overlooked(frame.snapshot, node, target):
-            message = f"{ast.unparse(node.func)} may store, and has the name of an array's method"
-            raise frame.refuse("unsupported", message, node.func, "rename the field")
-        return call_function(frame, target, positional, keywords, node)
+
+
+def call_value(
+    frame: Frame,
+    function: Value,
+    positional: list[Value],
+    keywords: dict[str, Value],
+    node: ast.AST,
+) -> Value:
+    function = words.present(frame, function, node)
+
+    def call(function: Value, positional: list[Value], keywords: Mapping[str, Value]) -> Value:
+        return call_value(frame, function, positional, dict(keywords), node)
+
+    if is_a(function, Overloads):
+        return call(overload_for(frame, function, positional, keywords, node), positional, keywords)
+    if is_a(function, Closure):
+        return call_closure(frame, function, positional, keywords, node)
+    if is_a(function, Bound):
+        if not (name := function.tag.name):
+            return call(function[0], [function[1], *positional], keywords)
+        if name == "spawn" and positional:
+            frame.hold(call(positional[0], positional[1:], keywords))
+            return NONE
+        if methods.is_object(function[0]):
+            return methods.call(frame, name, [function[0], *positional], keywords, node)
+        return _call_method(frame, name, [function[0], *positional], keywords, node)
+    if method := instances.method_of(frame, function, "__call__"):
+        return call(method, [function, *positional], keywords)
+    if not isinstance(function, Static):
+        message = f"{frame.at(node).text} calls {describe(function)}"
+        raise frame.refuse("unsupported", message, node, "call a function")
+    _require_callable(frame, function, node)
+    match target := function.value:
+        case Snapshot() | Forward():
+            return call_function(
+                frame,
+                target.snapshot if isinstance(target, Forward) else target,
+                positional,
+                keywords,
+                node,
+            )
+        case ClassRef(name):
+            return instances.construct(frame, name, positional, keywords, node)
+        case generators.Step(take):
+            return NONE if (result := take(positional[0])) is None else result
+        case Intrinsic.NEW_CELL:
+            return instances.new_cell(frame, node)
+        case Intrinsic.MATCHED_FIELD:
+            return instances.matched_field(frame, node, *positional)
+    if isinstance(own := functions.FUNCTIONS.get(library_name(target) or ""), str):
+        return call(prelude.function(own), positional, keywords)
+    if own and (result := methods.checked(frame, own, positional, keywords, node)) is not None:
+        return result  # type: ignore[no-any-return]
+    return _call_library(frame, target, positional, keywords, node)
+
+
+def _call_library(
+    frame: Frame, target: object, positional: list[Value], keywords: dict[str, Value], node: Any
+) -> Value:
+    name = library_name(target) or ""
+    if not library_calls.is_known(target):
+        raise bad_call(frame, "a kernel does not take these", node)
+    if name not in _TAKE_SEQUENCES:
+        shows_dtype = "dtype" not in keywords and not (name in _MAKE_ARRAYS and positional[1:])
+        positional = [protocols.plain(frame, value, node, shows_dtype) for value in positional]
+        keywords = {key: frame.plain(value, node) for key, value in keywords.items()}
 
     def call(positional: list[Value], keywords: dict[str, Value]) -> Value:
         run = partial(library_calls.call, frame, target, keywords=keywords, node=node)
@@ -70,13 +200,12 @@ def read_call(frame: Frame, node: ast.Call) -> Value:
             return numba_types.call(frame, target, run, positional, node)
         if name not in _TAKE_UNIONS and not type_named(target):
             positional = [big_integers.as_int(frame.arithmetic(node), v) for v in positional]
-        return run(positional)
+        positional = exceptions.before_call(frame, name, positional, node)
+        return exceptions.after_call(frame, name, positional, run(positional), node)
 
     if name in _TAKE_UNIONS:
         return call(positional, keywords)
-    result = _split(frame, call, positional, keywords, node)
-    is_total = name in ("numpy.sum", "numpy.mean") and node.args
-    return _of_a_list(frame, positional[0], result, node) if is_total else result
+    return _split(frame, call, positional, keywords, node)
 
 
 def _split(
@@ -96,19 +225,16 @@ def _split(
     )
 
 
-def _arguments(
-    frame: Frame, first: list[ast.expr], node: ast.Call, name: str = ""
-) -> tuple[list[Value], dict[str, Value]]:
-    given, named = [*first, *node.args], [keyword.value for keyword in node.keywords]
+def _arguments(frame: Frame, node: ast.Call, name: str) -> tuple[list[Value], dict[str, Value]]:
+    given, named = node.args, [keyword.value for keyword in node.keywords]
     as_array = name.startswith("numpy.") and name.removeprefix("numpy.") in _TAKE_CELLS
-    is_listed = as_array or name in ("builtins.tuple", "builtins.list")
-    if is_listed and given and isinstance(given[0], tuples.Comprehension):
-        if as_array and isinstance(given[0], ast.GeneratorExp):
-            raise unsupported(frame, given[0])
-        values = [
-            tuples.listed(frame, given[0], frame.bind, as_array, _shows_dtype(name, node)),
-            *tuples.spread(frame, given[1:] + named),
-        ]
+    if as_array and given and isinstance(given[0], ast.ListComp):
+        first = read_comprehension(frame, given[0], True, _shows_dtype(name, node))
+        values = [first, *tuples.spread(frame, given[1:] + named)]
+    elif name == "builtins.tuple" and given and isinstance(given[0], tuples.Comprehension):
+        items = frame.hold(frame.value(given[0].generators[0].iter))
+        made = tuples.listed(frame, given[0], items, None, partial(read_comprehension, frame))
+        values = [made or (), *tuples.spread(frame, given[1:] + named)]
     else:
         values = tuples.spread(frame, given + named)
     count = len(values) - len(named)
@@ -119,7 +245,7 @@ def _arguments(
 def _shows_dtype(name: str, node: ast.Call) -> bool:
     """Whether the result has the dtype that NumPy finds for a list."""
     is_given = any(keyword.arg == "dtype" for keyword in node.keywords)
-    return name in ("numpy.array", "numpy.asarray") and not is_given and not node.args[1:]
+    return name in _MAKE_ARRAYS and not is_given and not node.args[1:]
 
 
 def _of_a_list(frame: Frame, items: Value, total: Value, node: ast.Call) -> Value:
@@ -134,23 +260,28 @@ def _of_a_list(frame: Frame, items: Value, total: Value, node: ast.Call) -> Valu
     return unions.selected(has_items, total, convert(total, F64, at), at, frame.unify)
 
 
-def _is_method(frame: Frame, node: ast.Attribute) -> bool:
-    """Otherwise it is a function of a module, or of some other global."""
-    owner = frame.snapshot.outside.get(dotted_name(node.value) or "", np.zeros(()))
-    is_value = isinstance(owner, np.ndarray | np.generic | complex | Hidden)
-    return is_value and node.attr in library_calls.METHODS
-
-
-def _call_method(frame: Frame, method: ast.Attribute, node: ast.Call) -> Value:
-    positional, keywords = _arguments(frame, [method.value], node)
+def _call_method(
+    frame: Frame, name: str, positional: list[Value], keywords: dict[str, Value], node: Any
+) -> Value:
+    if (
+        name in ("astype", "view")
+        and positional[1:]
+        and (dtype := times.timed_dtype(positional[1]))
+    ):
+        return times.timed(
+            dtype, _call_method(frame, name, [positional[0], Static(np.int64)], keywords, node)
+        )
+    positional = [frame.plain(value, node) for value in positional]
 
     def call(positional: list[Value], keywords: dict[str, Value]) -> Value:
-        run = partial(library_calls.call_method, frame, method, keywords=keywords, node=node)
+        run = partial(library_calls.call_method, frame, name, keywords=keywords, node=node)
         if frame.numba:
-            return numba_types.method(frame, method.attr, run, positional, node)
+            return numba_types.method(frame, name, run, positional, node)
         return run(positional)
 
-    return _split(frame, call, positional, keywords, node)
+    return _split(
+        frame, call, positional, {k: frame.plain(v, node) for k, v in keywords.items()}, node
+    )
 
 
 def _is_fold(name: str, node: ast.Call) -> bool:

@@ -11,10 +11,10 @@ from sureloop.errors import Position, Refusal
 from sureloop.frontend.building.conversions import within
 from sureloop.frontend.building.values import NONE, SCALARS, Value, describe
 from sureloop.frontend.finishing import storage
-from sureloop.frontend.frame import Frame
+from sureloop.frontend.frame import Frame, Names
 from sureloop.frontend.indexing import arrays, elementwise
 from sureloop.frontend.numbers.arithmetic import Arithmetic
-from sureloop.frontend.python import flat_arguments
+from sureloop.frontend.python import flat_arguments, structs
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.extents import formula
@@ -24,7 +24,7 @@ from sureloop.ir.printer import show
 from sureloop.ir.views import has_strides
 from sureloop.language.annotations import Intent
 from sureloop.language.sizes import SIZE_LIMIT, Extent, degree, size_names
-from sureloop.language.types import I32, I64
+from sureloop.language.types import BOOL, I32, I64
 
 
 def call_kernel(
@@ -32,7 +32,7 @@ def call_kernel(
     callee: Snapshot,
     arguments: dict[str, Value],
     given_sizes: dict[str, Value],
-    node: ast.Call,
+    node: ast.AST,
 ) -> Value:
     signature, options = callee.signature, callee.options
     assert signature
@@ -58,13 +58,13 @@ def call_kernel(
         contract.sizes[name] = builder.pin(arrays.as_int(frame, value, node), name)
     contract.bind_sizes(signature, views)
 
-    results: list[Value] = []
+    results: Names = {}
     for parameter in signature.arrays:
         if parameter.name in views:
             contract.check_array(parameter, views[parameter.name])
         else:
             views[parameter.name] = contract.allocate(parameter)
-            results.append(views[parameter.name])
+            results[parameter.name] = views[parameter.name]
     for parameter, own in handed_on.items():
         views[parameter.name] = contract.with_same_domain(parameter, own, views)
     for first, second in combinations(signature.arrays, 2):
@@ -87,7 +87,7 @@ def call_kernel(
             result = replace(result, array=replace(result.array, position=frame.at(node)))
             builder.declare(result.array)
         passed.append(ir.View(result, (), ()))
-        results.insert(0, result)
+        results = {"": result} | results
 
     # Fast numerics are a permission, which an exact caller does not give.
     options = replace(options, fast=options.fast and frame.unit.options.fast)
@@ -98,7 +98,34 @@ def call_kernel(
         tuple(map(frame.unit.storage.view, passed)),
     )
     builder.emit([*preconditions(call, frame.at(node)), call])
-    return tuple(results) if len(results) > 1 else results[0] if results else NONE
+    given = structs.results_of(frame, signature, results, node)
+    return tuple(given) if len(given) > 1 else given[0] if given else NONE
+
+
+def require_indices(
+    frame: Frame, view: ir.View, bound: Expr, are_offsets: bool, claim: str, node: ast.AST
+) -> None:
+    """That plain integers are what `Index` or `Offsets` says of an array."""
+    at, holds = frame.at(node), ir.Load(ir.Array("valid", BOOL, is_artificial=True))
+    frame.builder.emit(ir.Store(holds, build.TRUE))
+    with elementwise.loops(frame, view.shape, node, operation=ir.Operation.REDUCE) as cell:
+        own = build.as_int(arrays.cell_at(view, cell, at))
+        tests = [
+            build.compare("ge", own, 0),
+            build.compare("le" if are_offsets else "lt", own, bound),
+        ]
+        if are_offsets:
+            before = build.as_int(
+                arrays.cell_at(view, (build.op("max", build.subtract(cell[0], 1), 0),), at)
+            )
+            tests += (
+                build.compare("le", before, own),
+                build.any_of([build.compare("gt", cell[0], 0), build.compare("eq", own, 0)]),
+            )
+        frame.builder.emit(ir.Store(holds, ir.Op("and", (holds, build.all_of(tests)), BOOL)))
+    frame.builder.emit(
+        ir.Check(holds, ir.Guard("range", claim, at, fault=f"it can be false that {claim}"))
+    )
 
 
 def as_size(frame: Frame, size: Expr, callee: str, name: str, node: ast.AST) -> Expr:
@@ -218,13 +245,9 @@ class _Contract:
             raise self.wrong_kind(parameter, f"{array.type} in {len(value.shape)} axes")
         if parameter.intent is not Intent.IN:
             arrays.require_writable(self.frame, array, self.node)
-        if parameter.bound is None:
-            keeps_invariant = array.bound is None or parameter.intent is Intent.IN
-        elif parameter.offsets:
-            keeps_invariant = array.offsets and value.cell.indices == value.axes
-        else:
-            plain_output = array.bound is None and parameter.intent is Intent.OUT
-            keeps_invariant = plain_output or (array.bound is not None and not array.offsets)
+        # What an array's type does not promise is checked before the call.
+        keeps_invariant = parameter.intent is Intent.IN or array.bound is None
+        keeps_invariant |= parameter.bound is not None and not array.offsets
         if not keeps_invariant:
             raise self.wrong_kind(parameter, f"{array.name}, which has other elements")
         return replace(value, cell=replace(value.cell, position=self.frame.at(self.node)))
@@ -264,7 +287,17 @@ class _Contract:
         if parameter.bound is None:
             return
         bound = self.evaluate(parameter.bound)
-        if array.bound is not None:
+        is_promised = (
+            array.offsets and view.cell.indices == view.axes
+            if parameter.offsets
+            else not array.offsets
+        )
+        if parameter.intent is not Intent.OUT and not (array.bound is not None and is_promised):
+            require_indices(
+                self.frame, view, bound, parameter.offsets, f"{array.name} fits {wanted}", self.node
+            )
+        if array.bound is not None and (is_promised or parameter.is_written):
+            bound = build.add(bound, int(parameter.offsets and parameter.is_written))
             relation = {Intent.IN: "le", Intent.OUT: "ge"}.get(parameter.intent or Intent.IN, "eq")
             self.require(relation, array.bound, bound, *texts)
 
@@ -295,6 +328,7 @@ class _Contract:
     def allocate(self, parameter: Parameter) -> ir.View:
         shape = [self.evaluate(axis) for axis in parameter.axes]
         bound = None if parameter.bound is None else self.evaluate(parameter.bound)
+        bound = bound and build.add(bound, int(parameter.offsets))
         view = arrays.temporary(self.frame, shape, parameter.type, self.node, parameter.name, bound)
         if parameter.domain:
             elementwise.assign(self.frame, view, build.ZERO, self.node)

@@ -1,19 +1,20 @@
 """Python's expressions."""
 
 import ast
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from sureloop.capture.groups import Listed, Record, like
-from sureloop.capture.snapshot import Unusable, dotted_name, library_name
+from sureloop.capture.classes import ClassRef, Member
+from sureloop.capture.groups import Listed, Opaque
+from sureloop.capture.snapshot import Snapshot, Unusable, dotted_name, library_name
 from sureloop.frontend.building.conversions import convert, literal, make, truth
 from sureloop.frontend.building.values import (
     ARRAYS,
     NO_NUMBER,
-    NONE,
     SCALARS,
     UNBOUND,
     AlreadyReported,
@@ -27,15 +28,32 @@ from sureloop.frontend.building.values import (
     Value,
     describe,
 )
-from sureloop.frontend.flow import splitting, tuples
+from sureloop.frontend.flow import loops, splitting, tuples
 from sureloop.frontend.flow.array_choices import guessed
 from sureloop.frontend.flow.joins import either
 from sureloop.frontend.frame import Frame, shown_name
 from sureloop.frontend.indexing import arrays, elementwise, ragged, slices
-from sureloop.frontend.library import patterns, products, reductions
+from sureloop.frontend.library import layouts, patterns, products, reductions
 from sureloop.frontend.library.entries import Site, operator_for
 from sureloop.frontend.numbers import big_integers, unions, variables
-from sureloop.frontend.python import accumulators, numba_types, outside
+from sureloop.frontend.objects import (
+    comparisons,
+    instances,
+    lists,
+    methods,
+    protocols,
+    texts,
+    words,
+)
+from sureloop.frontend.python import (
+    accumulators,
+    closures,
+    comprehensions,
+    exceptions,
+    iteration,
+    numba_types,
+    outside,
+)
 from sureloop.frontend.python.unsupported import unsupported
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
@@ -67,10 +85,23 @@ def read_expression(frame: Frame, node: ast.expr) -> Value:
             return _attribute(frame, node)
         case ast.Tuple(items):
             return tuple(tuples.spread(frame, items))
-        case ast.List(items):
-            return Listed(tuples.spread(frame, items))
-        case ast.ListComp():
-            return tuples.listed(frame, node, frame.bind, as_array=False)
+        case ast.List():
+            return comprehensions.read_list(frame, node)
+        case ast.Set():
+            return comprehensions.read_set(frame, node)
+        case ast.Dict():
+            return comprehensions.read_dict(frame, node)
+        case ast.ListComp() | ast.SetComp() | ast.DictComp():
+            return comprehensions.read_comprehension(frame, node)
+        case ast.GeneratorExp():
+            return iteration.of_expression(frame, node)
+        case ast.Lambda():
+            return closures.define(frame, node)
+        case ast.JoinedStr():
+            return texts.read_formatted(frame, node)
+        case ast.NamedExpr(target, value):
+            frame.bind(target, frame.options(value))
+            return frame.hold(_name(frame, target))
         case ast.Slice():
             return slices.read_slice(frame, node)
         case ast.Subscript():
@@ -80,7 +111,11 @@ def read_expression(frame: Frame, node: ast.expr) -> Value:
         case ast.UnaryOp(ast.Not(), operand):
             return make("not", (frame.condition(operand),), BOOL)
         case ast.UnaryOp(operator, operand):
-            return _apply(frame, _UNARY[type(operator)], [frame.value(operand)], node)
+            name, own = _UNARY[type(operator)], frame.value(operand)
+            result = protocols.unary(frame, name, own, node)
+            return (
+                _apply(frame, name, [frame.present(own, node)], node) if result is None else result
+            )
         case ast.Compare():
             return _comparison(frame, frame.values([node.left, node.comparators[0]]), node, 0)
         case ast.BoolOp():
@@ -112,10 +147,16 @@ def read_condition(frame: Frame, node: ast.expr) -> Expr:
 
     if isinstance(node, ast.BoolOp):
         return frame.number(_short_circuit(frame, node, node.values, as_bool), node)
-    match value := frame.value(node):
+    return truth_of(frame, frame.value(node), node)
+
+
+def truth_of(frame: Frame, value: Value, node: ast.AST) -> Expr:
+    match value := frame.resolved(value, node):
+        case Opaque():
+            return protocols.truth(frame, value, node)
         case tuple():
             return ir.Const(bool(frame.hold(value)), BOOL)
-        case Static(None | str() as known):
+        case Static(None | str() | Snapshot() as known):
             return ir.Const(bool(known), BOOL)
     return _truth(frame, frame.any_number(value, node), node)
 
@@ -151,6 +192,16 @@ def _require_numbers(frame: Frame, operands: list[Value], node: ast.AST) -> list
 
 
 def binary(frame: Frame, name: str, operands: list[Value], node: ast.AST) -> Value:
+    """Also a comparison."""
+    if name in _COMPARE.values():
+        found = comparisons.compared(frame, name, operands[0], operands[1], node)
+        return (
+            _apply(frame, name, [frame.plain(o, node) for o in operands], node)
+            if found is None
+            else found
+        )
+    if (found := protocols.binary(frame, name, operands[0], operands[1], node)) is not None:
+        return frame.resolved(found, node)
     if (group := tuples.combined(frame, name, operands[0], operands[1], node)) is not None:
         return group
     operands = accumulators.as_merged(frame, name, operands, node)
@@ -159,11 +210,19 @@ def binary(frame: Frame, name: str, operands: list[Value], node: ast.AST) -> Val
     return splitting.split(frame, partial(_binary, frame, name, node), operands, node)
 
 
-def _binary(frame: Frame, name: str, node: ast.AST, operands: list[Value]) -> Value:
-    left, right = operands
+def _binary(
+    frame: Frame, name: str, node: ast.AST, operands: list[Value], is_checked: bool = False
+) -> Value:
+    left, right = operands = list(operands)
     if name == "matmul":
         return products.matmul(frame, left, right, node)
     _require_numbers(frame, operands, node)
+    if name == "pow" and frame.unit.handlers and not is_checked:
+        given = list(map(frame.hold, operands))
+        return exceptions.after_call(
+            frame, name, given, _binary(frame, name, node, given, True), node
+        )
+    right = operands[1] = exceptions.before_division(frame, name, left, right, node)
     if frame.numba:
         left, right = operands = numba_types.for_operator(frame, name, operands, node)
     elif big := big_integers.binary(frame.arithmetic(node), name, left, right):
@@ -208,23 +267,44 @@ def _name(frame: Frame, node: ast.Name) -> Value:
 def _outside(frame: Frame, name: str, node: ast.expr) -> Value:
     if name not in frame.snapshot.outside:
         fix = "define or import it, or correct its spelling"
-        raise frame.refuse("undefined-name", f"{name} is not defined", node, fix)
-    return outside.thaw(frame, frame.snapshot.outside[name], name, frame.arithmetic(node).binary)
+        raise frame.refuse("undefined-name", f"{shown_name(name)} is not defined", node, fix)
+    return outside.thaw(
+        frame,
+        frame.snapshot.outside[name],
+        re.sub(r"@\d+", "", name),
+        frame.arithmetic(node).binary,
+    )
+
+
+def is_super(frame: Frame, node: ast.expr) -> bool:
+    is_bare = (
+        isinstance(node, ast.Call)
+        and not node.args
+        and "__class__" in frame.snapshot.function.__code__.co_freevars
+    )
+    return is_bare and frame.snapshot.outside.get(ast.unparse(node.func)) == ClassRef("super")  # type: ignore[attr-defined]
 
 
 def _attribute(frame: Frame, node: ast.Attribute) -> Value:
-    name = dotted_name(node)
+    name, known = dotted_name(node), frame.snapshot.outside
     root = (name or "").partition(".")[0]
     if name and root not in frame.names and root not in frame.local_names:
-        return _outside(frame, name, node)
-    if isinstance(base := frame.value(node.value), Union):
-        return splitting.split(frame, lambda v: _attribute_of(frame, v[0], node), [base], node)
-    return _attribute_of(frame, base, node)
+        is_method = isinstance(known.get(dotted_name(node.value) or ""), tuple | ClassRef | Member)
+        if not is_method or (name in known and not isinstance(known[name], Unusable)):
+            return _outside(frame, name, node)
+    if is_super(frame, node.value):
+        return instances.of_super(frame, node)
+    return attribute_of(frame, frame.value(node.value), node)
 
 
-def _attribute_of(frame: Frame, base: Value, node: ast.Attribute) -> Value:
-    if isinstance(base, Record) and node.attr in base.fields:
-        return base[base.fields.index(node.attr)]  # type: ignore[no-any-return]
+def attribute_of(frame: Frame, base: Value, node: ast.Attribute) -> Value:
+    if isinstance(base := words.present(frame, base, node), Union):
+        return splitting.split(frame, lambda v: attribute_of(frame, v[0], node), [base], node)
+    if methods.is_object(base):
+        return methods.attribute(frame, base, node.attr, node)
+    if isinstance(base, ARRAYS) and node.attr in ("flat", "strides", "nbytes", "flags"):
+        return layouts.attribute(Site(frame, node, "temporary"), base, node.attr)
+    frame.present(base, node)
     if isinstance(base, Elementwise) and node.attr in ("dtype", "ndim"):
         return Static(base.type.dtype) if node.attr == "dtype" else build.integer(len(base.shape))
     if isinstance(base, Elementwise) and node.attr == "T":
@@ -256,7 +336,7 @@ def _attribute_of(frame: Frame, base: Value, node: ast.Attribute) -> Value:
 
 
 def _subscript(frame: Frame, node: ast.Subscript) -> Value:
-    base = frame.value(node.value)
+    base = words.present(frame, frame.value(node.value), node)
     if isinstance(base, Static) and (name := library_name(base.value)) in (
         "numpy.mgrid",
         "numpy.ogrid",
@@ -275,55 +355,48 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Value:
     if isinstance(base, Ragged):
         return ragged.subscript(frame, base, slices.read_index(frame, node), node)
     if isinstance(base, tuple):
-        base = like(base, map(frame.hold, base))
-        if not isinstance(index := frame.value(node.slice), Slice):
-            return arrays.pick(frame, base, arrays.as_int(frame, index, node), node, guessed)
-        parts = index.start, index.stop, index.step
-        start, stop, step = (
-            reductions.constant(frame, p, "a bound", node) if p else None for p in parts
-        )
-        if step != 0:
-            return (Listed if isinstance(base, Listed) else tuple)(base[start:stop:step])
+        return item_of(frame, frame.hold(base), frame.value(node.slice), node)
+    if base == NO_NUMBER:
+        return base
+    frame.present(base, node)
     message = f"{frame.at(node).text} indexes {describe(base)}"
-    raise frame.refuse("wrong-rank", message, node, "index only arrays and tuples")
+    raise frame.refuse("wrong-rank", message, node, "index only arrays, tuples and containers")
+
+
+def item_of(frame: Frame, base: Value, index: Value, node: ast.AST) -> Value:
+    if isinstance(base, Opaque):
+        return protocols.get_item(frame, base, index, node)
+    assert isinstance(base, tuple)
+    if not isinstance(index, Slice):
+        return arrays.pick(frame, base, arrays.as_int(frame, index, node), node, guessed)
+    parts = index.start, index.stop, index.step
+    counts = (loops.short_count(frame, part, INT.highest, node) for part in parts if part)
+    if isinstance(base, Listed) and None in counts:
+        return lists.get_item(frame, base, index, node)
+    start, stop, step = (
+        reductions.constant(frame, p, "a bound", node) if p else None for p in parts
+    )
+    if step == 0:
+        raise frame.refuse("wrong-rank", "a slice's step is zero", node, "correct it")
+    items = base[start:stop:step]
+    return lists.made_of(frame, items, node) if isinstance(base, Listed) else items
 
 
 def _comparison(frame: Frame, operands: list[Value], node: ast.Compare, link: int) -> Value:
     """The rest of a chain such as `0 <= i < n`, from one link on."""
     operator, is_last = node.ops[link], link + 1 == len(node.ops)
     left, right = operands if is_last else map(frame.hold, operands)
-    holds: Number
-    if (known := _known_comparison(operator, left, right)) is not None:
-        holds = ir.Const(known != isinstance(operator, ast.IsNot | ast.NotEq | ast.NotIn), BOOL)
-    elif (
-        isinstance(operator, ast.Eq | ast.NotEq)
-        and isinstance(left, tuple)
-        and isinstance(right, tuple)
-    ):
-        holds = _same_items(frame, left, right, node)
-        holds = holds if isinstance(operator, ast.Eq) else make("not", (holds,), BOOL)
-    elif type(operator) in _COMPARE:
-        compared = _apply(frame, _COMPARE[type(operator)], [left, right], node)
-        if is_last:
-            return compared
-        holds = frame.any_number(compared, node)
-    elif isinstance(operator, ast.In | ast.NotIn) and isinstance(right, tuple):
-        wanted, *items = (frame.any_number(frame.hold(v), node) for v in (left, *right))
-        owns = (own for number in (wanted, *items) for _, own in unions.alternatives(number))
-        if not all(own.type.kind in "biu" for own in owns):
-            raise unsupported(frame, node)
-        found = (frame.any_number(_apply(frame, "eq", [wanted, v], node), node) for v in items)
-        tests = [_truth(frame, test, node) for test in found]
-        holds = (
-            build.TRUE
-            if build.TRUE in tests
-            else convert(build.any_of(tests), BOOL, frame.at(node))
-        )
-        holds = holds if isinstance(operator, ast.In) else make("not", (holds,), BOOL)
+    if type(operator) in _COMPARE:
+        compared = binary(frame, _COMPARE[type(operator)], [left, right], node)
+    elif isinstance(operator, ast.Is | ast.IsNot):
+        compared = comparisons.same(frame, left, right, node)
     else:
-        raise unsupported(frame, node)
+        compared = comparisons.contains(frame, right, left, node)
+    if isinstance(operator, ast.IsNot | ast.NotIn):
+        compared = make("not", (frame.number(compared, node),), BOOL)
     if is_last:
-        return holds
+        return compared
+    holds = frame.any_number(compared, node)
 
     def rest() -> Value:
         return _comparison(frame, [right, frame.value(node.comparators[link + 1])], node, link + 1)
@@ -338,48 +411,19 @@ def _as_known(value: Number, holds: bool) -> Number:
     return ir.Const(holds, value.type)
 
 
-def _known_comparison(operator: ast.cmpop, left: Value, right: Value) -> bool | None:
-    """Of strings, dtypes, flags and None: the result of `==`, `is` or `in`."""
-    if isinstance(operator, ast.Is | ast.IsNot):
-        flags = [side for side in (left, right) if side in (build.TRUE, build.FALSE)]
-        is_known = not any(
-            isinstance(side, ir.Var | ir.Load | ir.Op | Union) for side in (left, right)
-        )
-        return left == right if NONE in (left, right) or (flags and is_known) else None
-    is_among = isinstance(operator, ast.In | ast.NotIn)
-    others = right if is_among and isinstance(right, tuple) else (right,)
-    things = [side.value for side in (left, *others) if isinstance(side, Static)]
-    if len(things) <= len(others) or any(isinstance(thing, Unusable) for thing in things):
-        return None
-    if is_among and others is not right:
-        return (
-            things[0] in things[1]
-            if isinstance(things[0], str) and isinstance(things[1], str)
-            else None
-        )
-    return things[0] in things[1:] if is_among or isinstance(operator, ast.Eq | ast.NotEq) else None
-
-
-def _same_items(
-    frame: Frame, left: tuple[Value, ...], right: tuple[Value, ...], node: ast.AST
-) -> Expr:
-    """Only of integers, as in shapes: whether tuples of NaN are equal depends on identity."""
-    first, second = ([frame.hold(item) for item in side] for side in (left, right))
-    if len(first) != len(second) or isinstance(left, Listed) != isinstance(right, Listed):
-        return build.FALSE
-    pairs = [
-        [arrays.as_int(frame, v, node) for v in pair] for pair in zip(first, second, strict=True)
-    ]
-    tests = [build.TRUE if a == b else make("eq", (a, b), BOOL) for a, b in pairs]
-    return build.FALSE if build.FALSE in tests else build.all_of(tests)
-
-
 def _short_circuit(
     frame: Frame, node: ast.BoolOp, parts: list[ast.expr], read: Callable[[ast.expr], Value]
 ) -> Value:
     if len(parts) == 1:
         return read(parts[0])
-    first, is_and = frame.any_number(read(parts[0]), parts[0]), isinstance(node.op, ast.And)
+    given, is_and = read(parts[0]), isinstance(node.op, ast.And)
+    if isinstance(given, tuple | Static):
+        given, rest = frame.hold(given), partial(_short_circuit, frame, node, parts[1:], read)
+        sides = (
+            (rest, lambda: given) if is_and else (partial(words.present, frame, given, node), rest)
+        )
+        return either(frame, truth_of(frame, given, node), *sides, node)
+    first = frame.any_number(given, parts[0])
     is_bool = all(own.type.is_bool for _, own in unions.alternatives(first))
     first = first if is_bool else frame.any_number(frame.hold(first), node)
     settled = _as_known(first, not is_and) if is_bool and first != NO_NUMBER else first

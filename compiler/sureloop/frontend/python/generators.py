@@ -1,5 +1,7 @@
 """`sum`, `min`, `max`, `any` and `all` over a generator, read as the loops that they mean."""
 
+from __future__ import annotations
+
 import ast
 import copy
 import sys
@@ -7,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from sureloop.frontend.building import conditions
+from sureloop.frontend.building import conditions, syntax
 from sureloop.frontend.building.conversions import truth
 from sureloop.frontend.building.values import (
     ARRAYS,
@@ -27,6 +29,7 @@ from sureloop.frontend.frame import Frame
 from sureloop.frontend.inference.liveness import mentioned
 from sureloop.frontend.library.exact_sum import Adder, exact_sum
 from sureloop.frontend.numbers import unions, variables
+from sureloop.frontend.objects import protocols
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.language.types import FLOAT, Type
@@ -60,7 +63,7 @@ _STARTS = {"sum": build.ZERO, "prod": build.ONE, "any": build.FALSE, "all": buil
 class Step:
     """A function of one value that the frontend supplies."""
 
-    take: Callable[[Value], "Value | None"]
+    take: Callable[[Value], Value | None]
 
 
 def _has_type(wanted: Callable[[Type], bool], value: Value) -> Value:
@@ -86,6 +89,7 @@ def exact_fold(frame: Frame, node: ast.Call) -> Value:
     fresh = _fresh_names(node)
     (loop,) = _desugar(_STEPS["fsum"], node.args[0], node, fresh)
     assert isinstance(loop, ast.For)
+    first = loop.iter
     source, loop.iter = (
         frame.value(loop.iter),
         ast.copy_location(ast.Name(fresh["BLOCK"], ast.Load()), node),
@@ -98,7 +102,7 @@ def exact_fold(frame: Frame, node: ast.Call) -> Value:
         cell = source.item
         items = Sequence(build.ZERO, source.shape[0], lambda k: cell((k,)))
     else:
-        items = loops.as_sequence(frame, source, node)
+        items = loops.as_sequence(frame, protocols.iterable(frame, source, first), node)
     before = frame.names
 
     def run(block: Sequence, add: Adder) -> None:
@@ -146,9 +150,8 @@ def fold(frame: Frame, name: str, node: ast.Call, start: ast.expr | None) -> Val
     else:
         frame.run(frame.desugared[node])
     if name not in _STARTS:
-        at = frame.at(node)
-        guard = ir.Guard("assert", f"{at.text} has an item", at, fault=f"{at.text} can be empty")
-        frame.builder.emit(ir.Check(truth(frame.number(frame.names[seen], node)), guard))
+        guard = frame.raising("ValueError", f"{frame.at(node).text} has an item", node)
+        frame.require(truth(frame.number(frame.names[seen], node)), guard)
     result = frame.names.get(total, Broken())
     frame.names = {n: v for n, v in frame.names.items() if not n.endswith(f"@{id(node)}")}
     if isinstance(result, Broken):
@@ -194,7 +197,7 @@ def _parsed(text: str, call: ast.Call, fresh: dict[str, str]) -> list[ast.stmt]:
         ast.copy_location(part, call)
         if isinstance(part, ast.Name):
             part.id = fresh[part.id]
-    return body
+    return [syntax.with_home(statement, call) for statement in body]
 
 
 def _desugar(step: str, items: ast.expr, call: ast.Call, fresh: dict[str, str]) -> list[ast.stmt]:
@@ -210,10 +213,8 @@ def _desugar(step: str, items: ast.expr, call: ast.Call, fresh: dict[str, str]) 
 
     # The generator's own names must not disturb the function's. Its first iterable is outside it.
     own = {n.id for c in clauses for n in ast.walk(c.target) if isinstance(n, ast.Name)}
-    outer = set(ast.walk(clauses[0].iter))
-    for part in ast.walk(source):
-        if isinstance(part, ast.Name) and part.id in own and part not in outer:
-            part.id += f"@{id(call)}"
+    source = syntax.renamed(source, own, f"@{id(call)}")
+    source.generators[0].iter, clauses = clauses[0].iter, source.generators
 
     body = _parsed(step, call, fresh)
     item_name = ast.copy_location(ast.Name(fresh["ITEM"], ast.Store()), call)
@@ -226,4 +227,4 @@ def _desugar(step: str, items: ast.expr, call: ast.Call, fresh: dict[str, str]) 
         for test in reversed(clause.ifs):
             body = [ast.copy_location(ast.If(test, body, []), call)]
         body = [ast.copy_location(ast.For(clause.target, clause.iter, body, []), call)]
-    return body
+    return [syntax.with_home(statement, call) for statement in body]

@@ -26,7 +26,7 @@ from sureloop.frontend.library import (
 )
 from sureloop.frontend.library.array_arguments import dtype_of
 from sureloop.frontend.library.array_surrogates import as_norm, read_prelude
-from sureloop.frontend.python.helpers import bad_call, matched, read_in_place
+from sureloop.frontend.python.helpers import bad_call, dialect_of, matched, read_in_place
 from sureloop.ir import nodes as ir
 from sureloop.language.types import FLOAT, promote, type_named
 
@@ -82,19 +82,19 @@ def call(
 
 def call_method(
     frame: Frame,
-    method: ast.Attribute,
+    name: str,
     positional: list[Value],
     keywords: dict[str, Value],
     node: ast.Call,
 ) -> Value:
     """The first positional argument is the method's owner."""
     owner = positional[0]
-    if isinstance(owner, SCALARS) and ast.unparse(node).endswith(".conjugate()"):
+    if isinstance(owner, SCALARS) and name == "conjugate" and not positional[1:]:
         return entries.conjugate(frame.arithmetic(node), owner)
     if not isinstance(owner, ARRAYS) and not (isinstance(owner, SCALARS) and not owner.type.weak):
-        message = f".{method.attr} of {describe(owner)} is not supported"
-        raise frame.refuse("unsupported", message, method, "call it on an array")
-    name, given, named = method.attr, positional, dict(keywords)
+        message = f".{name} of {describe(owner)} is not supported"
+        raise frame.refuse("unsupported", message, node.func, "call it on an array")
+    given, named = positional, dict(keywords)
     out = keywords.pop("out", NONE)
     positional = _widened_for(frame, out, name, positional, keywords, node)
     if function := array_library.METHODS.get(name):
@@ -193,7 +193,9 @@ def call_prelude(
     options = prelude.options_of(name, frame.unit.options)
     callee = prelude.snapshot_of(name)
     arguments = matched(frame, callee, positional, keywords, node)
-    read = partial(read_in_place, frame, node=node, options=options, site=frame.at(node))
+    read = partial(
+        read_in_place, frame, node=node, options=options, dialect=dialect_of(frame, callee, node)
+    )
     return read_prelude(frame, callee, arguments, node, read)
 
 

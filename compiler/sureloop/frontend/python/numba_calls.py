@@ -10,7 +10,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from sureloop.capture.groups import like
+from sureloop.capture.groups import Opaque, like
 from sureloop.capture.numba import ArrayOf, Declared, NumbaHelper, NumbaSignature
 from sureloop.errors import Refusal
 from sureloop.frontend.building.conversions import convert, make
@@ -54,7 +54,7 @@ def _unboxed(frame: Frame, value: Value, helper: NumbaHelper, node: ast.AST) -> 
 
 
 def boxed(frame: Frame, value: Value, node: ast.AST) -> Value:
-    if isinstance(value, tuple):
+    if isinstance(value, tuple) and not isinstance(value, Opaque):
         return like(value, (boxed(frame, item, node) for item in value))
     if not isinstance(value, SCALARS) or value.type.weak:
         return value

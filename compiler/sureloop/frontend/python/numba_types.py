@@ -15,7 +15,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from sureloop.capture.groups import like
+from sureloop.capture.groups import Opaque, like
 from sureloop.capture.numba import ArrayOf, Declared
 from sureloop.capture.snapshot import library_name
 from sureloop.frontend.building.conversions import convert, make, within
@@ -86,8 +86,10 @@ def as_local(frame: Frame, name: str, value: Value, node: ast.AST) -> Value:
 
 def distance(value: Value, declared: Declared) -> tuple[int, int, int] | None:
     """How many conversions are unsafe, safe and mere widenings. Numba takes the nearest."""
+    if declared is ...:
+        return 0, 0, 0
     if isinstance(declared, tuple):
-        if not isinstance(value, tuple) or len(value) != len(declared):
+        if not isinstance(value, tuple) or isinstance(value, Opaque) or len(value) != len(declared):
             return None
         parts = [part for part in map(distance, value, declared) if part]
         unsafe, safe, wider = (sum(part[k] for part in parts) for k in range(3))

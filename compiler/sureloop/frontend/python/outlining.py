@@ -152,7 +152,11 @@ def _read(
     result = mapped(value, outputs.give)
     problems: list[Diagnostic | Skipped] = []
     body = walk.replace_arrays(finish(builder.draft, problems), unit.storage.aliases)
-    if problems or _is_small(body) or _has_claim(body):
+    is_dynamic = any(
+        isinstance(s, ir.HeapOp) or isinstance(s, ir.Call) and s.callee.recursion
+        for s in walk.statements(body)
+    )
+    if problems or is_dynamic or _is_small(body) or _has_claim(body):
         raise Unfit
     written = set(map(unit.storage.original, walk.written_arrays(body)))
     inputs = {a: a if a in written else replace(a, intent=Intent.IN) for a in arguments.arrays}
@@ -206,10 +210,12 @@ def _frame_for(caller: Frame, helper: Snapshot, arguments: Arguments, aliasing: 
         Specialiser(builder, inquiry, set(sample)),
         binding,
         aliasing,
+        old.typing,
+        old.classes,
     )
     unit = replace(unit, outlined=old.outlined, callees=old.callees, constants=old.constants)
     frame = type(caller)(unit, helper)
-    frame.numba = caller.numba
+    frame.numba, frame.error_model = caller.numba, caller.error_model
     return frame
 
 

@@ -2,19 +2,40 @@
 
 import ast
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from sureloop.capture import binding as recipes
-from sureloop.capture.binding import NUMBERS, SCALAR, Recipe, Returns, Retyped
-from sureloop.capture.groups import Listed, Record, like
+from sureloop.capture import schemas
+from sureloop.capture.binding import NUMBERS, OBJECTS, SCALAR, Recipe, Returns, Retyped
+from sureloop.capture.groups import (
+    Constants,
+    Structured,
+    Text,
+    Timed,
+    like,
+    origin_of,
+)
+from sureloop.capture.object_calls import HeapPlan
 from sureloop.capture.signature import Parameter
 from sureloop.frontend.building import conditions
 from sureloop.frontend.building.conversions import convert
 from sureloop.frontend.building.draft import Draft, parts_of
+from sureloop.frontend.building.tags import (
+    Bound,
+    Closure,
+    DictView,
+    Generator,
+    Maybe,
+    Words,
+    is_a,
+    opaques_in,
+    tag_of,
+)
 from sureloop.frontend.building.values import (
     ARRAYS,
+    NONE,
     SCALARS,
     Elementwise,
     Static,
@@ -28,7 +49,10 @@ from sureloop.frontend.flow.by_value import stand_ins
 from sureloop.frontend.flow.contexts import first_of
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.indexing import arrays, elementwise
+from sureloop.frontend.inference.heap_typing import Finding, Origins
 from sureloop.frontend.numbers import unions
+from sureloop.frontend.objects import escapes, texts, words
+from sureloop.frontend.python import structs
 from sureloop.ir import build, views, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.extents import extent_of, formula
@@ -69,9 +93,23 @@ class Results:
         self.rooms: dict[ir.Var, int] = {}
         self.stand_ins: dict[ir.Array, ir.Array] = {}
         self.other_types: list[_OtherType] = []
+        self.blanks: dict[ir.Array, Draft] = {}  # the zeros that only a copy to an output needs
+        on_heap = frame.snapshot.binding.on_heap if frame.snapshot.binding else []
+        count = 1 + sum(len(schemas.columns(form.schema)) for form in on_heap)
+        self.objects = ir.Array(OBJECTS, I64, (build.integer(count),), Intent.IN)
+        self.records: dict[str, Value] = {}  # the arguments that are arrays of records, by path
 
     def give(self, value: Value, node: ast.AST) -> None:
-        if self.is_inferred and self.inexact_unions(value, node):
+        if self.is_inferred and (
+            optional := next((v for v in opaques_in(value) if is_a(v, Maybe)), None)
+        ):
+            branches = []
+            for test, own in ((optional[0], optional[1]), (build.TRUE, NONE)):
+                with self.frame.builder.inner() as draft:
+                    self.give(_with_view(value, optional, own), node)
+                branches.append((test, draft))
+            self.frame.builder.emit(first_of(branches))
+        elif self.is_inferred and self.inexact_unions(value, node):
             self.give_unions(value, node)
         elif self.is_inferred and not self.frame.builder.derivative_order:
             unit = self.frame.unit
@@ -102,17 +140,25 @@ class Results:
                 value = unions.converted(number, type, self.frame.at(node))
             recipe = _Exit(self, value, node).recipe(value)
         else:
-            recipe, items = recipes.Constant(None), value if isinstance(value, tuple) else (value,)
-            if len(items) != len(self.outputs):
-                message = (
-                    f"this returns {describe(value)}, for {len(self.outputs)} declared results"
-                )
-                raise self.frame.refuse("bad-signature", message, node, "correct the annotation")
-            for output, item in zip(self.outputs, items, strict=True):
-                self.fill(output, item, node)
+            recipe = recipes.Constant(None)
+            self.give_declared(value, node)
         slot: Draft = []
         self.exits.append((recipe, slot))
         self.frame.builder.emit(slot)
+
+    def give_declared(self, value: Value, node: ast.AST) -> None:
+        frame, named = self.frame, {output.array.name: output for output in self.outputs}
+        grouping = frame.snapshot.signature.grouping if frame.snapshot.signature else None
+        lengths = dict(grouping.lengths if grouping else ())
+        items = structs.returned_items(frame, grouping, value, node)
+        if len(items) != (count := len(named) - len(lengths)):
+            message = f"this returns {describe(value)}, for {count} declared results"
+            raise frame.refuse("bad-signature", message, node, "correct the annotation")
+        for (name, output), item in zip(named.items(), items, strict=False):
+            if name in lengths:
+                structs.fill_start(frame, output.array, named[lengths[name]].array, item, node)
+            else:
+                self.fill(output, item, node)
 
     def inexact_unions(self, value: Value, node: ast.AST) -> list[Union]:
         """Those whose values no one output can hold."""
@@ -158,9 +204,19 @@ class Results:
             yield Retyped(other.name, other.type, self.count)
             self.count += 1
 
+    def allow_blanks(self, value: Value, node: ast.AST) -> None:
+        """Numba's code often returns an `np.empty` with cells that it has not written."""
+        frame = self.frame
+        if not (frame.snapshot.numba and isinstance(value, ir.View) and arrays.is_whole(value)):
+            return
+        if (zeros := frame.unit.blanks.get(value.cell.array)) == []:
+            elementwise.fill_blank(frame, value.cell.array, node)
+            self.blanks[value.cell.array] = zeros
+
     def fill(self, output: _Output, value: Value, node: ast.AST) -> None:
         frame, array = self.frame, output.array
         value = splitting.converted(value, array.type, frame.at(node))
+        self.allow_blanks(value, node)
         with frame.builder.inner() as copy:
             elementwise.assign(frame, build.whole(array), value, node)
         frame.builder.emit(copy)
@@ -203,7 +259,10 @@ class Results:
             if self.is_inferred and (is_roomy or len(output.fillings) < len(self.exits)):
                 self.stand_ins[array] = output.array = replace(array, intent=Intent.INOUT)
             elif len(sources) == 1 and (source := sources.pop()) and uses[source] == 1:
-                self.stand_ins[source] = array
+                if source in self.blanks:
+                    self.blanks.pop(source).clear()
+                    output.array = self.stand_ins[array] = replace(array, may_stay_blank=True)
+                self.stand_ins[source] = output.array
                 for _, copy in output.fillings:
                     copy.clear()
         arrays = [output.array for output in self.outputs]
@@ -225,8 +284,34 @@ class Results:
             arrays.insert(len(outputs), numbers)
             outputs.append(Parameter(NUMBERS, I64, Intent.INOUT, (self.count,)))
             self.stand_ins[self.numbers] = numbers
+        if plan := self.heap_plan(distinct):
+            arrays.insert(len(outputs), self.objects)
+            outputs.append(
+                Parameter(OBJECTS, I64, Intent.IN, (extent_of(self.objects.shape[0]) or 0,))
+            )
         rooms = tuple((room.name, place) for room, place in self.rooms.items())
-        return Returns(tuple(distinct), tuple(outputs), rooms, scalar, retyped), arrays
+        return Returns(tuple(distinct), tuple(outputs), rooms, scalar, retyped, plan), arrays
+
+    def heap_plan(self, exits: list[Recipe]) -> HeapPlan | None:
+        """If Python is to fill or read the heap."""
+        frame, binding, typing = self.frame, self.frame.snapshot.binding, self.frame.unit.typing
+        assert binding
+        pending = list(exits)
+        for recipe in pending:
+            pending += (
+                *getattr(recipe, "items", ()),
+                *(getattr(recipe, name) for name in ("base", "source") if hasattr(recipe, name)),
+            )
+        decoded = [recipe.schema for recipe in pending if isinstance(recipe, recipes.Decoded)]
+        if not (binding.on_heap or decoded or typing.is_shown):
+            return None
+        given = tuple((form.path, typing.classes.resolved(form.schema)) for form in binding.on_heap)
+        roots = [schema for _, schema in given]
+        changed = set(map(typing.classes.root, typing.changed)).intersection(
+            typing.classes.reached(roots)
+        )
+        layout = texts.layout_for(frame, roots + decoded, frame.snapshot.source.definition)
+        return HeapPlan(layout, given, tuple(sorted(changed)))
 
     def applied(self, block: Block) -> Block:
         if not self.stand_ins:
@@ -235,8 +320,8 @@ class Results:
         return walk.replace_arrays(walk.without_locals(block, self.stand_ins), self.stand_ins)
 
 
-def _with_view(value: Value, old: ir.View, new: ir.View) -> Value:
-    if isinstance(value, tuple):
+def _with_view(value: Value, old: Value, new: Value) -> Value:
+    if isinstance(value, tuple) and value is not old:
         return like(value, (_with_view(item, old, new) for item in value))
     return new if value is old else value
 
@@ -249,12 +334,19 @@ class _Exit:
         self.original = self.frame.unit.storage.original
         self.uses = Counter(self.original(view.cell.array) for view in views_in(value))
         self.arrays = {view.cell.array for view in views_in(value)}
-        self.bases: dict[ir.Array, recipes.Whole | recipes.Trimmed] = {}
+        self.bases: dict[ir.Array, recipes.Whole | recipes.Trimmed | recipes.Decoded] = {}
         self.taken: list[_Output] = []
+        self.places: set[Hashable] = set()  # where the lists and the objects in it were made
 
     def recipe(self, value: Value) -> Recipe:
-        if isinstance(value, tuple) and not isinstance(value, Record):
-            return recipes.Several(tuple(map(self.recipe, value)), isinstance(value, Listed))
+        if isinstance(value, ir.View) and value.cell.array.is_window:
+            value = words.storable(self.frame, value, self.node)
+        if tag_of(value, Words):
+            return self.decoded(value)
+        if isinstance(value, tuple) and not is_a(
+            value, Closure, Generator, Bound, DictView, Constants
+        ):
+            return self.group(value)
         if isinstance(value, Static) and isinstance(value.value, str | None):
             return recipes.Constant(value.value)
         if isinstance(value, Union):
@@ -268,7 +360,38 @@ class _Exit:
         if isinstance(value, Elementwise):
             return self.copied(value)
         message = f"a kernel cannot return {describe(value)}"
-        raise self.frame.refuse("unsupported", message, self.node, "return arrays and numbers")
+        raise self.frame.refuse(
+            "unsupported", message, self.node, "return arrays, numbers, containers or objects"
+        )
+
+    def decoded(self, value: Value) -> recipes.Decoded:
+        frame = self.frame
+        texts.layout_for(frame, [schema := words.schema_of(frame, value)], self.node)
+        return recipes.Decoded(
+            schema, self.results.put(words.words_of(frame, schema, value, self.node))
+        )
+
+    def group(self, value: tuple[Value, ...]) -> Recipe:
+        if isinstance(origin := origin_of(value), Origins):
+            paths = [place for place in origin.places if isinstance(place, str)]
+            if paths and len(origin.places) == 1:
+                return recipes.Given(paths[0])
+            if paths or (origin.places & self.places and not self.frame.builder.derivative_order):
+                words.demand_heap(self.frame, value, self.node)  # it may be one with another
+            self.places |= origin.places
+        if path := next((path for path, own in self.results.records.items() if own == value), None):
+            return recipes.Given(path)
+        if is_a(value, Structured) and any(
+            self.original(v.cell.array).intent for v in views_in(value)
+        ):
+            message = "this returns part of an argument's records, which would be a view"
+            raise self.frame.refuse("unsupported", message, self.node, "return a .copy() of it")
+        items = tuple(map(self.recipe, value))
+        if is_a(value, Text, Structured, Timed):
+            return recipes.Composed(items, value.tag)
+        schema = words.grouped(value, ())
+        assert isinstance(schema, schemas.Group)
+        return recipes.Several(items, schema.kind, schema.fields)
 
     def view(self, view: ir.View) -> Recipe:
         array = self.original(view.cell.array)
@@ -299,12 +422,21 @@ class _Exit:
         first = self.results.put([*start, *view.shape, *steps])
         return recipes.Window(self.bases[array], first, len(view.axes))
 
-    def copied(self, value: ir.View | Elementwise) -> recipes.Whole | recipes.Trimmed:
+    def copied(
+        self, value: ir.View | Elementwise
+    ) -> recipes.Whole | recipes.Trimmed | recipes.Decoded:
         frame, results, type = self.frame, self.results, elementwise.type_of(value)
         axes = [self.extent(length) for length in value.shape]
         known = tuple(axis for axis in axes if axis is not None)
         if len(known) == len(axes):
             return self.static(value, type, known)
+        binding = frame.snapshot.binding
+        results.allow_blanks(value, self.node)
+        if isinstance(value, ir.View):
+            results.blanks.pop(value.cell.array, None)  # it is copied here
+        if (binding and binding.on_heap) or frame.unit.typing.knows(Finding.PRINTS):
+            # A run that lacks room is repeated, and that would show.
+            return self.decoded(escapes.copied(frame, value, self.node))
         name, first = f"result.{len(results.outputs)}", results.put([*value.shape])
         rooms = {k: ir.Var(f"{name}.room{k}") for k, axis in enumerate(axes) if axis is None}
         results.rooms.update({room: first + k for k, room in rooms.items()})

@@ -13,7 +13,7 @@ from sureloop.ir.costs import operation_cost
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.language.types import F64
 
-_UNKNOWN_TRIPS = 16.0
+_UNKNOWN_TRIPS, _CALL_WORK, _HEAP_WORK = 16.0, 1000, 20
 
 
 def add_work_estimates(block: Block) -> Block:
@@ -41,6 +41,8 @@ def _block(block: Block, typical: Mapping[ir.Var, Expr | None]) -> Expr:
     total: Expr | None = None
     for statement in block:
         fixed += 1 + sum(map(operation_cost, walk.subexpressions(*walk.expressions(statement))))
+        fixed += _CALL_WORK * isinstance(statement, ir.Call)
+        fixed += _HEAP_WORK * isinstance(statement, ir.HeapOp)
         inner = dict(typical)
         trips = _number(_UNKNOWN_TRIPS if isinstance(statement, ir.Forever) else 1)
         if isinstance(statement, ir.Let):

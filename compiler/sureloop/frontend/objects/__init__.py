@@ -1,0 +1,1 @@
+"""Lists, dicts, sets, objects, records and strings, and Python's operations on them."""
