@@ -38,6 +38,8 @@ def _arrays(value: Any) -> Iterator[Any]:
     if isinstance(value, tuple):
         for item in value:
             yield from _arrays(item)
+    elif getattr(getattr(value, "dtype", None), "names", None):
+        yield from (value[name] for name in value.dtype.names)
     elif value is not None:
         yield np.asarray(value)
 
@@ -60,10 +62,11 @@ def _fault(found: list[Any], expected: list[Any]) -> str | None:
     return None
 
 
-def race(kernel: Any, arguments: tuple[Any, ...], seconds: float) -> dict[str, float]:
-    """The least time of each contestant that compiles and is right."""
-    source = getattr(plain_numba, kernel.__name__, kernel.__wrapped__)
-    contestants = {"sureloop": kernel, "NumPy": kernel.__wrapped__}
+def race(
+    kernel: Any, source: FunctionType, arguments: tuple[Any, ...], seconds: float, **others: Program
+) -> dict[str, float]:
+    """The least time of each contestant that compiles and is right. `source` is for Numba."""
+    contestants = {"sureloop": kernel, **others}
     contestants |= {"Numba": under_numba(source, False), "parallel": under_numba(source, True)}
     expected, times = _outcome(kernel.__wrapped__, arguments)[1], dict[str, list[float]]()
     for name, program in contestants.items():
@@ -96,14 +99,15 @@ def main() -> int:
     ratios = []
     for name in options.only:
         kernel, make = programs[name]
-        times = race(kernel, make(), options.seconds)
+        source = getattr(plain_numba, name, kernel.__wrapped__)
+        times = race(kernel, source, make(), options.seconds, NumPy=kernel.__wrapped__)
         numbas = {peer: times[peer] for peer in ("Numba", "parallel") if peer in times}
         if "sureloop" not in times or not numbas:
             return 1
         best, ours = min(numbas, key=numbas.__getitem__), times["sureloop"]
         ratios.append((times["NumPy"] / ours, numbas[best] / ours))
-        source = "Ported" if hasattr(plain_numba, name) else "The same"
-        how = f"{source}, {'parallel' if best == 'parallel' else 'serial'}"
+        origin = "Ported" if hasattr(plain_numba, name) else "The same"
+        how = f"{origin}, {'parallel' if best == 'parallel' else 'serial'}"
         print(
             f"| `{name}` | {ours * 1e3:.1f} | {ratios[-1][0]:.1f} | {ratios[-1][1]:.1f} | {how} |",
             flush=True,

@@ -1,0 +1,1 @@
+"""Programs with recursion, tasks, records and containers."""
