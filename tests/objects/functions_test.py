@@ -6,6 +6,28 @@ from tests.objects.comparing import assert_as_python
 from tests.support import cases
 
 PROGRAMS = """
+def distance(a, b):
+    row = list(range(len(b) + 1))
+    for i, own in enumerate(a.strip().lower()):
+        new = [i + 1]
+        for j in range(len(b)):
+            new.append(min(row[j + 1] + 1, new[j] + 1, row[j] + (own != b[j])))
+        row = new
+    return row[-1], a[::-2], a.split("t"), a.startswith((" K", "x")), ord(b[-1]), a.index("e")
+calls = [(" Kitten", "sitting"), ("", "a")]
+
+def iterators(a):
+    best = max(a[i] * a[j] for i, j in itertools.combinations(range(len(a)), 2))
+    steps = [q - p for p, q in itertools.pairwise(itertools.accumulate(a, max))]
+    first = sorted(enumerate(itertools.islice(a, 3)), key=operator.itemgetter(1))
+    return best, steps, first, list(itertools.accumulate(a[:3], initial=1))
+calls = [(x,)]
+
+def lists_and_arrays(a):
+    rows = [row * 2 for row in a if row[0] > 0.3]
+    return np.column_stack(rows), a.tolist(), np.fromiter((v for v in a[0] if v > 0.2), np.float32)
+calls = [(x.reshape(10, 4),)]
+
 def nested(x, centre):
     def distance(v, power=1):
         return abs(v - centre) ** power

@@ -12,11 +12,11 @@ from sureloop.capture import schemas
 from sureloop.capture.binding import Binding
 from sureloop.capture.class_names import class_named
 from sureloop.capture.classes import UserClass
-from sureloop.capture.groups import Opaque, like
+from sureloop.capture.groups import like
 from sureloop.capture.numba import NumbaHelper
 from sureloop.capture.snapshot import Options, Snapshot, assigned_names
 from sureloop.capture.unification import numba_unifies
-from sureloop.errors import Position, Refusal, refusal
+from sureloop.errors import Diagnostic, Position, Refusal, refusal
 from sureloop.frontend.building import tags
 from sureloop.frontend.building.desugaring import desugared
 from sureloop.frontend.building.draft import Builder, Draft, is_static
@@ -175,6 +175,7 @@ class Unit:
     constants: dict[Snapshot, list[object]] = field(default_factory=dict)  # passed to those
     claimed: set[ir.Var] = field(default_factory=set)  # the indices of `sl.parallel` loops
     storage: Storage = field(default_factory=Storage)
+    refused: list[Diagnostic] = field(default_factory=list)  # also in drafts that were dropped
 
     @property
     def may_move(self) -> bool:
@@ -281,7 +282,7 @@ class Frame(ABC):
         """As NumPy sees it: with an array for each list on the heap, and no other object."""
 
     @abstractmethod
-    def sequence(self, value: Opaque, node: ast.AST) -> Sequence: ...
+    def sequence(self, value: Value, node: ast.AST) -> Sequence: ...
 
     @abstractmethod
     def closed(self, view: ir.View) -> Value:

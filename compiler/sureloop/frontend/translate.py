@@ -8,7 +8,6 @@ from functools import partial
 
 from sureloop.capture.binding import Returns
 from sureloop.capture.classes import UserClass
-from sureloop.capture.groups import Opaque
 from sureloop.capture.schemas import Layout
 from sureloop.capture.snapshot import Options, Snapshot
 from sureloop.errors import Diagnostic, InternalError, Refusal
@@ -171,7 +170,7 @@ class _Reader(Frame):
     def plain(self, value: Value, node: ast.AST) -> Value:
         return protocols.plain(self, value, node)
 
-    def sequence(self, value: Opaque, node: ast.AST) -> Sequence:
+    def sequence(self, value: Value, node: ast.AST) -> Sequence:
         return protocols.sequence(self, value, node)
 
     def closed(self, view: ir.View) -> Value:
@@ -329,6 +328,8 @@ def _function(
     blocks[1] = results.applied(blocks[1])
     if diagnostics := {str(p): p for p in problems if isinstance(p, Diagnostic)}:
         raise Refusal(list(diagnostics.values()))
+    if problems and frame.unit.refused:
+        raise Refusal(frame.unit.refused[-1:])
     if problems:
         raise InternalError(f"a statement of {snapshot.name} was left out, with no refusal")
     if binding and not inquiry and returns != binding.assumed.returns:

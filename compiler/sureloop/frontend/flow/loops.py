@@ -65,7 +65,7 @@ def range_of(frame: Frame, bounds: list[Expr], node: ast.AST, claimed: bool) -> 
 def as_sequence(frame: Frame, value: Value, node: ast.AST) -> Sequence:
     if isinstance(value, Sequence):
         return value
-    if isinstance(value, Opaque):
+    if isinstance(value, Opaque) or isinstance(getattr(value, "value", None), str):
         return frame.sequence(value, node)
     if isinstance(value, Ragged):
         return ragged.each_row(frame, value, node)

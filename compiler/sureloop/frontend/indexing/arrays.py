@@ -340,3 +340,17 @@ def attribute(frame: Frame, view: ir.View, node: ast.Attribute) -> Value:
             return ir.View(view.cell, axes, shape)  # type: ignore[arg-type]
     fix = "see the attributes and methods in the language reference, or write a loop"
     raise frame.refuse("unsupported", f"an array's .{node.attr} is not supported", node, fix)
+
+
+def constant(frame: Frame, value: Value, what: str, node: ast.AST) -> int:
+    if (
+        isinstance(value, ir.Var | ir.Op)
+        and (fixed := frame.unit.specialiser.constant(value)) is not None
+    ):
+        return fixed
+    if not isinstance(value, ir.Const) or value.type.is_float:
+        if isinstance(value, ir.Var | ir.Op):
+            frame.needs_constant(value)
+        message = f"{what} in {frame.at(node).text} must be a constant"
+        raise frame.refuse("wrong-type", message, node, "write a literal or a global")
+    return int(value.value)

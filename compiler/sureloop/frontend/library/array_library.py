@@ -4,7 +4,7 @@ from functools import partial
 
 from sureloop.frontend.building.conversions import make
 from sureloop.frontend.building.values import ARRAYS, NONE, SCALARS, Slice, Static, Value
-from sureloop.frontend.indexing import elementwise, masks, slices
+from sureloop.frontend.indexing import arrays, elementwise, masks, slices
 from sureloop.frontend.library import (
     einsum,
     layouts,
@@ -49,7 +49,7 @@ def _total(
     *,
     keepdims: Value = build.FALSE,
 ) -> Value:
-    keeps = bool(reductions.constant(site.frame, keepdims, "keepdims", site.node))
+    keeps = bool(arrays.constant(site.frame, keepdims, "keepdims", site.node))
     return reductions.reduce_array(
         site.frame, name, a, axis, keeps, dtype_of(site, dtype), site.node
     )

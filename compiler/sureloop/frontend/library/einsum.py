@@ -108,7 +108,7 @@ def _tensordot(site: Site, a: Value, b: Value, axes: Value = _TWO) -> Value:
     frame, (left, right) = site.frame, (array_of(site, value) for value in (a, b))
     ranks = len(left.shape), len(right.shape)
     if not isinstance(axes, tuple):
-        count = reductions.constant(frame, axes, "axes", site.node)
+        count = arrays.constant(frame, axes, "axes", site.node)
         axes = tuple(tuple(map(build.integer, run)) for run in (range(-count, 0), range(count)))
     sides = [reductions.axes_of(frame, s, r, site.node) for s, r in zip(axes, ranks, strict=False)]
     if len(axes) != 2 or len(sides[0]) != len(sides[1]):

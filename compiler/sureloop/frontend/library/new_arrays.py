@@ -15,7 +15,6 @@ from sureloop.frontend.building.values import (
 )
 from sureloop.frontend.indexing import arrays, elementwise
 from sureloop.frontend.inference.type_resolution import result_type
-from sureloop.frontend.library import reductions
 from sureloop.frontend.library.array_arguments import (
     Table,
     bad_argument,
@@ -130,7 +129,7 @@ def _filled_like(
 
 
 def new_array(site: Site, object: Value, dtype: Value = NONE, *, copy: Value = build.TRUE) -> Value:
-    if copy == NONE or not reductions.constant(site.frame, copy, "copy", site.node):
+    if copy == NONE or not arrays.constant(site.frame, copy, "copy", site.node):
         if copy != NONE and not _is_ready(site, object, dtype):
             raise bad_argument(site, "copy=False, but a copy is needed")
         return _asarray(site, object, dtype)
@@ -158,9 +157,7 @@ def _converted(site: Site, x: Value, dtype: Value) -> Value:
 
 
 def _astype(site: Site, x: Value, dtype: Value, *, copy: Value = build.TRUE) -> Value:
-    is_kept = isinstance(x, ir.View) and not reductions.constant(
-        site.frame, copy, "copy", site.node
-    )
+    is_kept = isinstance(x, ir.View) and not arrays.constant(site.frame, copy, "copy", site.node)
     return _asarray(site, x, dtype) if is_kept else _converted(site, x, dtype)
 
 

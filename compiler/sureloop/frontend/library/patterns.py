@@ -9,7 +9,6 @@ from sureloop.frontend.building.values import NONE, SCALARS, Elementwise, Slice,
 from sureloop.frontend.flow import loops
 from sureloop.frontend.indexing import arrays, elementwise
 from sureloop.frontend.inference.type_resolution import result_type
-from sureloop.frontend.library import reductions
 from sureloop.frontend.library.array_arguments import (
     Table,
     array_of,
@@ -91,7 +90,7 @@ def _linspace(
     ends = [frame.number(value, node) for value in (start, stop)]
     type = promote(calculus.common_type(ends), FLOAT).strong
     (count,), (low, high) = lengths_of(site, num), (hold(calculus.convert(e, type)) for e in ends)
-    is_closed = reductions.constant(frame, endpoint, "endpoint", node)
+    is_closed = arrays.constant(frame, endpoint, "endpoint", node)
     gaps, span = build.subtract(count, bool(is_closed) + 0), hold(calculus.binary("sub", high, low))
     divisor = calculus.convert(build.op("max", gaps, 1), type)
     step, wanted = hold(calculus.binary("div", span, divisor)), dtype_of(site, dtype) or type
@@ -114,7 +113,7 @@ def _linspace(
         return cast(wanted, calculus, make("floor", (value,), type) if wanted.is_integer else value)
 
     cells = elementwise.lazy(frame, Generate((count,), wanted, item, is_slow=True), node)
-    if not reductions.constant(frame, retstep, "retstep", node):
+    if not arrays.constant(frame, retstep, "retstep", node):
         return cells
     has_step, nothing = build.compare("gt", gaps, 0), ir.Const(float("nan"), FLOAT)
     if frame.decide(has_step, node) is False:
@@ -140,7 +139,7 @@ def _meshgrid(site: Site, *xi: Value, indexing: Value = _XY, sparse: Value = bui
     if text_of(site, indexing, "xy", "ij") == "xy" and xi[1:]:
         order[:2] = 1, 0
     return _spread(
-        site, lines, order, bool(reductions.constant(site.frame, sparse, "sparse", site.node))
+        site, lines, order, bool(arrays.constant(site.frame, sparse, "sparse", site.node))
     )
 
 

@@ -195,7 +195,7 @@ def _windows(site: Site, x: Value, window_shape: Value, axis: Value = NONE) -> V
 def _diagonal(site: Site, a: Value, offset: Value = build.ZERO) -> Value:
     view, facts = view_of(site, a), site.frame.builder.facts
     require_rank(site, tuple(range(2, RANK_LIMIT + 1)), view)
-    k, index = reductions.constant(site.frame, offset, "the offset", site.node), ir.Var("i")
+    k, index = arrays.constant(site.frame, offset, "the offset", site.node), ir.Var("i")
     if not I32.lowest < k <= I32.highest:
         raise bad_argument(site, "the offset does not fit in 32 bits")
     rows, columns = (

@@ -14,6 +14,7 @@ from sureloop.frontend.building.conversions import convert, make
 from sureloop.frontend.building.values import NONE, Value
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.indexing import elementwise, masks
+from sureloop.frontend.indexing.arrays import constant
 from sureloop.frontend.numbers.arithmetic import Arithmetic
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
@@ -22,20 +23,6 @@ from sureloop.language.types import BOOL, F32, F64, I64, INT, U64, Type
 
 _SHORT_SUM = 8
 _NEED_AN_ITEM = ("min", "max", "argmin", "argmax")
-
-
-def constant(frame: Frame, value: Value, what: str, node: ast.AST) -> int:
-    if (
-        isinstance(value, ir.Var | ir.Op)
-        and (fixed := frame.unit.specialiser.constant(value)) is not None
-    ):
-        return fixed
-    if not isinstance(value, ir.Const) or value.type.is_float:
-        if isinstance(value, ir.Var | ir.Op):
-            frame.needs_constant(value)
-        message = f"{what} in {frame.at(node).text} must be a constant"
-        raise frame.refuse("wrong-type", message, node, "write a literal or a global")
-    return int(value.value)
 
 
 def axes_of(frame: Frame, axis: Value, rank: int, node: ast.AST) -> list[int]:

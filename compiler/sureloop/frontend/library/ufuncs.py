@@ -45,7 +45,7 @@ def _reduce(
     *,
     keepdims: Value = build.FALSE,
 ) -> Value:
-    keeps = bool(reductions.constant(site.frame, keepdims, "keepdims", site.node))
+    keeps = bool(arrays.constant(site.frame, keepdims, "keepdims", site.node))
     type = dtype_of(site, dtype)
     return reductions.reduce_array(site.frame, _FOLDS[name], array, axis, keeps, type, site.node)
 

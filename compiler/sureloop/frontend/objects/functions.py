@@ -53,6 +53,7 @@ from sureloop.frontend.objects import (
     prelude,
     protocols,
     records,
+    strings,
     tables,
     texts,
     times,
@@ -319,9 +320,14 @@ def _concatenate(
 ) -> Value | None:
     if form_on_heap(parts) != "list":
         return None
-    if axis != build.ZERO or rest:
-        raise fields.no_such(frame, "np.concatenate along another axis than 0", parts, node)
-    return prelude.call(frame, "concatenated", [parts], node)
+    if axis == NONE or rest:
+        raise fields.no_such(frame, "np.concatenate with such arguments", parts, node)
+    name, more = ("concatenated", []) if axis == build.ZERO else ("concatenated_along", [axis])
+    return prelude.call(frame, name, [parts, *more], node)
+
+
+def _column_stack(frame: Frame, node: ast.AST, tup: Value) -> Value | None:
+    return prelude.call(frame, "columns", [tup], node) if form_on_heap(tup) == "list" else None
 
 
 def _time(kind: Any, frame: Frame, node: ast.AST, value: Value, unit: Value = NONE, /) -> Value:
@@ -344,6 +350,7 @@ def _operator(name: str, frame: Frame, node: ast.AST, left: Value, right: Value,
     return frame.operate(name, left, right, node)
 
 
+_ITERTOOLS = "accumulate", "chain", "combinations", "islice", "pairwise", "product"
 _COMPARISONS = "lt", "le", "gt", "ge", "eq", "ne"
 _HEAPQ = "heappush", "heappop", "heapify", "heapreplace", "heappushpop", "nsmallest", "nlargest"
 _OPERATORS = {
@@ -361,7 +368,9 @@ FUNCTIONS: dict[str, Function | str] = {
     **{"builtins.print": texts.show, "builtins.sorted": "sorted_list"},
     **{"builtins.enumerate": _enumerate, "builtins.next": _next, "builtins.iter": "each"},
     **{"builtins.map": "mapped", "builtins.filter": "filtered", "functools.reduce": "reduced"},
-    **{"itertools.product": "product", "itertools.chain": "chain"},
+    **{f"itertools.{name}": name for name in _ITERTOOLS},
+    **{"builtins.ord": strings.code_point, "operator.itemgetter": "itemgetter"},
+    **{"numpy.fromiter": "fromiter", "numpy.column_stack": _column_stack},
     **{"collections.deque": _deque, "copy.copy": protocols.copied},
     **{f"heapq.{name}": name for name in _HEAPQ},
     **{

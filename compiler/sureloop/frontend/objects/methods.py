@@ -20,6 +20,7 @@ from sureloop.frontend.objects import (
     prelude,
     protocols,
     records,
+    strings,
     tables,
     texts,
     times,
@@ -117,7 +118,7 @@ METHODS: dict[str, dict[str, Method | str]] = {
         "values": lambda _, __, table: table[1],
         "items": lambda _, __, table: tuple(zip(*table, strict=True)),
     },
-    "str": {"format": _format},
+    "str": {"format": _format, **{name: partial(strings.method, name) for name in strings.METHODS}},
     "records": {"copy": protocols.copied},
     "times": {
         "astype": partial(_retimed, True),

@@ -37,6 +37,7 @@ from sureloop.frontend.objects import (
     neighbours,
     prelude,
     records,
+    strings,
     tables,
     texts,
     times,
@@ -120,6 +121,8 @@ def truth(frame: Frame, value: Opaque, node: ast.AST) -> Expr:
 def iterable(frame: Frame, value: Value, node: ast.AST) -> Value:
     """What a loop over it runs over."""
     value = words.present(frame, value, node)
+    if isinstance(value, Static) and strings.is_known(value):
+        return strings.characters(frame, value, node)
     if method := instances.method_of(frame, value, "__iter__"):
         return frame.call(method, [value], node)
     if (

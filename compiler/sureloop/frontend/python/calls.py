@@ -96,7 +96,7 @@ def _function(frame: Frame, node: ast.Call) -> Value:
     owner = words.present(frame, frame.value(method.value), method)
     if owner == tasks.GROUP and method.attr == "spawn":
         return opaque(Bound("spawn"), [owner])
-    if methods.is_object(owner) or method.attr not in library_calls.METHODS:
+    if methods.is_object(owner) or method.attr not in (*library_calls.METHODS, "tolist"):
         return frame.resolved(attribute_of(frame, owner, method), method)
     may_change = frame.may_store([*node.args, *(keyword.value for keyword in node.keywords)])
     return opaque(Bound(method.attr), [frame.hold(owner) if may_change else owner])
@@ -152,6 +152,8 @@ def call_value(
             return NONE
         if methods.is_object(function[0]):
             return methods.call(frame, name, [function[0], *positional], keywords, node)
+        if name == "tolist":
+            return call(prelude.function(name), [function[0], *positional], keywords)
         return _call_method(frame, name, [function[0], *positional], keywords, node)
     if method := instances.method_of(frame, function, "__call__"):
         return call(method, [function, *positional], keywords)

@@ -33,7 +33,7 @@ from sureloop.frontend.flow.array_choices import guessed
 from sureloop.frontend.flow.joins import either
 from sureloop.frontend.frame import Frame, shown_name
 from sureloop.frontend.indexing import arrays, elementwise, ragged, slices
-from sureloop.frontend.library import layouts, patterns, products, reductions
+from sureloop.frontend.library import layouts, patterns, products
 from sureloop.frontend.library.entries import Site, operator_for
 from sureloop.frontend.numbers import big_integers, unions, variables
 from sureloop.frontend.objects import (
@@ -42,6 +42,7 @@ from sureloop.frontend.objects import (
     lists,
     methods,
     protocols,
+    strings,
     texts,
     words,
 )
@@ -356,6 +357,8 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Value:
         return ragged.subscript(frame, base, slices.read_index(frame, node), node)
     if isinstance(base, tuple):
         return item_of(frame, frame.hold(base), frame.value(node.slice), node)
+    if isinstance(base, Static) and strings.is_known(base):
+        return strings.get_item(frame, base, frame.value(node.slice), node)
     if base == NO_NUMBER:
         return base
     frame.present(base, node)
@@ -373,9 +376,7 @@ def item_of(frame: Frame, base: Value, index: Value, node: ast.AST) -> Value:
     counts = (loops.short_count(frame, part, INT.highest, node) for part in parts if part)
     if isinstance(base, Listed) and None in counts:
         return lists.get_item(frame, base, index, node)
-    start, stop, step = (
-        reductions.constant(frame, p, "a bound", node) if p else None for p in parts
-    )
+    start, stop, step = (arrays.constant(frame, p, "a bound", node) if p else None for p in parts)
     if step == 0:
         raise frame.refuse("wrong-rank", "a slice's step is zero", node, "correct it")
     items = base[start:stop:step]

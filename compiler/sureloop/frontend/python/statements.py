@@ -99,6 +99,7 @@ def _read_statement(frame: Frame, node: ast.stmt) -> None:
             frame.reachable = False
         except (Refusal, AlreadyReported) as error:
             draft += error.diagnostics if isinstance(error, Refusal) else [Skipped()]
+            frame.unit.refused.extend(getattr(error, "diagnostics", ()))
             frame.names = {**before, **dict.fromkeys(assigned_names([node]), Broken())}
             frame.reachable = True
             if isinstance(node, ast.Return):

@@ -82,3 +82,52 @@ def ndenumerate(cells: Any) -> Iterator[Any]:
 
 def total(items: Any) -> Any:
     return sum(items)
+
+
+def accumulate(items: Any, func: Any = None, *, initial: Any = None) -> Iterator[Any]:
+    last = None if initial is None else (initial,)
+    if initial is not None:
+        yield initial
+    for item in items:
+        if last is None:
+            last = (item,)
+        else:
+            last = (last[0] + item if func is None else func(last[0], item),)
+        yield last[0]
+
+
+def pairwise(items: Any, /) -> Iterator[Any]:
+    last = None
+    for item in items:
+        if last is not None:
+            yield last[0], item
+        last = (item,)
+
+
+def islice(items: Any, stop: Any, /) -> Iterator[Any]:
+    if stop < 0:
+        raise ValueError("the count for islice must not be negative")
+    left = int(stop)
+    if left:
+        for item in items:
+            yield item
+            left -= 1
+            if not left:
+                break
+
+
+def _ascending(pool: Any, start: Any, *places: Any) -> Iterator[Any]:
+    if not places:
+        yield ()
+    else:
+        for k in range(start, len(pool)):
+            for rest in _ascending(pool, k + 1, *places[1:]):
+                yield pool[k], *rest
+
+
+def combinations(iterable: Any, r: Any) -> Iterator[Any]:
+    yield from _ascending(list(iterable), 0, *range(r))
+
+
+def itemgetter(key: Any, /) -> Any:
+    return lambda owner: owner[key]

@@ -187,3 +187,32 @@ def concatenated(parts: Any) -> Any:
         made[start : start + len(cells)] = cells
         start += len(cells)
     return made
+
+
+def concatenated_along(parts: Any, axis: Any) -> Any:
+    turned = [np.swapaxes(np.asarray(part), 0, axis) for part in parts]
+    return np.swapaxes(concatenated(turned), 0, axis).copy()
+
+
+def columns(parts: Any) -> Any:
+    if not parts:
+        raise ValueError("need at least one array to concatenate")
+    if np.ndim(parts[0]) < 2:
+        return np.atleast_2d(stacked(parts).T).copy()
+    return concatenated_along(parts, 1)
+
+
+def fromiter(items: Any, /, dtype: Any) -> Any:
+    cells = list_of(items)
+    made = np.empty(len(cells), dtype)
+    for k in range(len(cells)):
+        made[k] = cells[k]
+    return made
+
+
+def tolist(cells: Any) -> Any:
+    if cells.ndim == 0:
+        return cells.item()
+    if cells.ndim == 1:
+        return [cell.item() for cell in cells]
+    return [tolist(row) for row in cells]
