@@ -27,7 +27,7 @@ def source_files() -> Iterator[Path]:
 
 def is_typed_source(path: Path) -> bool:
     """Like the examples that they mirror, the ports to Numba have no annotations."""
-    is_source = not path.name.endswith(("_test.py", "plain_numba.py"))
+    is_source = not path.name.endswith(("_test.py", "plain_numba.py", "structures_numba.py"))
     return path.parts[0] in ("compiler", "tools") and is_source
 
 
