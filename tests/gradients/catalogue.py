@@ -116,7 +116,7 @@ np.digitize np.dtype np.empty np.empty_like np.eye np.finfo np.flatnonzero np.id
 np.indices np.isclose np.iscomplexobj np.isscalar np.issubdtype np.ndarray np.ndim np.nonzero
 np.ones np.ones_like np.result_type np.searchsorted np.shape np.size np.tri np.zeros np.zeros_like
 np.logical_and.reduce np.logical_or.reduce np.logical_and.accumulate np.logical_or.accumulate
-.all .any .argmax .argmin .nonzero .searchsorted all any isinstance len range slice
+.all .any .argmax .argmin .nonzero .searchsorted all any len range slice
 np.promote_types .view
 """
 REFUSED = ["math.fsum"]  # as interface_test.py shows

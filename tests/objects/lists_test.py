@@ -6,6 +6,10 @@ from tests.objects.comparing import assert_as_python
 from tests.support import cases
 
 PROGRAMS = """
+def views_of_an_argument(a):
+    return [a[k:] for k in range(len(a)) if a[k] > 0.5]
+calls = [(x,), (x.astype("f2"),)]
+
 def swapped_in_chosen_arrays(pair, picks):
     held = 5.0
     for k in picks:

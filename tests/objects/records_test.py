@@ -6,6 +6,18 @@ from tests.objects.comparing import assert_as_python
 from tests.support import cases
 
 PROGRAMS = """
+class Hiding(namedtuple("Plain", "a b c")):
+    a = 7
+    @property
+    def b(self):
+        return 2 * self[1]
+    def c(self):
+        return -self[2]
+def members_hide_fields(given):
+    made = Hiding(4, 5, 6)
+    return given.a, given.b, given.c(), made.a + made.b + made.c(), given[0]
+calls = [(Hiding(1, 2, 3),)]
+
 Root = namedtuple("Root", "value steps")
 def root(a):
     best = Root(a, 0)

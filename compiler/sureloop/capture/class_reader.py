@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import inspect
 import sys
 from collections.abc import Callable
 from enum import Enum
@@ -146,6 +147,10 @@ class ClassReader:
         is_method = isinstance(
             value, FunctionType | Dispatcher | staticmethod | classmethod | property
         )
+        if type(value) is not property and inspect.isdatadescriptor(value):
+            # Like a property, it comes before the object's own attribute.
+            hook = Unusable(f"a {type(value).__name__}")
+            return Method("property", hook, hook)
         if not is_method and hasattr(type(value), "__get__"):
             return Unusable(f"a {type(value).__name__}")
         read = self.note("attribute", self.held(kind), sys.intern(name), *place)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import sys
+from collections import namedtuple
 from dataclasses import dataclass, field
 from enum import Enum, Flag
 from types import FunctionType, MemberDescriptorType
@@ -77,6 +78,8 @@ def is_usable(kind: object) -> bool:
     """Whether its objects are no more than their attributes and its methods."""
     if not isinstance(kind, type) or kind.__flags__ & _OF_THE_RUNTIME:
         return False
+    if type(kind).__module__ not in ("builtins", "abc", "enum", "typing"):
+        return False  # its metaclass may change anything
     if issubclass(kind, Enum):
         return not issubclass(kind, Flag | str | float)
     if issubclass(kind, tuple):
@@ -134,14 +137,15 @@ def traits_of(kind: Any) -> tuple[str, ...]:
     return tuple(found)
 
 
+_FIELD = type(namedtuple("_Single", "item").item)
+
+
 def own_attribute(kind: type, name: str) -> tuple[type, Any] | None:
     """The class that defines it, and what it has there. A slot or a field is not the class's."""
     for base in kind.__mro__[:-1]:
         if name in vars(base):
             value = vars(base)[name]
-            is_field = isinstance(value, MemberDescriptorType) or name in getattr(
-                kind, "_fields", ()
-            )
+            is_field = isinstance(value, (MemberDescriptorType, _FIELD))
             return None if is_field or base.__flags__ & _OF_THE_RUNTIME else (base, value)
     return None
 

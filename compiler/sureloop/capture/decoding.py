@@ -150,7 +150,8 @@ class Decoder:
             return self._given[key]
         view = heap_memory.strided(dtype, address - heap_memory.ORIGIN, shape, steps)
         owner = next(array for array in self.arrays if np.may_share_memory(array, view))
-        view.flags.writeable = owner.flags.writeable
+        if not owner.flags.writeable:
+            view.flags.writeable = False
         return np.asarray(_Lent(view, owner))
 
 

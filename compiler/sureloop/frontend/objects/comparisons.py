@@ -107,7 +107,8 @@ def compared(frame: Frame, name: str, left: Value, right: Value, node: ast.AST) 
     sides = left, right
     if NO_NUMBER in sides or not any(isinstance(side, tuple | Static) for side in sides):
         return None
-    for own, other, how in ((left, right, name), (right, left, _MIRRORED[name])):
+    step = -1 if instances.goes_first(right, left) else 1
+    for own, other, how in ((left, right, name), (right, left, _MIRRORED[name]))[::step]:
         if not (name in ("eq", "ne") and any(map(_is_optional, sides))) and (
             method := instances.method_of(frame, own, f"__{how}__")
         ):
@@ -209,7 +210,14 @@ def _equal(frame: Frame, left: Value, right: Value, node: ast.AST) -> Expr:
 
 
 def _same_item(frame: Frame, left: Value, right: Value, node: ast.AST) -> Expr:
-    """As a container compares its items, to which one NaN equals itself but not another."""
+    """As a container compares its items, each of which equals itself, even a NaN."""
+    if all(instances.method_of(frame, side, "__eq__") for side in (left, right)):
+
+        def equal() -> Value:
+            return frame.truth(frame.operate("eq", left, right, node), node)
+
+        found = joins.either(frame, same(frame, left, right, node), lambda: build.TRUE, equal, node)
+        return frame.truth(found, node)
     if not frame.types_as_numba and all(_may_be_nan(side) for side in (left, right)):
         are_nan = [
             frame.truth(frame.operate("ne", side, side, node), node) for side in (left, right)

@@ -221,6 +221,8 @@ def _attribute(frame: Frame, owner: Value, name: str, node: ast.AST) -> Value:
     if isinstance(member, Method) and member.binds == "property":
         return frame.call(frame.thaw(member.function, name), [owner], node)
     inherited = partial(_inherited, frame, owner, name, node)
+    if member is not ... and isinstance(owner, Record):  # it hides any field of its name
+        return inherited()
     if is_a(owner, schemas.Symbols) and name in ("value", "name"):
         return enum_part(frame, owner, name, node)
     if not is_a(owner, schemas.Pointer):
@@ -343,3 +345,12 @@ def matched_field(frame: Frame, node: ast.AST, subject: Value, kind: Value, plac
     if not isinstance(place, ir.Const) or place.value >= len(names):
         raise fields.no_such(frame, "such a pattern", subject, node)
     return attribute(frame, words.present(frame, subject, node), names[int(place.value)], node)
+
+
+def goes_first(right: Value, left: Value, overridden: str = "") -> bool:
+    """Whether Python asks the right operand first, as it does a subclass's object."""
+    if not class_name(right) or not class_name(left):
+        return False
+    own, base = (class_named(class_name(side)) for side in (right, left))
+    is_new = not overridden or getattr(own, overridden, None) is not getattr(base, overridden, None)
+    return own is not base and issubclass(own, base) and is_new

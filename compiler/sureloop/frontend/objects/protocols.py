@@ -258,7 +258,8 @@ def binary(frame: Frame, name: str, left: Value, right: Value, node: ast.AST) ->
         given = right if type(right) is tuple else (right,)
         return texts.joined(frame, [(given, ("%", str(left.value)))], node)
     left, right = (words.present(frame, side, node) for side in (left, right))
-    for own, other, side in ((left, right, ""), (right, left, "r")):
+    step = -1 if instances.goes_first(right, left, f"__r{_DUNDERS.get(name, name)}__") else 1
+    for own, other, side in ((left, right, ""), (right, left, "r"))[::step]:
         method = instances.method_of(frame, own, f"__{side}{_DUNDERS.get(name, name)}__")
         if method and not (side and isinstance(other, ARRAYS)):
             return frame.call(method, [own, other], node)
