@@ -42,21 +42,48 @@ void raise_failure(const CallState& call) {
   __builtin_unreachable();
 }
 
-bool print_in_python(const Site& site, std::initializer_list<Reported> values) {
-  // Only the calling thread prints, so an exception is still set when the call returns.
+// An exception is still set when the call returns, unless a worker met it.
+template <class Body>
+static bool with_the_gil(Body body) {
   const nb::gil_scoped_acquire gil;
   try {
-    std::vector<int64_t> bits;
-    for (const Reported value : values) bits.push_back(runtime::bits_of(value));
-    const nb::bytes words(reinterpret_cast<const char*>(bits.data()), 8 * bits.size());
-    reports().attr("show")(site.recipe, words);
-    return true;
+    return body(), true;
   } catch (nb::python_error& error) {
     error.restore();
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
   }
   return false;
+}
+
+bool print_in_python(const Site& site, std::initializer_list<Reported> values) {
+  return with_the_gil([&] {
+    std::vector<int64_t> bits;
+    for (const Reported value : values) bits.push_back(runtime::bits_of(value));
+    const nb::bytes words(reinterpret_cast<const char*>(bits.data()), 8 * bits.size());
+    reports().attr("show")(site.recipe, words);
+  });
+}
+
+bool run_in_python(const char* name, std::initializer_list<Lent> arrays) {
+  return with_the_gil([&] {
+    nb::list given;
+    for (const Lent& array : arrays) {
+      nb::list lengths, strides;
+      for (int axis = 0; axis < array.rank; ++axis) {
+        lengths.append(array.lengths[axis]), strides.append(array.strides[axis]);
+      }
+      const auto address = reinterpret_cast<uintptr_t>(array.first);
+      given.append(
+          nb::make_tuple(address, nb::str(&array.kind, 1), array.item_size, lengths, strides));
+    }
+    nb::module_::import_("sureloop.capture.lent_arrays").attr("run")(name, given);
+  });
+}
+
+void finish_in_python() {
+  const nb::error_scope pending;
+  nb::module_::import_("sureloop.language.streams").attr("finish")();
 }
 
 bool prints_in_python() { return !errors_module; }

@@ -15,6 +15,12 @@ void take_errors_from(nb::object module);
 // Throws the Python exception for the call's failure.
 [[noreturn]] void raise_failure(const CallState& call);
 
+// For CallState::python.
+bool run_in_python(const char* name, std::initializer_list<Lent> arrays);
+
+// Gives back what the routines of a call have borrowed from Python.
+void finish_in_python();
+
 // For CallState::printer. An extension prints as C would.
 bool print_in_python(const Site& site, std::initializer_list<Reported> values);
 bool prints_in_python();

@@ -146,10 +146,11 @@ nb::object Invocation::run(const Library& library) {
     }
   }
 
-  if (prints_in_python()) call_.printer = print_in_python;
+  if (prints_in_python()) call_.printer = print_in_python, call_.python = run_in_python;
   PyThreadState* thread = PyEval_SaveThread();
   const sl_status status = check_and_run(call_, kernel, arguments_);
   take_gil_back(thread);
+  if (call_.python && call_.has_asked_python) finish_in_python();
   // A guard may fail after some cells are written, but the contract is checked before any is.
   if (!tensors_.empty() && status != SL_CONTRACT_ERROR) record_writes();
   raise_unless_ok(call_, status);

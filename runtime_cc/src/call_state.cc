@@ -13,8 +13,17 @@ sl_status fail_at_site(Context* ctx, const Site& site,
   return state_of(ctx).fail_at(site, values);
 }
 
+bool run_in_python(Context* ctx, const char* name, std::initializer_list<Lent> arrays,
+                   sl_status* status) noexcept {
+  CallState& call = state_of(ctx);
+  call.has_asked_python.store(true, std::memory_order_relaxed);
+  if (call.python)
+    *status = call.python(name, arrays) ? SL_OK : call.fail(SL_GUARD_ERROR, name, " failed");
+  return call.python;
+}
+
 constexpr Services kServices = {fail_at_site, run_parallel, allocate_scratch, release_scratch,
-                                print_values, stack_limit,  run_tasks};
+                                print_values, stack_limit,  run_tasks,        run_in_python};
 
 }  // namespace
 

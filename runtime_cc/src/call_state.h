@@ -49,6 +49,9 @@ class CallState : public Context {
   Arena arena;
   // Prints in the runtime's place. It returns false once it has failed.
   bool (*printer)(const Site&, std::initializer_list<Reported>) = nullptr;
+  // Runs a routine with NumPy, likewise.
+  bool (*python)(const char* name, std::initializer_list<Lent>) = nullptr;
+  std::atomic<bool> has_asked_python = false;
 
   // What Python needs of the first failure, if that is at a line of the source.
   struct {

@@ -20,7 +20,7 @@ sl_status keep_failure(sl::Context* ctx, const sl::Site& site,
 }
 
 constexpr sl::Services kServices = {keep_failure, nullptr, nullptr, nullptr,
-                                    nullptr,      nullptr, nullptr};
+                                    nullptr,      nullptr, nullptr, nullptr};
 
 }  // namespace
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import ml_dtypes
 import numpy as np
+import scipy.linalg
 import scipy.special
 
 from tests.conformance.comparison import hardest_for
@@ -21,6 +22,9 @@ _OBSERVED = {
     "range reversed": "np.array([item for item in {0}], complex)",
     "enumerate zip": "np.array([left - 2 * right for left, right in {0}], complex)",
     "slice": "np.arange(6)[{0}]",
+    # NumPy leaves these orders and signs open. tests/routines has their properties.
+    "np.partition np.argpartition .argpartition": "({0}.shape, np.sort({0}, None))",
+    "np.linalg.eigh": "({0}.eigenvalues, abs({0}.eigenvectors))",
 }
 _UNWRITTEN = "np.empty np.empty_like np.ndarray"
 

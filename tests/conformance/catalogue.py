@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from inspect import Parameter
 
 import numpy as np
+import scipy.linalg
+import scipy.special  # noqa: F401
 
 from sureloop.frontend.library import array_library, entries, prelude
 from sureloop.frontend.python import library_calls
@@ -48,8 +50,10 @@ def _spelt(name):
 
 def _takes_out(name):
     """A kernel takes `out` wherever NumPy does."""
+    if prelude.refuses_out(name):
+        return False
     if not name.startswith(("np.", ".")):
-        return name.startswith("scipy.")
+        return name.startswith("scipy.") and isinstance(eval(name), np.ufunc)
     function = eval(f"np.ndarray{name}" if name[0] == "." else name)
     if isinstance(getattr(function, "__self__", function), np.ufunc):
         return not name.endswith(".at")
@@ -78,12 +82,14 @@ def _entries():
         yield _entry(_spelt(name), _own(prelude.snapshot_of(own).function, 0))
     for name, function in array_library.METHODS.items():
         yield _entry(f".{name}", _own(function, 1))
-    for name in array_library.PRELUDE_METHODS:
-        yield _entry(f".{name}", _own(prelude.snapshot_of(name).function, 0))
+    for name, own in array_library.PRELUDE_METHODS.items():
+        yield _entry(f".{name}", _own(prelude.snapshot_of(own).function, 0))
     for name in map(_spelt, FOLDS):
         start = [_option("start")] * (name in ("sum", "math.prod"))
         items = Parameter("items", Parameter.POSITIONAL_ONLY)
         yield Entry(f"{name}(items)", (items, *start))
+    for name, *own in (("isinstance", "value", "classes"), ("list", "iterable")):
+        yield Entry(name, tuple(Parameter(each, Parameter.POSITIONAL_ONLY) for each in own))
     for name in _CASTS:
         yield Entry(name, _operands(1))
     for sign in _ARITHMETIC + _COMPARISONS:

@@ -14,11 +14,18 @@ _ELEMENTARY += " arccosh arctanh pow power float_power angle phase ndtr expit si
 # NumPy leaves the order of their sums open. It decides what overflows, so they get no huge floats.
 _SUMS = "sum mean var std nansum nanmean average trace trapezoid dot vdot inner matmul tensordot"
 _SUMS += " einsum convolve correlate cov corrcoef histogram linalg.* add.reduce sum(items)"
-_PRODUCTS = (
-    "multiply square prod prod(items) cumprod outer kron cross polyval pow power float_power"
-)
+_SUMS += " scipy.linalg.* fft.* nanvar nanstd nanprod"
+# tests/routines holds these to their own bounds.
+_SPECIAL = "gamma gammaln psi beta betaln xlogy logsumexp erfinv ndtri i0 j0 j1"
+_SPECIAL += " gammainc gammaincc betainc"
+_SUMS += " math.gamma math.lgamma" + "".join(f" scipy.special.{name}" for name in _SPECIAL.split())
+_SUMS += " hamming hanning blackman bartlett"
+_PRODUCTS = "multiply square prod prod(items) cumprod nanprod nancumprod outer kron"
+_PRODUCTS += " cross polyval pow power float_power"
 # Of zeros that tie, either may win.
-_TIES = "minimum maximum fmin fmax min max amin amax nanmin nanmax clip ptp"
+_TIES = "minimum maximum fmin fmax min max amin amax nanmin nanmax clip ptp sort partition unique"
+_TIES += " median nanmedian quantile percentile nanquantile nanpercentile"
+_TIES += " union1d intersect1d setdiff1d"
 _CHOICES = "min max min(items) max(items) sum(items) math.prod(items)"
 _ULPS, _ULPS_OF_A_SUM = 8, 64
 

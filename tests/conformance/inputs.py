@@ -141,24 +141,59 @@ def _matrix(shaping):
     """Well conditioned and finite: on other matrices, LAPACK's own builds differ."""
 
     def generate(d):
-        return d.array(d.nearly([d.length()] * 2), "iufffc", shaping=shaping, hardest=MILD)
+        shape = d.nearly([d.length()] * 2)
+        return d.array((*d.lengths((0, 0, 0, 1)), *shape), "iufffc", shaping=shaping, hardest=MILD)
 
     return generate
 
 
 def _dominant(cells):
-    if cells.ndim != 2:
-        return cells
-    return np.roll(cells + 40 * np.eye(*cells.shape), 1, 0)
+    return np.roll(_heavy(cells), 1, -2) if cells.ndim > 1 else cells
 
 
 def _definite(cells):
-    is_square = cells.ndim == 2 and len(cells) == len(cells.T)
-    return cells + cells.T.conj() + 70 * np.eye(len(cells)) if is_square else cells
+    is_square = cells.ndim > 1 and cells.shape[-2] == cells.shape[-1]
+    return cells + cells.mT.conj() + 70 * np.eye(cells.shape[-1]) if is_square else cells
 
 
 def _sorted(cells):
     return np.sort(cells) if cells.ndim else cells
+
+
+def _distinct(cells):
+    """NumPy leaves the order of ties open."""
+    return cells.ravel().argsort(kind="stable").reshape(cells.shape)
+
+
+def _stacked(shaping, is_square=True):
+    def generate(d):
+        rows = d.length()
+        shape = (*d.lengths((0, 0, 1)), rows, rows if is_square else d.length())
+        return d.array(shape, "iufffc", shaping=shaping, hardest=MILD)
+
+    return generate
+
+
+def _right_side(d):
+    return d.array(d.nearly(d.shape[-2:-1] + d.lengths((0, 1))), hardest=MILD)
+
+
+def _factors(second):
+    return lambda d: (d.array([d.length()] * 2, "ffc", shaping=_heavy, hardest=MILD), second(d))
+
+
+def _heavy(cells):
+    return cells + 40 * np.eye(*cells.shape[-2:]) if cells.ndim > 1 else cells
+
+
+def _conditions(d):
+    shape = d.lengths()
+    return [d.array(shape, "b") for _ in range(d.notes.setdefault("count", d.pick(1, 2)))]
+
+
+def _grid(d):
+    rows, columns = (d.length(), d.length()), (d.length(), d.length())
+    return d.pick([[d.array((m, n)) for n in columns] for m in rows], [_scalar()(d), _vector(d)])
 
 
 def _pairs(item):
@@ -255,7 +290,7 @@ _COMMON = {
 
 _SPECIFIC = {
     "argmin argmax cumsum cumprod repeat take append roll": {"axis": _either(_axis, _axis, _none)},
-    "*.accumulate diff trapezoid split": {"axis": _axis},
+    "*.accumulate diff trapezoid split array_split": {"axis": _axis},
     "matmul, x @ y, x @= y": {"x1": _array((1, 2, 2, 3)), "x2": _fitting},
     "dot": {"b": _either(_fitting, _fitting, _scalar(ANY))},
     "inner": {"b": lambda d: d.array(d.nearly(d.pick((), d.shape[-1:], (2, *d.shape[-1:]))))},
@@ -316,11 +351,81 @@ _SPECIFIC = {
     "convolve correlate": {"a": _vector, "v": _vector, "mode": _one_of("full", "same", "valid")},
     "cov corrcoef": dict.fromkeys("mx", _array((1, 2, 2, 2, 2, 3))),
     "trace diagonal triu tril fliplr": dict.fromkeys("am", _matrices),
-    "linalg.det linalg.inv linalg.solve": {
-        "a": _matrix(_dominant),
-        "b": lambda d: d.array(d.nearly(d.shape[:1] + d.lengths((0, 1))), hardest=MILD),
+    "linalg.* scipy.linalg.*": {
+        "b": _right_side,
+        **dict.fromkeys(["upper", "lower", "unit_diagonal", "check_finite"], _flag),
+        **dict.fromkeys(["full_matrices", "compute_uv"], _flag),
+        **dict.fromkeys(["rcond", "tol"], _one_of(None, 1e-3, 2.0)),
+        "UPLO": _one_of("L", "U"),
+        "trans": _one_of(0, 1, 2, "T"),
+        "mode": _one_of("reduced", "complete", "r"),
+        "n": _between(-2, 3),
+        "c_and_lower": _factors(_one_of(True, False)),
+        "lu_and_piv": _factors(lambda d: d.array(d.shape[:1], "i", shaping=_distinct)),
     },
-    "linalg.cholesky": {"a": _matrix(_definite)},
+    "linalg.det linalg.slogdet linalg.inv linalg.solve scipy.linalg.lu_factor": {
+        "a": _matrix(_dominant)
+    },
+    "linalg.eig linalg.eigvals linalg.matrix_power scipy.linalg.solve_triangular": {
+        "a": _matrix(_heavy)
+    },
+    "linalg.cholesky linalg.eigh linalg.eigvalsh scipy.linalg.cho_factor": {
+        "a": _matrix(_definite)
+    },
+    "linalg.qr linalg.svd linalg.svdvals linalg.pinv linalg.lstsq linalg.cond linalg.matrix_rank": (
+        dict.fromkeys("aAx", _stacked(_heavy, is_square=False))
+    ),
+    "scipy.linalg.expm": {"A": _stacked(lambda cells: cells / 9)},
+    "fft.*": {
+        "a": _array((1, 1, 2, 2, 2, 3), hardest=MILD),
+        "axis": _axis,
+        "axes": lambda d: d.axes(d.notes.setdefault("count", d.pick(1, 2))),
+        "s": lambda d: tuple(d.integer(1, 4) for _ in range(d.notes.setdefault("count", 2))),
+        "norm": _one_of(None, "ortho", "forward", "backward"),
+        "d": _one_of(0.1, 2),
+    },
+    "sort argsort partition argpartition take_along_axis compress delete insert unique": {
+        "axis": _either(_axis, _axis, _none),
+        "kind": _one_of("stable", "quicksort", None),
+        "stable": _one_of(True, None),
+        "kth": _either(_between(-2, 2), _one_of((0, 1), [-1])),
+    },
+    "nancumsum nancumprod nanargmin nanargmax": {"axis": _either(_axis, _axis, _none)},
+    "argsort argpartition": {"a": _array(kinds="iufc", shaping=_distinct)},
+    "partition": {"a": lambda d: d.array((*d.lengths((0, 1)), 2)[-1:])},
+    "lexsort": {"keys": _several((1, 1, 2), lambda d, rank: None), "axis": _axis},
+    "quantile percentile nanquantile nanpercentile": {
+        "q": _either(_one_of(0.0, 0.5, 0.3, 1.0, 75, 0.9), _one_of([0.25, 1.0], (0.6,))),
+        "method": _one_of("linear", "linear", "lower", "higher", "midpoint", "nearest"),
+    },
+    "unique isin union1d intersect1d setdiff1d": {
+        **dict.fromkeys(["ar", "ar1", "ar2", "test_elements"], _array()),
+        **dict.fromkeys(["return_index", "return_inverse", "return_counts", "invert"], _flag),
+        "assume_unique": _one_of(False),
+    },
+    "take_along_axis": {
+        "indices": lambda d: _indices(d, min(d.shape, default=1), d.nearly(d.shape))
+    },
+    "compress": {"condition": _array((1,), "bbi")},
+    "select": {
+        "condlist": _conditions,
+        "choicelist": lambda d: [d.beside() for _ in range(d.notes["count"])],
+        "default": _scalar(),
+    },
+    "delete": {"obj": _either(_small, lambda d: _indices(d, min(d.shape, default=1)))},
+    "insert": {"obj": _between(-2, 2), "values": _array((0, 0, 1))},
+    "ix_": {"args": lambda d: tuple(d.array(d.lengths((1,)), "iub") for _ in range(d.pick(1, 2)))},
+    "tril_indices triu_indices": {"m": _between(0, 4)},
+    "unravel_index": {"indices": lambda d: d.array(d.lengths(), "iu", shaping=_distinct)},
+    "unwrap": {
+        "p": _array((1, 2), "iff"),
+        "axis": _axis,
+        **dict.fromkeys(["discont", "period"], _one_of(2.0, 3.5)),
+    },
+    "scipy.special.*": dict.fromkeys("bpxy", lambda d: d.beside() if d.first else _array()(d)),
+    "frexp ldexp nextafter": dict.fromkeys(["x", "x1"], _array(kinds="fffi")),
+    "ldexp": {"x2": _either(_between(-1100, 1100), lambda d: d.beside("i"))},
+    "block": {"arrays": _grid},
     "astype": {"dtype": lambda d: d.dtype(_CELLS)},
     "array": {
         "object": _either(_array(), _several((0, 0, 1), lambda d, rank: None)),
@@ -347,7 +452,9 @@ _SPECIFIC = {
     "column_stack": {"tup": _several((0, 1, 2), lambda d, rank: 1)},
     "dstack": {"tup": _several((0, 1, 2, 3), lambda d, rank: 2)},
     "append": {"values": _either(_alike(), _array())},
-    "split": {"indices_or_sections": _either(_between(0, 3), _one_of([1], [1, 3], (4, -1), []))},
+    "split array_split hsplit vsplit": {
+        "indices_or_sections": _either(_between(0, 3), _one_of([1], [1, 3], (4, -1), []))
+    },
     "pad": {
         "pad_width": _pairs(_one_of(*range(5), *range(3), *range(3), -1)),
         "mode": _one_of(*["constant"] * 3, "edge", "wrap", "reflect", "symmetric"),
@@ -396,6 +503,11 @@ _SPECIFIC = {
 # Python's own functions, by their whole names.
 _OF_PYTHON = {
     "math.* cmath.* round int float bool": dict.fromkeys(["x1", "x2"], _scalar(ANY)),
+    "math.gamma math.lgamma math.frexp math.ldexp math.nextafter": {
+        **dict.fromkeys("xy", _scalar()),
+        "i": _between(-1100, 1100),
+    },
+    "math.gcd": dict.fromkeys("ab", _scalar("iu")),
     "math.log": {"x": _scalar(), "base": _scalar()},
     "math.hypot": {"first": _scalar(), "others": _numbers(1, 2)},
     "range slice": {"first": _small, "stop": _small, "step": _small},

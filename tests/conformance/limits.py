@@ -7,6 +7,7 @@ import re
 
 from tests.conformance.inputs import matches
 
+_QUANTILES = "median nanmedian quantile percentile nanquantile nanpercentile"
 # The entries, and a pattern of the message.
 _LIMITS = [
     # NumPy warns or wraps here, and a kernel raises.
@@ -22,20 +23,26 @@ _LIMITS = [
     ("", r"names one beyond its 0|the array has no axes"),
     ("concatenate", r"needs a tuple of arrays"),
     ("arange", r"needs a float dtype"),
-    ("tri reshape repeat", r"negative length"),
+    ("tri tril_indices triu_indices reshape repeat", r"negative length"),
     ("imag x.imag", r"imaginary part of a real array"),
     ("digitize histogram", r"do not decrease"),
     ("polyval", r"coefficient|stores into a number"),
     ("searchsorted digitize nan_to_num corrcoef", r"the numbers are real"),
+    (f"{_QUANTILES} unique isin union1d intersect1d setdiff1d", r"the numbers are real"),
+    (f"{_QUANTILES} fft.*", r"'out'|the array is not empty|the floats have 32 or 64 bits"),
+    ("frexp ldexp nextafter", r"the floats have 32 or 64 bits|'out'"),
+    ("view", r"floats of one size|with another dtype|writes to an array that may be an input"),
+    ("linalg.pinv", r"an empty matrix has floats"),
+    ("linalg.matrix_power", r"a negative power is of floats"),
+    ("scipy.linalg.*", r"have 32 bits or more|there is one (square )?matrix"),
     ("searchsorted interp", r"the table is sorted"),
     ("round around", r"the numbers are integers or floats"),
     ("x.*", r"of a number \(\S+\) is not supported"),
     ("", r"the power in .* is negative|is a complex number"),
     ("x @= y, x @ y", r"more axes on its right"),
-    ("linalg.norm", r"a matrix has its Frobenius norm"),
     ("dot mean std", r"out must be an array of"),
     ("matmul dot outer *.outer", r"out has too many axes"),
-    ("scipy.special.*", r"real numbers of 32 or 64 bits"),
+    ("scipy.special.*", r"real numbers of 32 or 64 bits|are positive|the array is not empty"),
     ("reshape ravel flatten ndarray", r"where a kernel takes 'C'"),
 ]
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+import scipy.linalg
 import scipy.special
 
 from sureloop.frontend.library import entries, prelude
@@ -104,6 +105,24 @@ np.diag(x, 1) | np.diagonal(a, -1) | a.diagonal() | np.tril(a) | np.triu(a, 1) |
 np.repeat(x, 2) | x.repeat(np.array([1, 0, 2, 1])) | np.take(x, np.array([1, 1]))
 x.take(np.array([3])) | np.meshgrid(x, y)[1] | np.lib.stride_tricks.sliding_window_view(x, 2)
 np.pad(x, 2, 'reflect') | np.pad(x, 1, 'edge') | np.pad(a, 1, constant_values=x[0])
+np.sort(a, 0) | np.partition(x, 1) | t = x.copy(); t.sort(); t | t = x.copy(); t.partition(2); t
+np.median(x) | np.nanmedian(gaps[:4]) | np.quantile(a, 0.3, 1) | np.percentile(x, [10, 80])
+np.nanquantile(gaps[:4], 0.3) | np.nanpercentile(gaps[:4], 70)
+np.take_along_axis(a, np.argsort(b), 1) | np.compress([1, 0, 1], a, 0) | a.compress([0, 1], 1)
+np.select([x > 0.5, y > 0.5], [x, y]) | np.insert(x, 1, y[0]) | np.block([[a, b], [b, a]])
+np.unwrap(x * 20) | np.nanvar(gaps) | np.nanstd(gaps) | np.nanprod(gaps) | np.nancumsum(gaps)
+np.nancumprod(gaps) | np.fft.fftshift(x) | np.fft.ifftshift(a) | np.fft.fftfreq(3, x[0])
+np.fft.rfftfreq(3, x[0]) | np.linalg.slogdet(a)[1] | np.linalg.matrix_power(a, 3)
+np.linalg.norm(a, 1) | scipy.linalg.solve_triangular(a, b) | scipy.linalg.cho_solve((a, True), b)
+scipy.linalg.cho_factor(a + 5 * np.eye(3))[0] | scipy.linalg.lu_solve((a, np.array([1, 2, 2])), b)
+math.gamma(x[0]) | math.lgamma(knots[1]) | scipy.special.gamma(a * 9) | scipy.special.gammaln(a * 9)
+scipy.special.psi(a * 9) | scipy.special.beta(x * 20, y) | scipy.special.betaln(x * 30, y * 30)
+scipy.special.xlogy(x, y) | scipy.special.logsumexp(a, 0) | scipy.special.erfinv(x - 0.2)
+scipy.special.ndtri(x) | scipy.special.i0(a) | scipy.special.j0(a * 20) | scipy.special.j1(a * 9)
+scipy.special.gammainc(x * 9, y * 9) | scipy.special.gammaincc(x, y * 9)
+scipy.special.betainc(x * 9, y * 9, x) | np.array_split(x, 3)[0] | np.hsplit(a, 3)[1]
+np.vsplit(a, [1])[1] | np.diagflat(x)
+np.unique(x) | np.union1d(x, y) | np.setdiff1d(x, y) | np.delete(x, 1) | np.extract(x > 0.5, y)
 t = a.copy(); np.fill_diagonal(t, x[:3]); t | t = x.copy(); np.copyto(t[1:], y[:3]); t
 t = x.copy(); t[1:].fill(y[0]); t | t = x.copy(); np.exp(t, out=t); t
 t = x.copy(); np.maximum.at(t, np.array([0, 0]), level[:2]); t
@@ -117,9 +136,18 @@ np.indices np.isclose np.iscomplexobj np.isscalar np.issubdtype np.ndarray np.nd
 np.ones np.ones_like np.result_type np.searchsorted np.shape np.size np.tri np.zeros np.zeros_like
 np.logical_and.reduce np.logical_or.reduce np.logical_and.accumulate np.logical_or.accumulate
 .all .any .argmax .argmin .nonzero .searchsorted all any len range slice
-np.promote_types .view
+np.promote_types .view np.argsort .argsort np.argpartition .argpartition np.lexsort np.isin np.ix_
+np.nanargmax np.nanargmin np.tril_indices np.triu_indices np.unravel_index np.intersect1d
+np.isposinf np.isneginf np.hanning np.hamming np.blackman np.bartlett math.gcd
 """
 REFUSED = ["math.fsum"]  # as interface_test.py shows
+# These call a routine, as tests/routines shows.
+_LINALG = "cond eig eigh eigvals eigvalsh lstsq matrix_rank pinv qr svd svdvals"
+REFUSED += [f"np.linalg.{name}" for name in _LINALG.split()]
+REFUSED += [f"np.fft.{i}{r}fft{n}" for i in ("", "i") for r in ("", "r") for n in ("", "2", "n")]
+REFUSED += ["scipy.linalg.expm", "scipy.linalg.lu_factor"]
+# These take a float apart into its bits.
+REFUSED += [f"{home}.{name}" for home in ("np", "math") for name in ("frexp", "ldexp", "nextafter")]
 
 
 @dataclass(frozen=True)

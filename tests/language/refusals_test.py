@@ -18,9 +18,9 @@ LINE = 8
 
 STATEMENTS = {
     "unsupported": """
-        x.sort(); np.sort(x); np.emath.sqrt(x); np.linalg.trace(a); total = b""
+        x.tobytes(); np.poly(x); np.emath.sqrt(x); np.linalg.trace(a); total = b""
         import os; global z; yield i; plain(*x); [1].sorted(); print(plain); [x].append(range(k))
-        plain(**CONFIG); np.random.rand(); k.sum(); np.pad(x, 1, "mean"); i is k; {x: 1}
+        plain(**CONFIG); np.random.zipf(2); k.sum(); np.pad(x, 1, "mean"); i is k; {x: 1}
         np.longdouble(1); x(0); x.view(f32); total = f"{x}"; {1}.pop(); f"{total:{k}}"; raise
     """,
     "wrong-type": """
@@ -49,7 +49,7 @@ STATEMENTS = {
         callee(v=x); [1].append(); x.sum(out=k); np.einsum("ij", x); math.fsum()
     """,
     "integer-too-large": "k + 2**70; x[2**64]; total = i if k else 2**70",
-    "varying-name": "j = (x, a)[k][j] = 0; np.array([len((x, a)[k - j]) for j in range(k)])",
+    "varying-name": "np.array([len((x, a)[k - j]) for j in range(k)])",
     "out-of-bounds": "(1, 2)[2]; x.shape[1]",
 }
 
@@ -129,11 +129,11 @@ def each_fault_once(x: In[f64, n], y: Out[f64, n]):
     for i in range(n):
         for j in range(i):
             total += x[j]
-            row = np.sort(x)  # error: unsupported
+            row = np.poly(x)  # error: unsupported
         y[i] = total + row[0]
     while total:
         total = typo
-    y.sort()  # error: unsupported
+    y.tobytes()  # error: unsupported
 
 def blocks(x: In[f64, n]):
     with x:  # error: unsupported

@@ -9,7 +9,7 @@ import pytest
 
 from sureloop.cli.main import main
 from tests.objects.programs import compare, inputs, library_of
-from tests.support.building import compiler
+from tests.support.building import sanitized_program
 
 FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"
 SANITIZED = range(100, 112 if FULL else 102)
@@ -49,10 +49,8 @@ def test_clean_under_the_sanitizers(tmp_path, monkeypatch):
     )
     Path("main.cc").write_text(f'#include <stdio.h>\n#include "lib.hpp"\nint main() {{{calls}}}')
     expected = "".join(f"{value}\n" for value in digests(runpy.run_path("lib.py")))
-    for sanitizers in ("address,leak,undefined", "thread"):
-        flags = ["-O0", f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all", "-pthread"]
-        built = compiler(*flags, *Path().rglob("*.cc"), "-o", "main")
-        assert built.returncode == 0, built.stderr
+    for sanitizers in ("address,undefined", "thread"):  # the first also finds leaks
+        sanitized_program(sanitizers)
         environment = os.environ | {"SURELOOP_THREADS": "4"}
         done = subprocess.run(["./main"], capture_output=True, text=True, env=environment)
         assert (done.returncode, done.stdout) == (0, expected), done.stderr

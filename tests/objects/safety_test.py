@@ -67,6 +67,13 @@ TABLE = [1, 2]
 def changes_a_global(ints):
     TABLE.append(ints[0])  # error: read-only
 
+def returns_bits(ints):
+    return ints.view(np.float64)  # error: unsupported
+
+def returns_named_bits(ints):
+    bits = ints.view(np.float64)
+    return bits[1:]  # error: unsupported
+
 def list_as_key(ints):
     return {[ints[0]]: 1}  # error: unsupported
 """

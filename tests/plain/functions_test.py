@@ -167,12 +167,12 @@ def test_as_numpy(case):
 @pytest.mark.parametrize(
     ("call", "named"),
     [
-        ("np.sort(x)", "numpy.sort"),
-        ("np.fft.fft(x)", "numpy.fft.fft"),
-        ("np.linalg.eigh(s)", "numpy.linalg.eigh"),
+        ("np.polyfit(x, x, 1)", "numpy.polyfit"),
+        ("np.fft.hfft(x)", "numpy.fft.hfft"),
+        ("np.linalg.tensorinv(s)", "numpy.linalg.tensorinv"),
         ("np.ma.dot(x, x)", "numpy.ma"),
-        ("np.random.rand(3) + x", "np.random.rand"),
-        ("x.argsort()", ".argsort"),
+        ("np.random.zipf(3) + x", "numpy.random.zipf"),
+        ("x.tobytes()", ".tobytes"),
         ("np.add.reduceat(x, i)", "numpy.add.reduceat"),
         ("np.pad(x, 1, 'median')", "the mode copies cells"),
     ],

@@ -21,3 +21,11 @@ def freestanding_library(*sources):
     built = compiler(*bare, *sources, *Path("sureloop_runtime/src").glob("*.cc"), "-o", "k.so")
     assert built.returncode == 0, built.stderr
     return ctypes.CDLL(str(Path("k.so").absolute()))
+
+
+def sanitized_program(sanitizers, *flags):
+    """Builds ./main from every source in the folder."""
+    static = ["-static-libasan", "-static-libtsan", "-static-libubsan", "-static-libstdc++"]
+    checks = ["-O0", f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all", *static, *flags]
+    built = compiler(*checks, *Path().rglob("*.cc"), "-pthread", "-ldl", "-o", "main")
+    assert built.returncode == 0, built.stderr

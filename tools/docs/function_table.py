@@ -100,6 +100,13 @@ def table() -> str:
         own_names = (n.partition(".")[2] for n in plain if n.startswith(f"{home}."))
         lines.append(f"| `{home}` | {_listed(own_names)} |")
     lines.append("\nThe `math` and `cmath` functions take scalars only.\n")
+    lines += [
+        "## Random numbers\n",
+        f"A `np.random.Generator` has {_listed(prelude.GENERATOR_METHODS)}.\n",
+    ]
+    lines.append(
+        f"`np.random` has {_listed(name.split('.')[-1] for name in prelude.LEGACY_DRAWS)}.\n"
+    )
     return "\n".join([*lines, *_containers(), _CONFORMANCE])
 
 

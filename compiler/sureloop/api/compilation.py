@@ -55,7 +55,7 @@ def ledger_of(kernel: Snapshot) -> Ledger:
             tested = []
             if kernel.primal:
                 tested.append(slope_fact(translate(kernel.primal), function, kernel))
-            elif not foreign_in(function):  # which the interpreter cannot run
+            elif not foreign_in(function, with_routines=True):  # which the interpreter does not run
                 tested.append(agreement_fact(kernel, function))
     except Refusal as refused:
         return refused_ledger(kernel.name, refused)

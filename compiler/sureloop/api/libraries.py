@@ -18,6 +18,8 @@ from sureloop.emit.spelling import identifier
 from sureloop.errors import CompileError, refusal
 from sureloop.ir import heap
 from sureloop.ir import nodes as ir
+from sureloop.ir.foreign import routine_of
+from sureloop.language.routines import NEED_PYTHON, ROUTINES
 
 Named = Sequence[tuple[str, Kernel]]
 
@@ -68,16 +70,21 @@ def _literal(value: Any) -> Any:
 def _lowered(kernel: Kernel, instruction_set: str) -> list[pipeline.Lowered]:
     snapshot = kernel._snapshot
     with within_depth(snapshot):
-        _require_printable(compilation.checked(snapshot, library_variants(snapshot)[0]).function)
+        _require_no_python(compilation.checked(snapshot, library_variants(snapshot)[0]).function)
         return [
             pipeline.lower(compilation.scheduled(snapshot, variant, instruction_set, kernel._steps))
             for variant in library_variants(snapshot)
         ]
 
 
-def _require_printable(function: ir.Function) -> None:
+def _require_no_python(function: ir.Function) -> None:
     """With no Python to format them, only numbers and constant text can be printed."""
     for each in heap.with_callees(function.body):
+        if (routine := routine_of(each)) and ROUTINES[routine.name].home in NEED_PYTHON:
+            message = f"{routine.position.text} needs NumPy, which a library does not have"
+            raise refusal(
+                "unsupported", message, routine.position, "have the caller pass its result"
+            )
         if isinstance(each, ir.HeapOp) and each.name == "print" and not each.texts[0]:
             message = f"a library cannot print what {each.position.text} does"
             raise refusal(

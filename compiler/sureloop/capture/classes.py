@@ -137,7 +137,7 @@ def traits_of(kind: Any) -> tuple[str, ...]:
     return tuple(found)
 
 
-_FIELD = type(namedtuple("_Single", "item").item)
+_FIELD = type(vars(namedtuple("_Single", "item"))["item"])
 
 
 def own_attribute(kind: type, name: str) -> tuple[type, Any] | None:

@@ -1,7 +1,7 @@
 """Hand-written code that stands behind a kernel's signature."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sureloop.language.sizes import Extent
@@ -36,3 +36,4 @@ class Foreign:
     blocks: tuple[Extent, ...]
     threads: tuple[Extent, ...]
     is_exact: bool
+    is_routine: bool = field(default=False, repr=False)  # it is the runtime's own, and has no file

@@ -13,12 +13,13 @@ from sureloop._native import _as_array, _require_plain_class
 from sureloop.capture.class_names import name_of
 from sureloop.capture.classes import is_usable, require_plain_class
 from sureloop.capture.encoding import attribute_of
-from sureloop.capture.groups import OfClass, Structured, Timed, like, opaque
+from sureloop.capture.groups import Drawing, OfClass, Structured, Timed, like, opaque
 from sureloop.capture.object_forms import Attributes, ObjectReader, form_of
 from sureloop.capture.schemas import Schema
 from sureloop.capture.signature import RANK_LIMIT
 from sureloop.errors import ContractError
 from sureloop.language.sizes import SIZE_LIMIT
+from sureloop.language.streams import address_of, is_generator
 from sureloop.language.types import I64, Type, type_named
 
 GROUP_LIMIT, _DEPTH_LIMIT = 32, 4
@@ -77,6 +78,8 @@ class GroupForm:
     def parts(self, value: Any) -> list[Any]:
         if isinstance(self.tag, OfClass):
             return [attribute_of(value, name) for name in self.fields]
+        if isinstance(self.tag, Drawing):
+            return [np.uint64(address_of(value))]
         if isinstance(self.tag, Structured):
             return [np.asarray(value)[name] for name in self.fields]
         return [value.view(np.int64)] if isinstance(self.tag, Timed) else list(value)
@@ -190,6 +193,9 @@ class FormReader:
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "mM":
             part = self.read(name, value.view(np.int64), path)
             return GroupForm((part,), kind, (), path, opaque(Timed(value.dtype), ()))
+        if is_generator(value):
+            part = self.read(name, np.uint64(address_of(value)), path)
+            return GroupForm((part,), kind, (), path, opaque(Drawing(), ()))
         if isinstance(value, np.ndarray):
             return self._array(name, value)
         if isinstance(value, tuple | list):
@@ -322,7 +328,7 @@ def spellings(forms: Mapping[str, Form]) -> dict[str, str]:
                 found[name] = text
             case GroupForm(items, fields=fields):
                 for key, item in zip(fields or range(len(items)), items, strict=True):
-                    is_own = isinstance(form.tag, Structured | Timed)
+                    is_own = isinstance(form.tag, Structured | Timed | Drawing)
                     visit(text if is_own else path_to(text, key), item)
 
     for name, form in forms.items():

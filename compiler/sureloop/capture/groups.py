@@ -130,3 +130,8 @@ class Text:
     """The tag of an f-string. Each part has its conversion and its format."""
 
     formats: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """The tag of a `np.random.Generator`. Its part is the address of its bits, as a u64."""

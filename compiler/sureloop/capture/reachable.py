@@ -27,7 +27,7 @@ from sureloop.capture.classes import (
 )
 from sureloop.capture.encoding import attribute_of
 from sureloop.capture.forms import Fixed
-from sureloop.capture.groups import Constants, OfClass, Overloads, like, opaque
+from sureloop.capture.groups import Constants, Drawing, OfClass, Overloads, like, opaque
 from sureloop.capture.numba import (
     NumbaHelper,
     NumbaType,
@@ -52,6 +52,7 @@ from sureloop.capture.source import Source, is_plain_def, read_source
 from sureloop.capture.watch import Access, Hidden, Path, Read
 from sureloop.errors import CompileError, ContractError
 from sureloop.language.sizes import Formula
+from sureloop.language.streams import address_of, is_generator
 from sureloop.language.types import INT, Type, type_named
 
 _ABSENT = object()
@@ -322,6 +323,8 @@ class Capture:
             return self._kernel(value, read)
         if value is None or isinstance(value, _AS_THEY_ARE) or type(value) is str:
             return value
+        if is_generator(value):
+            return self._generator(value, read)
         if type(value) in (slice, range) and _has_plain_bounds(value):
             return value
         if scalar := type_named(type(value)):
@@ -413,15 +416,27 @@ class Capture:
             return Unusable(_described(function))
         return self._take(function, None, read)
 
-    def _number(self, value: Any, scalar: Type, read: Read) -> object:
+    def _number(self, value: Any, scalar: Type, read: Read, must_hide: bool = False) -> object:
         is_too_large = scalar == INT and not INT.lowest <= value <= INT.highest
-        if scalar.is_bool or is_too_large or not self._is_hidden(read, value):
+        if scalar.is_bool or is_too_large or not (must_hide or self._is_hidden(read, value)):
             return value
         read.expect("number", type(value))
         hidden = self._hide(read, scalar, None)
         if scalar.is_integer:
             self.integers[hidden] = value
         return hidden
+
+    def _generator(self, value: Any, read: Read) -> object:
+        """Its address differs in each process, so it is hidden wherever it can be."""
+        if self._mode != "usual" or not self._hides:
+            return opaque(Drawing(), [address_of(value)])
+        for name in ("bit_generator", "ctypes", "bit_generator", "value"):
+            read.expect("type", type(value))
+            value, read = (
+                getattr(value, name),
+                self._note("attribute", read, name, (*read.path, name), read.name),
+            )
+        return opaque(Drawing(), [self._number(value, INT, read, must_hide=True)])
 
     def _array(self, value: np.ndarray[Any, Any], element: Type, read: Read) -> object:
         can_be_passed = value.size and value.dtype.isnative and value.flags.aligned

@@ -42,6 +42,7 @@ _STANDARD = {
     if callable(value) and name[0] != "_" and name in getattr(module, "__all__", vars(module))
     if getattr(builtins, name, None) is not value
 }
+_STANDARD |= {id(vars(np)[name]): f"numpy.{name}" for name in ("mgrid", "ogrid", "r_", "c_")}
 _BINDERS = ast.FunctionDef | ast.ExceptHandler | ast.MatchAs | ast.MatchStar
 
 
@@ -174,10 +175,10 @@ def library_name(value: object) -> str | None:
     """The name of a function or class of Python, NumPy or sureloop, such as `numpy.exp`."""
     if standard := _STANDARD.get(id(value)):
         return standard
-    if value is np.mgrid or value is np.ogrid:
-        return "numpy.mgrid" if value is np.mgrid else "numpy.ogrid"
     if not callable(value) or not isinstance(name := getattr(value, "__name__", None), str):
         return None
+    if (random := sys.modules.get("numpy.random")) and vars(random).get(name) is value:
+        return f"numpy.random.{name}"
     owner = getattr(value, "__self__", None)
     # A wrapper takes the name and module of what it wraps, but not its type or its globals.
     maker = type(value).__module__
@@ -189,7 +190,13 @@ def library_name(value: object) -> str | None:
         return None
     if isinstance(owner, np.ufunc):
         return (ufunc := library_name(owner)) and f"{ufunc}.{name}"
-    for home in ("numpy", "numpy.linalg", "numpy.lib.stride_tricks", "scipy.special"):
+    for home in (
+        "numpy",
+        "numpy.linalg",
+        "numpy.lib.stride_tricks",
+        "scipy.special",
+        "scipy.linalg",
+    ):
         if home in sys.modules and vars(sys.modules[home]).get(name) is value:
             return f"{home}.{name}"
     module = str(getattr(value, "__module__", ""))

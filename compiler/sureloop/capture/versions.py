@@ -12,12 +12,13 @@ from sureloop.capture.composing import composed, field_of
 from sureloop.capture.decoding import grouped
 from sureloop.capture.encoding import Mismatch, attribute_of
 from sureloop.capture.forms import ArrayForm, Fixed, Form, GroupForm, HeapForm, ScalarForm, Unread
-from sureloop.capture.groups import OfClass, Structured, Timed
+from sureloop.capture.groups import Drawing, OfClass, Structured, Timed
 from sureloop.capture.object_calls import ObjectCall
 from sureloop.capture.snapshot import Snapshot
 from sureloop.capture.watch import Hidden
 from sureloop.language.annotations import Intent
 from sureloop.language.sizes import SIZE_LIMIT, Extent, renamed, size_names
+from sureloop.language.streams import address_of
 
 MISS = object()
 # In a call with this many cells, an axis up to this long is a constant, so that it is unrolled.
@@ -139,6 +140,8 @@ class _Writer:
 
     def parts(self, text: str, group: GroupForm) -> list[str]:
         tag, keys = group.tag, list(map(self.constant, group.fields))
+        if isinstance(tag, Drawing):
+            return [f"np.uint64({self.constant(address_of)}({text}))"]
         if not isinstance(tag, OfClass | Structured | Timed):
             self.require(f"len({text}) == {len(group.items)}")
             return [f"{text}[{number}]" for number in range(len(group.items))]

@@ -95,7 +95,8 @@ def _check(
         own_facts = list(map(leniently, own_facts))
     facts += verdicts.facts + own_facts + numerics_facts(function)
     reached = reached_by(function)
-    facts = resting_on(facts, {f: e for f, (_, e) in done.items() if f.foreign and f in reached})
+    foreign = {f: e for f, (_, e) in done.items() if f.foreign and not f.foreign.is_routine}
+    facts = resting_on(facts, {f: entry for f, entry in foreign.items() if f in reached})
     whole = add_shadows(entry + body, unproved, function.position)
     if any(fact.status == "guarded" for fact in facts):
         whole = add_barriers(whole, verdicts.ordered_loops, verdicts.relied_on)

@@ -41,7 +41,8 @@ def effects_of(
     errors += ["RecursionError"] * heap.recurses(body)
     errors += ["MemoryError"] * bool(temporaries or heap.allocates(body))
     objects = dict(function.objects)
-    prints = ["sys.stdout"] * ("print" in heap.operations_in(body))
+    outside = {"print": "sys.stdout", "draw": "a random generator"}
+    prints = [what for name, what in outside.items() if name in heap.operations_in(body)]
     return Effects(
         (*(array.name for array in arguments if array in read), *objects),
         (*(a.name for a in arguments if a in written), *filter(objects.get, objects), *prints),

@@ -28,6 +28,9 @@ class Trial:
 def foreign_facts(function: ir.Function, trial: Trial) -> list[Fact]:
     assert function.foreign
     symbol, at = function.foreign.symbol, function.position
+    if function.foreign.is_routine:
+        claim = f"the runtime's {function.name} is right; it is trusted, and not proved"
+        return [Fact("foreign", "assumed", "type", claim, at)]
     if trial.status == "refuted":
         claim, fix = f"{symbol} {_CLAIMS['foreign']}", f"correct {symbol}"
         fix += ', or allow other rounding with numerics="fast"' * ("Python gives" in trial.remark)

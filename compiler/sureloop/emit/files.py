@@ -1,5 +1,6 @@
 """The frame of a C++ file, and the one that is loaded just in time."""
 
+import re
 from collections.abc import Sequence
 
 from sureloop.emit.cuda import cuda_headers
@@ -40,6 +41,7 @@ def whole_file(
     uses_heap = "sl::heap::" in text
     headers += ["heap_index"] * uses_heap
     headers += ["foreign"] * ("sl::foreign::" in text and not on_gpu)
+    headers += dict.fromkeys(f"routine_{home}" for home in re.findall(r"sl::routines::(\w+)", text))
     wanted = dict.fromkeys(found[1] for found in map(SYSTEM_HEADER.match, private) if found)
     # Foreign code may want a header only on some targets.
     opening = [*opening, *(f"#if __has_include({h})\n#include {h}\n#endif" for h in wanted)]

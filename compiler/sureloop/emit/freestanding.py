@@ -1,5 +1,6 @@
 """The profile for controllers: what it refuses, and how much scratch memory a kernel needs."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from sureloop.emit.exports import Export
@@ -11,7 +12,7 @@ from sureloop.errors import Position, Refusal, refusal
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.dynamic import obstacle_in
-from sureloop.ir.foreign import foreign_in
+from sureloop.ir.foreign import CELLS, foreign_in, routine_of
 from sureloop.ir.inline import calls_in
 from sureloop.ir.nodes import Block, Expr
 from sureloop.lower.gpu.extents import Extents
@@ -62,11 +63,23 @@ def _unfit(function: ir.Function, why: str, at: Position | None, fix: str) -> Re
     return refusal("unsupported", message, at or function.position, fix)
 
 
+def _is_small_routine(statement: ir.Stmt) -> bool:
+    """Its work then fits on the stack. See routine.h."""
+    routine = routine_of(statement)
+    if not isinstance(statement, ir.Intrinsic) or not routine or "fft" in routine.name:
+        return False
+    arrays = (
+        each.args[1::2] for each in statement.args if isinstance(each, ir.Op) and each.name == CELLS
+    )
+    counts = ([build.constant_of(length) for length in lengths] for lengths in arrays)
+    return all(None not in own and math.prod(filter(None, own)) <= 15 * 15 for own in counts)
+
+
 def _refuse_libc(function: ir.Function) -> None:
     if opaque := foreign_in(function):
         why = f"{opaque.name} is foreign code, whose needs are not known"
         raise _unfit(function, why, opaque.position, "write it as a kernel")
-    if obstacle := obstacle_in(function):
+    if obstacle := obstacle_in(function, _is_small_routine):
         raise _unfit(function, obstacle.reason, obstacle.position, obstacle.fix)
     for call in calls_in(function.body):
         why = f"it is so large that {call.callee.name} is compiled by itself"

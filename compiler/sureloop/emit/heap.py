@@ -16,7 +16,7 @@ _DECLARED = {HEAP: f"sl::heap::Heap* {HEAP}", STACK: f"uintptr_t {STACK}"}
 def threads_state(block: Block, is_recursive: bool = False) -> list[str]:
     """What a function takes besides its inputs. Each thread has its own."""
     recurses = is_recursive or heap.recurses(block)
-    uses_heap = recurses or bool(heap.operations_in(block) - {"print"})
+    uses_heap = recurses or bool(heap.operations_in(block) - heap.EFFECTS)
     return [HEAP] * uses_heap + [STACK] * recurses
 
 
@@ -56,6 +56,8 @@ def heap_operation(operation: ir.HeapOp, text: Callable[[Expr], str]) -> list[st
     full = site("SL_MEMORY_ERROR", at, f"there is no memory left for {at.text}")
     index = f"sl::heap::Index({values[0]})" if values else ""
     match name:
+        case "draw":
+            return []
         case "object" | "container" | "cells":
             extents = f", {{{', '.join(values)}}}" * (name == "cells")
             return failing(f"!({result} = {HEAP}->{name}({constants}{extents}))", full)

@@ -220,10 +220,17 @@ class Statements:
 
     def foreign_call(self, function: ir.Function, operands: Sequence[ir.Expr]) -> list[str]:
         space, status = self.names.of(function, "foreign"), self.names.of("called", "status")
-        if (definition := foreign_namespace(space, function, self.is_cuda)) not in self.definitions:
-            self.definitions.append(definition)
+        assert function.foreign
+        if function.foreign.is_routine:  # its arrays have their own lengths
+            called, operands = (
+                function.foreign.symbol,
+                operands[: len(operands) - len(function.sizes)],
+            )
+        else:
+            called, own = f"{space}::call", foreign_namespace(space, function, self.is_cuda)
+            self.definitions += [own] * (own not in self.definitions)
         arguments = ["queue" if self.is_cuda else "ctx", *map(self.text, operands)]
-        call = listed(f"if (sl_status {status} = {space}::call", arguments, f") return {status};")
+        call = listed(f"if (sl_status {status} = {called}", arguments, f") return {status};")
         return [*self.fence(), *call]
 
     def atomic(self, atomic: ir.Atomic) -> str:

@@ -159,6 +159,7 @@ class Unit:
     selections: dict[object, Any] = field(default_factory=dict)  # this statement's; see masks.py
     read_only: set[ir.Array] = field(default_factory=set)  # copies that stand for inputs
     reinterpreted: dict[ir.Array, Position] = field(default_factory=dict)  # see layouts.py
+    bit_views: dict[object, ir.Array] = field(default_factory=dict)  # each with what it stands for
     from_data: set[Expr] = field(default_factory=set)  # those of parallel loops with such a start
     fresh: set[Expr] = field(default_factory=set)  # the references that allocations give
     through: dict[int, Expr] = field(

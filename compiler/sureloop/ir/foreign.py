@@ -1,4 +1,7 @@
-"""A call of foreign code is an `Intrinsic`, which may touch every cell of its arrays."""
+"""A call of foreign code is an `Intrinsic`, which may touch every cell of its arrays.
+
+So is a call of one of the runtime's routines. Those are trusted, and may run on any thread.
+"""
 
 from collections.abc import Iterator
 
@@ -19,11 +22,18 @@ def has_foreign_call(block: Block) -> bool:
     return any(foreign_calls(block))
 
 
-def foreign_in(function: ir.Function) -> ir.Function | None:
+def routine_of(statement: ir.Stmt) -> ir.Function | None:
+    """What it calls, before or after inlining, if that is a routine."""
+    callee = statement.callee if isinstance(statement, ir.Call) else None
+    callee = statement.foreign if isinstance(statement, ir.Intrinsic) else callee
+    return callee if callee and callee.foreign and callee.foreign.is_routine else None
+
+
+def foreign_in(function: ir.Function, with_routines: bool = False) -> ir.Function | None:
     """The first foreign function that it is or reaches, before or after its calls are inlined."""
     found = [function]
     for caller in found:
-        if caller.foreign:
+        if caller.foreign and (with_routines or not caller.foreign.is_routine):
             return caller
         for statement in walk.statements(caller.entry + caller.body):
             callee = statement.callee if isinstance(statement, ir.Call) else None

@@ -17,6 +17,7 @@ array that a container holds is a window on a region: a `Borrow` with strides.
     clear, compact       of a dict. The second drops the deleted items
     adopt                uses the heap at that address, which the caller owns
     print                the texts are a site's message and its recipe
+    draw                 marks the routine that follows as one that changes a random generator
     collect              a safepoint, with its roots. Only lowering makes it, and never_collect
 """
 
@@ -31,6 +32,7 @@ from sureloop.language.sizes import SIZE_LIMIT
 from sureloop.language.types import Type
 
 MAKERS = ("object", "container", "cells")
+EFFECTS = {"print", "draw"}  # these need no heap, but happen in order, on the calling thread
 ALLOCATORS = (*MAKERS, "reserve", "reserve_front", "add")
 
 # It is not affine, so no pass concludes that some cell exists.

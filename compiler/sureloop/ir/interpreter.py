@@ -16,9 +16,11 @@ from sureloop.errors import Position
 from sureloop.ir import build, domains, heap, operations
 from sureloop.ir import nodes as ir
 from sureloop.ir.atomics import updated
+from sureloop.ir.foreign import foreign_call, routine_of
 from sureloop.ir.heap_interpreter import HeapMachine
 from sureloop.ir.inline import definition_of
 from sureloop.ir.nodes import Block, Expr, Stmt
+from sureloop.ir.routine_interpreter import run_routine
 from sureloop.ir.updates import reduced_scalars
 from sureloop.language.annotations import Intent
 from sureloop.language.types import type_named
@@ -136,7 +138,7 @@ class Machine:
                 is_packed = domains.is_flat(array) and not domains.is_ragged(array)
                 if is_packed and len(store.places) != len(store.cells):
                     raise Fault("precondition", function.position)
-        self.run(function.entry + function.body)
+        self.run((foreign_call(function),) if function.foreign else function.entry + function.body)
         for store in stores:
             places = [()] if store.places is None else store.places.values()
             if not all(store.written[place].all() for place in places):
@@ -176,6 +178,8 @@ class Machine:
                 self.store(target, self.evaluate(value))
             case ir.Atomic():
                 self.update(statement)
+            case ir.Intrinsic() if routine_of(statement):
+                run_routine(statement, self.evaluate, self.store)
             case ir.Check(condition, guard):
                 if not self.evaluate(condition):
                     raise Fault(guard.kind, guard.position, guard)

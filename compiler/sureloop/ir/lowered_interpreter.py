@@ -14,6 +14,7 @@ import numpy as np
 from sureloop.errors import InternalError
 from sureloop.ir import lowered_operations
 from sureloop.ir import nodes as ir
+from sureloop.ir.foreign import routine_of
 from sureloop.ir.interpreter import Cells, Fault, Machine, Place, Storage
 from sureloop.ir.nodes import Expr, Stmt
 from sureloop.language.types import Type
@@ -75,7 +76,7 @@ class _LoweredMachine(Machine):
                 rows = self.storage[square.array].cells
                 for number, column in enumerate(list(zip(*rows, strict=True))):
                     rows[number] = column
-            case ir.Intrinsic() | ir.Launch():
+            case ir.Intrinsic() | ir.Launch() if not routine_of(statement):
                 raise InternalError("the interpreter runs neither foreign code nor a GPU's")
             case _:
                 super().execute(statement)

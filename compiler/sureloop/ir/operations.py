@@ -95,7 +95,7 @@ _FLOAT: dict[str, Callable[..., Any]] = {
     "pow": np.power,
     **{name: partial(_encode, type) for name, type in _ENCODERS.items()},
     "round_to_odd": _round_to_odd,
-    "float_bits": lambda value: value.view(np.int64).item(),
+    "float_bits": lambda value: value.view(f"i{value.itemsize}").item(),
     "erf": math.erf,
     "erfc": math.erfc,
 }

@@ -12,7 +12,7 @@ from sureloop.errors import refusal
 from sureloop.ir import heap, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.dynamic import obstacle_at
-from sureloop.ir.foreign import foreign_calls, has_foreign_call
+from sureloop.ir.foreign import foreign_calls, has_foreign_call, routine_of
 from sureloop.ir.nodes import Block, Stmt
 
 
@@ -60,8 +60,8 @@ def _may_have_threads(loop: ir.For) -> bool:
     written = set(walk.written_arrays(body))
     return (
         loop.tag.mode in (ir.Mode.CLAIMED, ir.Mode.THREADS)
-        and not any(isinstance(s, ir.Intrinsic | ir.Atomic) for s in reached)
-        and "print" not in heap.operations_in(body)
+        and not any(isinstance(s, ir.Intrinsic | ir.Atomic) and not routine_of(s) for s in reached)
+        and heap.EFFECTS.isdisjoint(heap.operations_in(body))
         and not any(array.is_slot or (array in written and not array.shape) for array in shared)
     )
 
@@ -69,7 +69,8 @@ def _may_have_threads(loop: ir.For) -> bool:
 def require_sources(block: Block, on_gpu: bool) -> None:
     for function in filter(None, (call.foreign for call in foreign_calls(block))):
         assert function.foreign
-        if not (function.foreign.cuda if on_gpu else function.foreign.cpp):
+        file = function.foreign.cuda if on_gpu else function.foreign.cpp
+        if not file and not function.foreign.is_routine:
             kind = "cuda" if on_gpu else "cpp"
             message, fix = (
                 f"{function.name} has no {kind} file",

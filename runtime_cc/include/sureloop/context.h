@@ -54,6 +54,15 @@ struct Allocation {
   sl_status status;
 };
 
+// An array that a routine hands to Python. Its strides count cells, or the parts of complex ones.
+struct Lent {
+  const void* first;
+  char kind;  // As in NumPy, but a complex array is of kind c, and has its parts along one more
+              // axis.
+  int item_size, rank;
+  const int64_t *lengths, *strides;
+};
+
 struct Services {
   sl_status (*fail)(Context*, const Site&, std::initializer_list<Reported>) noexcept;
   sl_status (*run_parallel)(Context*, int64_t count, double work, RangeFunction,
@@ -67,6 +76,9 @@ struct Services {
   uintptr_t (*stack_limit)() noexcept;
   // As run_parallel, for a few long tasks that may start others.
   sl_status (*run_tasks)(Context*, int64_t count, RangeFunction, const void* closure) noexcept;
+  // Has Python run a routine, and sets the status. False if the caller is not Python.
+  bool (*run_in_python)(Context*, const char* name, std::initializer_list<Lent>,
+                        sl_status*) noexcept;
 };
 
 // One call in progress. Its tasks share it.

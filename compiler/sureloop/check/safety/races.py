@@ -48,6 +48,8 @@ def decide_claim(
     judge = _Judge(claim, function, inputs, prover, statement)
     failures, orders, shared = [], [], shared_writes(loop.body)
     called = heap.regions_in(tuple(heap.with_callees(tuple(calls_in(loop.body)))))
+    if "draw" in heap.operations_in(loop.body):
+        return [replace(judge.undecided(at), notes=("each draw changes its random generator",))]
     for array in walk.written_arrays(loop.body):
         if array in shared and array in called:
             note = f"a recursive call may touch {array.name}, which an iteration writes"

@@ -53,8 +53,9 @@ def _reads_hidden(function: ir.Function) -> bool:
 
 
 def _takes_objects(function: ir.Function) -> bool:
-    """No number that is made up would do as a reference."""
-    return any(v.is_reference for v in function.scalars) or "adopt" in operations_in(function.body)
+    """No number that is made up would do as a reference, or as a generator."""
+    borrows = not operations_in(function.body).isdisjoint(("adopt", "draw"))
+    return borrows or any(v.is_reference for v in function.scalars)
 
 
 def _arguments(

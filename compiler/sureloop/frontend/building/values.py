@@ -9,6 +9,7 @@ from sureloop.capture.class_names import shown_class
 from sureloop.capture.classes import ClassRef
 from sureloop.capture.groups import (
     Constants,
+    Drawing,
     Listed,
     OfClass,
     Opaque,
@@ -256,6 +257,8 @@ def _described(value: Opaque) -> str:
             return f"a global {form}"
         case Structured(is_element=is_element):
             return "a record" if is_element else "an array of records"
+        case Drawing():
+            return "a random generator"
         case Timed(dtype):
             return f"{'an array of' if isinstance(value[0], ARRAYS) else 'a'} {dtype}"
         case tags.DictView(what):

@@ -47,7 +47,7 @@ class Finding(Enum):
     RECURSES = auto()  # of a function
     ERASES = auto()  # of a class of dicts or sets
     HOLDS_CONSTANT = auto()  # of a region, which has a copy of an array that must not change
-    PRINTS = auto()
+    HAS_EFFECTS = auto()  # it prints or draws
     STORES_UNSEEN = auto()  # an operator, a property or a method stores, against its spelling
 
 

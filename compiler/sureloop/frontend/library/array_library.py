@@ -206,7 +206,9 @@ METHODS: Table = {
     **rearrangements.METHODS,
     **reshaping.METHODS,
 }
-PRELUDE_METHODS = ("var", "std", "trace", "searchsorted")
+PRELUDE_METHODS = {name: name for name in ("var", "std", "trace", "searchsorted")}
+PRELUDE_METHODS |= {name: name for name in ("argsort", "argpartition")} | {"compress": "_compress"}
+PRELUDE_METHODS |= {name: f"_{name}_in_place" for name in ("sort", "partition")}
 FUNCTIONS: Table = {
     f"numpy.{name}": function
     for module in (einsum, new_arrays, patterns, rearrangements, reshaping, ufuncs)

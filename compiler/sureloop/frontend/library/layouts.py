@@ -101,8 +101,10 @@ def _view(site: Site, a: Value, /, dtype: Value | None = None) -> Value:
         copy = made.keep(name)
         frame.unit.read_only.add(copy.cell.array)
         frame.unit.reinterpreted[frame.unit.owner(a.cell.array)] = at
+        frame.unit.bit_views[copy.cell.array] = owner
         return copy
 
+    frame.unit.bit_views[keep] = owner = frame.unit.owner(a.cell.array)
     return replace(made, keep=keep)
 
 

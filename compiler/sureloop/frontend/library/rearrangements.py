@@ -70,7 +70,7 @@ def _roll(site: Site, a: Value, shift: Value, axis: Value = NONE) -> Value:
     count = max(len(shifts), len(axes))
     if not {len(shifts), len(axes)} <= {1, count}:
         raise bad_argument(site, "it needs as many shifts as axes")
-    for pair in zip(shifts * (count // len(shifts)), axes * (count // len(axes)), strict=True):
+    for pair in zip(*(own * (count // (len(own) or 1)) for own in (shifts, axes)), strict=False):
         source = _rolled(site, source, *pair)
     return source
 

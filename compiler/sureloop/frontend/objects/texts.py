@@ -169,7 +169,7 @@ def show(
         "" if None in template else "".join(map(str, template)),
         ir.Load(OUTPUT, (build.ZERO,) * 2),
     )
-    frame.unit.typing.learn(Finding.PRINTS)
+    frame.unit.typing.learn(Finding.HAS_EFFECTS)
     frame.unit.written.append(OUTPUT)
     frame.builder.emit(
         ir.HeapOp("print", (*given,), frame.at(node), writes=(cell,), texts=(message, recipe))

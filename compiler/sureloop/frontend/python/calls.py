@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sureloop.capture.classes import ClassRef
-from sureloop.capture.groups import Overloads, opaque
+from sureloop.capture.groups import Drawing, Overloads, opaque
 from sureloop.capture.snapshot import Forward, Snapshot, Unusable, dotted_name, library_name
 from sureloop.capture.watch import Hidden
 from sureloop.frontend.building.conversions import convert
@@ -96,6 +96,8 @@ def _function(frame: Frame, node: ast.Call) -> Value:
     owner = words.present(frame, frame.value(method.value), method)
     if owner == tasks.GROUP and method.attr == "spawn":
         return opaque(Bound("spawn"), [owner])
+    if is_a(owner, Drawing):
+        return opaque(Bound(method.attr), [frame.hold(owner)])
     if methods.is_object(owner) or method.attr not in (*library_calls.METHODS, "tolist"):
         return frame.resolved(attribute_of(frame, owner, method), method)
     may_change = frame.may_store([*node.args, *(keyword.value for keyword in node.keywords)])
@@ -150,6 +152,8 @@ def call_value(
         if name == "spawn" and positional:
             frame.hold(call(positional[0], positional[1:], keywords))
             return NONE
+        if is_a(function[0], Drawing):
+            return _draw(frame, name, function[0], positional, keywords, node)
         if methods.is_object(function[0]):
             return methods.call(frame, name, [function[0], *positional], keywords, node)
         if name == "tolist":
@@ -193,7 +197,10 @@ def _call_library(
         raise bad_call(frame, "a kernel does not take these", node)
     if name not in _TAKE_SEQUENCES:
         shows_dtype = "dtype" not in keywords and not (name in _MAKE_ARRAYS and positional[1:])
-        positional = [protocols.plain(frame, value, node, shows_dtype) for value in positional]
+        positional = [
+            value if name == "sureloop.draw" else protocols.plain(frame, value, node, shows_dtype)
+            for value in positional
+        ]
         keywords = {key: frame.plain(value, node) for key, value in keywords.items()}
 
     def call(positional: list[Value], keywords: dict[str, Value]) -> Value:
@@ -208,6 +215,21 @@ def _call_library(
     if name in _TAKE_UNIONS:
         return call(positional, keywords)
     return _split(frame, call, positional, keywords, node)
+
+
+def _draw(
+    frame: Frame,
+    name: str,
+    generator: Value,
+    positional: list[Value],
+    keywords: dict[str, Value],
+    node: Any,
+) -> Value:
+    def call(positional: list[Value], keywords: dict[str, Value]) -> Value:
+        return library_calls.draw(frame, name, generator, positional, keywords, node)
+
+    given = [frame.plain(value, node) for value in positional]
+    return _split(frame, call, given, {k: frame.plain(v, node) for k, v in keywords.items()}, node)
 
 
 def _split(

@@ -345,6 +345,11 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Value:
         return patterns.grid(
             Site(frame, node, "grid"), name == "numpy.ogrid", frame.value(node.slice)
         )
+    if isinstance(base, Static) and (name := library_name(base.value)) in ("numpy.r_", "numpy.c_"):
+        site, index = Site(frame, node, "grid"), frame.value(node.slice)
+        parts = index if type(index) is tuple else (index,)
+        lines = tuple(patterns.grid(site, False, p) if isinstance(p, Slice) else p for p in parts)
+        return frame.call_prelude(f"_{name[-2]}", [frame.plain(lines, node)], node)
     is_spelt = not any(isinstance(part, ast.Call) for part in ast.walk(node.slice))
     if isinstance(base, Elementwise) and is_spelt:
         with frame.builder.inner():
@@ -359,7 +364,8 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Value:
         return item_of(frame, frame.hold(base), frame.value(node.slice), node)
     if isinstance(base, Static) and strings.is_known(base):
         return strings.get_item(frame, base, frame.value(node.slice), node)
-    if base == NO_NUMBER:
+    is_numpys = isinstance(base, SCALARS) and not base.type.weak
+    if base == NO_NUMBER or (is_numpys and frame.value(node.slice) == ()):
         return base
     frame.present(base, node)
     message = f"{frame.at(node).text} indexes {describe(base)}"

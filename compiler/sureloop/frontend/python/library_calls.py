@@ -2,14 +2,19 @@
 
 import ast
 import inspect
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from sureloop.capture.class_names import name_of
+from sureloop.capture.groups import Record
 from sureloop.capture.snapshot import library_name
-from sureloop.frontend.building.values import ARRAYS, NONE, SCALARS, Static, Value, describe
+from sureloop.frontend.building.values import ARRAYS, NONE, SCALARS, Choice, Static, Value, describe
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.indexing import elementwise
 from sureloop.frontend.inference import type_resolution
@@ -22,16 +27,17 @@ from sureloop.frontend.library import (
     extremes,
     prelude,
     questions,
+    routines,
     zero_rank,
 )
 from sureloop.frontend.library.array_arguments import dtype_of
 from sureloop.frontend.library.array_surrogates import as_norm, read_prelude
 from sureloop.frontend.python.helpers import bad_call, dialect_of, matched, read_in_place
 from sureloop.ir import nodes as ir
-from sureloop.language.types import FLOAT, promote, type_named
+from sureloop.language.types import F64, FLOAT, promote, type_named
 
 GENERAL = entries.GENERAL | array_library.FUNCTIONS | questions.FUNCTIONS | atomics.FUNCTIONS
-GENERAL |= cooperative.FUNCTIONS | collectives.FUNCTIONS | extremes.FUNCTIONS
+GENERAL |= cooperative.FUNCTIONS | collectives.FUNCTIONS | extremes.FUNCTIONS | routines.FUNCTIONS
 _TAKE_ARRAYS = ("numpy.", "scipy.", "builtins.abs", "builtins.pow")
 _DRY_RUN = (
     "numpy.",
@@ -47,8 +53,14 @@ _ACCUMULATE = {"sum", "prod", "mean", "cumsum", "cumprod", "reduce", "accumulate
 _ACCUMULATE |= {"nansum", "nanmean", "var", "std", "ptp", "einsum"}
 
 
+_NAMED_RESULTS: dict[str, Any] = {
+    f"numpy.linalg.{name}": type(getattr(np.linalg, name)(np.ones((0, 1, 1))))
+    for name in ("eig", "eigh", "qr", "slogdet", "svd")
+}
+
+
 def is_known(target: object) -> bool:
-    tables = (entries.ELEMENTWISE, GENERAL, prelude.FUNCTIONS)
+    tables = (entries.ELEMENTWISE, GENERAL, prelude.FUNCTIONS, prelude.LEGACY_DRAWS)
     return bool(type_named(target)) or any(library_name(target) in table for table in tables)
 
 
@@ -60,10 +72,22 @@ def call(
     node: ast.Call,
 ) -> Value:
     name = library_name(target) or ""
+    if name in prelude.LEGACY_DRAWS:
+        return call_prelude(frame, prelude.LEGACY_DRAWS[name], [NONE, *positional], keywords, node)
     if isinstance(target, np.ufunc) and len(positional) == target.nin + 1 and "out" not in keywords:
         *positional, keywords["out"] = positional
+    if masked := _masked(frame, name.removeprefix("numpy."), positional, keywords, node):
+        return masked
+    if isinstance(target, np.ufunc) and keywords.keys() >= {"where", "out"}:
+        out, mask = keywords.pop("out"), keywords.pop("where")
+        if not isinstance(out, ir.View):
+            raise bad_call(frame, f"out takes an array that has a name, not {describe(out)}", node)
+        result = call(frame, target, positional, keywords, node)
+        elementwise.require_same_kind(frame, out, result, node)
+        return call_prelude(frame, "_masked_store", [out, result, mask], {}, node)
     given, named = positional, dict(keywords)
     may_take_out = name.startswith(("numpy.", "scipy.")) and not type_named(target)
+    may_take_out &= not prelude.refuses_out(name)
     out = keywords.pop("out", NONE) if may_take_out else NONE
     positional = _widened_for(frame, out, name.rpartition(".")[2], positional, keywords, node)
     if name in GENERAL:
@@ -72,12 +96,51 @@ def call(
             result = as_norm(frame, result, node)
     elif name in prelude.FUNCTIONS:
         result = call_prelude(frame, prelude.FUNCTIONS[name], positional, keywords, node)
+        if isinstance(target, np.ufunc) and name.startswith("scipy."):
+            model = np.asarray(type_resolution.dry_run(target, positional, {}))
+            convert = partial(entries.cast, type_named(model.dtype) or F64, frame.arithmetic(node))
+            result = elementwise.apply(frame, convert, [result], node)
+        result = _named(_NAMED_RESULTS[name], result) if name in _NAMED_RESULTS else result
     else:
         result = _call_elementwise(frame, target, positional, keywords, node)
     result = _into(frame, out, result, name.rpartition(".")[2], node)
     if callable(target) and name.startswith(_DRY_RUN) and not type_named(target):
         return _as_in_numpy(frame, result, target, given, named, node)
     return result
+
+
+def _masked(
+    frame: Frame, name: str, positional: list[Value], keywords: dict[str, Value], node: ast.Call
+) -> "Value | None":
+    """A reduction with `where=` or `initial=`. None for any other call."""
+    name = {"amax": "max", "amin": "min"}.get(name, name)
+    taken = {"where", *["initial"] * (name not in ("any", "all", "mean"))}
+    is_reduction = name in ("sum", "prod", "max", "min", "any", "all", "mean")
+    if not is_reduction or not set() < keywords.keys() & {"where", "initial"} <= taken:
+        return None
+    return call_prelude(frame, "_masked_reduction", [Static(name), *positional], keywords, node)
+
+
+def draw(
+    frame: Frame,
+    name: str,
+    generator: Value,
+    positional: list[Value],
+    keywords: dict[str, Value],
+    node: ast.Call,
+) -> Value:
+    if name not in prelude.GENERATOR_METHODS:
+        message = f"a generator's .{name} is not supported in a kernel"
+        raise frame.refuse("unsupported", message, node, "see the table of functions")
+    return call_prelude(frame, f"_draw_{name}", [generator, *positional], keywords, node)
+
+
+def _named(kind: Any, result: Value) -> Value:
+    if isinstance(result, Choice):
+        return replace(result, options=tuple(_named(kind, each) for each in result.options))
+    if not isinstance(result, tuple):
+        return result
+    return Record(result).having(tag=name_of(kind), fields=kind._fields)
 
 
 def call_method(
@@ -94,13 +157,17 @@ def call_method(
     if not isinstance(owner, ARRAYS) and not (isinstance(owner, SCALARS) and not owner.type.weak):
         message = f".{name} of {describe(owner)} is not supported"
         raise frame.refuse("unsupported", message, node.func, "call it on an array")
+    if masked := _masked(frame, name, positional, keywords, node):
+        return masked
     given, named = positional, dict(keywords)
     out = keywords.pop("out", NONE)
     positional = _widened_for(frame, out, name, positional, keywords, node)
     if function := array_library.METHODS.get(name):
         result = _call_library(frame, function, positional, keywords, node)
     else:
-        result = call_prelude(frame, name, positional, keywords, node)
+        result = call_prelude(
+            frame, array_library.PRELUDE_METHODS[name], positional, keywords, node
+        )
 
     def real_method(receiver: object, /, *rest: object, **others: object) -> object:
         return getattr(receiver, name)(*rest, **others)
@@ -178,7 +245,11 @@ def _into(frame: Frame, out: Value, result: Value, name: str, node: ast.Call) ->
     if is_strict and type.strong != out.cell.type:
         raise bad_call(frame, f"out must be an array of {type.strong}", node)
     # Only a function of single cells broadcasts its operands to the shape of `out`.
-    if not any(f"{home}.{name}" in entries.ELEMENTWISE for home in ("numpy", "scipy.special")):
+    homes = (vars(sys.modules.get(home, np)) for home in ("numpy", "scipy.special"))
+    is_ufunc = any(
+        isinstance(own := home.get(name), np.ufunc) and not own.signature for home in homes
+    )
+    if not is_ufunc and f"numpy.{name}" not in entries.ELEMENTWISE:
         if len(shape) < len(out.shape):
             raise bad_call(frame, "out has too many axes", node)
         for lengths in zip(out.shape, shape, strict=True):

@@ -11,6 +11,7 @@ from sureloop.capture import schemas
 from sureloop.capture.binding import NUMBERS, OBJECTS, SCALAR, Recipe, Returns, Retyped
 from sureloop.capture.groups import (
     Constants,
+    Drawing,
     Structured,
     Text,
     Timed,
@@ -344,7 +345,7 @@ class _Exit:
         if tag_of(value, Words):
             return self.decoded(value)
         if isinstance(value, tuple) and not is_a(
-            value, Closure, Generator, Bound, DictView, Constants
+            value, Closure, Generator, Bound, DictView, Constants, Drawing
         ):
             return self.group(value)
         if isinstance(value, Static) and isinstance(value.value, str | None):
@@ -355,6 +356,8 @@ class _Exit:
             return recipes.Number(name, value.merged.type)
         if isinstance(value, SCALARS):
             return recipes.Number(self.static(value, value.type, ()).name, value.type)
+        if isinstance(value, ARRAYS):
+            self.require_unshared(value)
         if isinstance(value, ir.View):
             return self.view(value)
         if isinstance(value, Elementwise):
@@ -363,6 +366,13 @@ class _Exit:
         raise self.frame.refuse(
             "unsupported", message, self.node, "return arrays, numbers, containers or objects"
         )
+
+    def require_unshared(self, value: ir.View | Elementwise) -> None:
+        """A view with another dtype is a copy, which the caller could tell if it has the source."""
+        key = value.keep if isinstance(value, Elementwise) else self.original(value.cell.array)
+        if (source := self.frame.unit.bit_views.get(key)) and (source.intent or self.uses[source]):
+            message = f"this returns a view of {source.name} with another dtype"
+            raise self.frame.refuse("unsupported", message, self.node, "return a .copy() of it")
 
     def decoded(self, value: Value) -> recipes.Decoded:
         frame = self.frame
@@ -434,7 +444,7 @@ class _Exit:
         results.allow_blanks(value, self.node)
         if isinstance(value, ir.View):
             results.blanks.pop(value.cell.array, None)  # it is copied here
-        if (binding and binding.on_heap) or frame.unit.typing.knows(Finding.PRINTS):
+        if (binding and binding.on_heap) or frame.unit.typing.knows(Finding.HAS_EFFECTS):
             # A run that lacks room is repeated, and that would show.
             return self.decoded(escapes.copied(frame, value, self.node))
         name, first = f"result.{len(results.outputs)}", results.put([*value.shape])

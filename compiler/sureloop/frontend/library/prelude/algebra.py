@@ -1,10 +1,8 @@
-"""Linear algebra. The algorithms are LAPACK's plain ones, so results agree but for rounding."""
+"""Products: traces, convolutions and covariances."""
 
 from typing import Any
 
 import numpy as np
-
-_LARGE = 2.0**400
 
 
 def trace(a: Any, offset: Any = 0) -> Any:
@@ -70,94 +68,21 @@ def corrcoef(x: Any, *, rowvar: Any = True) -> Any:
     return np.clip(c / spread[:, None] / spread, -1, 1)
 
 
-def _kind(a: Any) -> Any:
-    return a.dtype if a.dtype.kind in "fc" else np.float64
-
-
-def _square(a: Any, type: Any) -> Any:
-    """A copy to work in. NumPy computes in double precision."""
-    assert a.ndim == 2, "the matrix has two axes"
-    assert a.shape[0] == a.shape[1], "the matrix is square"
-    return a.astype(np.result_type(type, np.float64))
-
-
-def linalg_cholesky(a: Any, /) -> Any:
+def linalg_matrix_power(a: Any, n: Any) -> Any:
     a = np.asarray(a)
-    low = np.tril(_square(a, _kind(a)))
-    for j in range(len(low)):
-        pivot = (low[j, j] - low[j, :j] @ low[j, :j].conj()).real
-        assert not pivot <= 0, "the matrix is positive definite"
-        low[j, j] = np.sqrt(pivot)
-        for i in range(j + 1, len(low)):
-            low[i, j] = (low[i, j] - low[i, :j] @ low[j, :j].conj()) / low[j, j]
-    return low.astype(_kind(a))
-
-
-def _exchange(a: Any, i: Any, j: Any) -> None:
-    for k in range(a.shape[1]):
-        a[i, k], a[j, k] = a[j, k], a[i, k]
-
-
-def _eliminate(a: Any, b: Any) -> Any:
-    """Gauss's method with row pivoting, in place. It returns the sign of the permutation."""
-    sign = 1
-    for k in range(len(a)):
-        best = k + np.argmax(np.abs(a[k:, k]))
-        if best != k:
-            _exchange(a, k, best)
-            _exchange(b, k, best)
-            sign = -sign
-        if a[k, k] != 0:
-            for i in range(k + 1, len(a)):
-                factor = a[i, k] / a[k, k]
-                a[i, k + 1 :] -= factor * a[k, k + 1 :]
-                b[i] -= factor * b[k]
-    return sign
-
-
-def linalg_solve(a: Any, b: Any) -> Any:
-    a, b = np.asarray(a), np.asarray(b)
-    assert b.ndim in (1, 2), "the right side has one axis or two"
-    type = np.result_type(_kind(a), _kind(b))
-    upper = _square(a, type)
-    x = (b[:, None] if b.ndim == 1 else b).astype(upper.dtype)
-    assert len(x) == len(upper), "the sides have the same number of rows"
-    _eliminate(upper, x)
-    for k in range(len(x) - 1, -1, -1):
-        assert upper[k, k] != 0, "the matrix is not singular"
-        x[k] /= upper[k, k]
-        for i in range(k):
-            x[i] -= upper[i, k] * x[k]
-    return (x[:, 0] if b.ndim == 1 else x).astype(type)
-
-
-def linalg_inv(a: Any) -> Any:
-    a = np.asarray(a)
-    return np.linalg.solve(a, np.eye(len(a), dtype=_kind(a)))
-
-
-def _product(pivots: Any) -> Any:
-    """NumPy adds logarithms, so only its result can overflow. This rescales as it goes instead."""
-    total, shifts = pivots.dtype.type(1), 0
-    for pivot in pivots:
-        factor = pivot
-        for _ in range(2):
-            if abs(factor) > _LARGE:
-                factor, shifts = factor / _LARGE, shifts + 1
-            elif abs(factor) < 1 / _LARGE:
-                factor, shifts = factor * _LARGE, shifts - 1
-        total *= factor
-        if abs(total) > _LARGE:
-            total, shifts = total / _LARGE, shifts + 1
-        elif abs(total) < 1 / _LARGE:
-            total, shifts = total * _LARGE, shifts - 1
-    for _ in range(abs(shifts)):
-        total *= _LARGE if shifts > 0 else 1 / _LARGE
-    return total
-
-
-def linalg_det(a: Any) -> Any:
-    a = np.asarray(a)
-    upper = _square(a, _kind(a))
-    sign = _eliminate(upper, np.zeros((len(upper), 0), upper.dtype))
-    return (sign * _product(np.diagonal(upper))).astype(_kind(a))
+    assert a.ndim >= 2 and a.shape[-1] == a.shape[-2], "the matrix is square"
+    assert np.result_type(n).kind in "biu", "the power is an integer"
+    assert n >= 0 or a.dtype.kind in "fc", "a negative power is of floats"
+    square = a.copy()
+    if a.dtype.kind in "fc":  # noqa: SIM102
+        if n < 0:
+            square[...] = np.linalg.inv(a)
+    made, left = np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), a.shape).copy(), abs(int(n))
+    is_started = False
+    while left:
+        if left % 2:
+            made[...], is_started = made @ square if is_started else square, True
+        left //= 2
+        if left:
+            square[...] = square @ square
+    return made

@@ -37,6 +37,43 @@ def column_stack(tup: Any) -> Any:
     return np.concatenate([np.atleast_2d(a).T if np.ndim(a) < 2 else a for a in tup], 1)
 
 
+def _common_type(parts: Any) -> Any:
+    """Python's numbers take the type of the rest."""
+    operands: Any = [a if np.isscalar(a) else np.asarray(a) for a in parts]
+    return np.result_type(*operands)
+
+
+def _r(parts: Any) -> Any:
+    """`np.r_[...]`."""
+    type = _common_type(parts)
+    return np.concatenate([np.atleast_1d(np.asarray(a, type)) for a in parts])
+
+
+def _c(parts: Any) -> Any:
+    type = _common_type(parts)
+    given = [np.asarray(a, type) for a in parts]
+    return np.concatenate([np.atleast_2d(a).T if a.ndim < 2 else a for a in given], -1)
+
+
+def _depth(arrays: Any) -> Any:
+    return 1 + _depth(arrays[0]) if isinstance(arrays, list) else 0
+
+
+def _rank(arrays: Any) -> Any:
+    return max([_rank(part) for part in arrays]) if isinstance(arrays, list) else np.ndim(arrays)
+
+
+def _blocks(arrays: Any, depth: Any, rank: Any) -> Any:
+    assert not isinstance(arrays, tuple) and _depth(arrays) == depth, "the lists have one depth"
+    if depth == 0:
+        return np.asarray(arrays)[(None,) * (rank - np.ndim(arrays)) + (...,)]
+    return np.concatenate([_blocks(part, depth - 1, rank) for part in arrays], -depth)
+
+
+def block(arrays: Any) -> Any:
+    return np.array(_blocks(arrays, _depth(arrays), max(_depth(arrays), _rank(arrays))))
+
+
 def _restacked(arrays: Any, axis: Any) -> Any:
     return np.moveaxis(arrays, 0, axis).copy()
 
@@ -162,3 +199,26 @@ def flatnonzero(a: Any) -> Any:
 
 def argwhere(a: Any) -> Any:
     return np.stack(np.nonzero(a), 1)
+
+
+def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
+    ary, count = np.asarray(ary), indices_or_sections
+    if isinstance(count, (tuple, list)):
+        return split(ary, count, axis)
+    assert count > 0, "there is a section"
+    length, extra = ary.shape[axis] // count, ary.shape[axis] % count
+    ends = [k * length + min(k, extra) for k in range(count + 1)]
+    return [_cut(ary, axis, ends[k], ends[k + 1]) for k in range(count)]
+
+
+def hsplit(ary: Any, indices_or_sections: Any) -> Any:
+    return split(ary, indices_or_sections, 1 if np.ndim(ary) > 1 else 0)
+
+
+def vsplit(ary: Any, indices_or_sections: Any) -> Any:
+    assert np.ndim(ary) >= 2, "the array has two axes"
+    return split(ary, indices_or_sections, 0)
+
+
+def diagflat(v: Any, k: Any = 0) -> Any:
+    return diag(np.ravel(v), k)

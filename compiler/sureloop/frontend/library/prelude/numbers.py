@@ -128,3 +128,54 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     line = _last(y, axis)
     width = dx if x is None else np.diff(x if np.ndim(x) == 1 else _last(x, axis))
     return np.sum(width * (line[..., 1:] + line[..., :-1]) / 2.0, -1)
+
+
+def unwrap(p: Any, discont: Any = None, axis: Any = -1, *, period: Any = 2 * np.pi) -> Any:
+    given = np.asarray(p)
+    assert given.dtype.kind in "iuf" and np.result_type(given, period).kind == "f", "it has floats"
+    steps, half = np.diff(given, axis=axis), period / 2
+    wrapped = np.mod(steps + half, period) - half
+    jumps = np.where((wrapped == -half) & (steps > 0), half, wrapped) - steps
+    kept = np.where(abs(steps) < (half if discont is None else discont), 0, jumps)
+    made = given.astype(np.result_type(given, period))
+    np.moveaxis(made, axis, -1)[..., 1:] += np.moveaxis(np.cumsum(kept, axis), axis, -1)
+    return made
+
+
+def isposinf(x: Any) -> Any:
+    assert not np.iscomplexobj(x), "the numbers are real"
+    return np.equal(x, np.inf)
+
+
+def isneginf(x: Any) -> Any:
+    assert not np.iscomplexobj(x), "the numbers are real"
+    return np.equal(x, -np.inf)
+
+
+def _window(length: Any) -> Any:
+    """From -1 to 1."""
+    return np.arange(1 - int(length), int(length), 2) / max(length - 1.0, 1.0)
+
+
+def hanning(M: Any) -> Any:
+    return 0.5 + 0.5 * np.cos(np.pi * _window(M))
+
+
+def hamming(M: Any) -> Any:
+    return 0.54 + 0.46 * np.cos(np.pi * _window(M))
+
+
+def blackman(M: Any) -> Any:
+    return 0.42 + 0.5 * np.cos(np.pi * _window(M)) + 0.08 * np.cos(2 * np.pi * _window(M))
+
+
+def bartlett(M: Any) -> Any:
+    return 1 - abs(_window(M))
+
+
+def math_gcd(a: Any, b: Any, /) -> Any:
+    assert np.result_type(a).kind in "iu" and np.result_type(b).kind in "iu", "it takes integers"
+    x, y = abs(int(a)), abs(int(b))
+    while y:
+        x, y = y, x % y
+    return x

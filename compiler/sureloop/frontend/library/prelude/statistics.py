@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from sureloop.frontend.library.prelude.spectra import _matrix_norm
+
 
 def _inexact(a: Any) -> Any:
     a = np.asarray(a)
@@ -30,7 +32,10 @@ def std(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> An
 
 def _norm_of_order(x: Any, ord: Any, axis: Any, keepdims: Any) -> Any:
     x = _inexact(x)
-    assert x.ndim == 1 if axis is None else np.isscalar(axis), "a matrix has its Frobenius norm"
+    assert axis is not None or x.ndim in (1, 2), "the array is a vector or a matrix"
+    if x.ndim == 2 if axis is None else np.size(axis) == 2:
+        return _matrix_norm(x, ord, (0, 1) if axis is None else axis, keepdims)
+    assert np.size(0 if axis is None else axis) == 1, "there is one axis, or two"
     if ord == np.inf:
         return np.abs(x).max(axis, keepdims=keepdims)
     if ord == -np.inf:
@@ -63,8 +68,7 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = Fa
 
 
 def nansum(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    a = np.asarray(a)
-    return np.sum(np.where(a != a, a.dtype.type(0), a), axis, keepdims=keepdims)
+    return np.sum(_without_nan(a, 0), axis, keepdims=keepdims)
 
 
 def nanmean(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
@@ -86,6 +90,47 @@ def nanmin(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     if a.dtype.kind != "f":
         return np.min(a, axis, keepdims=keepdims)
     return -np.nanmax(-a, axis, keepdims=keepdims)
+
+
+def nanvar(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
+    a = np.asarray(a)
+    if a.dtype.kind not in "fc":
+        return np.var(a, axis, ddof=ddof, keepdims=keepdims)
+    squares = np.where(a != a, 0, _squares(a - nanmean(a, axis, keepdims=axis is not None)))
+    freedom = np.sum(a == a, axis, keepdims=keepdims) - ddof
+    total = np.sum(squares, axis, np.float64, keepdims=keepdims)
+    return np.where(freedom > 0, total / freedom, np.nan).astype(a.real.dtype)[()]
+
+
+def nanstd(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
+    return np.sqrt(np.nanvar(a, axis, ddof=ddof, keepdims=keepdims))
+
+
+def _without_nan(a: Any, other: Any) -> Any:
+    a = np.asarray(a)
+    return np.where(a != a, a.dtype.type(other), a) if a.dtype.kind in "fc" else a
+
+
+def nanprod(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return np.prod(_without_nan(a, 1), axis, keepdims=keepdims)
+
+
+def nancumsum(a: Any, axis: Any = None) -> Any:
+    return np.cumsum(_without_nan(a, 0), axis)
+
+
+def nancumprod(a: Any, axis: Any = None) -> Any:
+    return np.cumprod(_without_nan(a, 1), axis)
+
+
+def nanargmax(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    assert not np.any(np.all(np.isnan(a), axis)), "no slice is all NaN"
+    return np.argmax(_without_nan(a, -np.inf), axis, keepdims=keepdims)
+
+
+def nanargmin(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    assert not np.any(np.all(np.isnan(a), axis)), "no slice is all NaN"
+    return np.argmin(_without_nan(a, np.inf), axis, keepdims=keepdims)
 
 
 def _bincount(x: Any, weights: Any, minlength: Any) -> Any:
