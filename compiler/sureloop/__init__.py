@@ -60,6 +60,7 @@ from sureloop.language.cooperative import (
     wait_copies,
     warp_reduce,
 )
+from sureloop.language.counters import quantise, random_bits, random_uniform
 from sureloop.language.domains import domain, ragged
 from sureloop.language.sizes import sizes
 from sureloop.language.tasks import tasks
@@ -81,6 +82,9 @@ __all__ = [
     "sizes",
     "parallel",
     "tasks",
+    "quantise",
+    "random_bits",
+    "random_uniform",
     "up_to",
     "atomic_add",
     "atomic_min",

@@ -7,10 +7,12 @@ import argparse
 import linecache
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numba
 import numpy as np
 import scipy.fft
 import scipy.linalg
@@ -85,6 +87,47 @@ def race(text: str, shape: tuple[int, ...], seconds: float) -> tuple[float, floa
     return first - ours, ours, min(theirs)
 
 
+def _hits(key: int, count: int) -> int:
+    inside = 0
+    for i in range(count):
+        inside += int(sl.random_uniform(key, i) ** 2 + sl.random_uniform(key + 1, i) ** 2 < 1)
+    return inside
+
+
+def _walk(rng: Any, count: int) -> float:
+    place = 0.0
+    for _ in range(count):
+        place += rng.normal() * rng.random()
+    return place
+
+
+def _legacy_walk(count: int) -> float:
+    place = 0.0
+    for _ in range(count):
+        place += np.random.normal() * np.random.random()
+    return place
+
+
+def random_races(seconds: float) -> Iterator[tuple[str, float]]:
+    """Of a million steps each."""
+    rng, ours = np.random.default_rng(0), [sl.kernel(f) for f in (_hits, _walk, _legacy_walk)]
+    theirs = [numba.njit(f) for f in (_walk, _legacy_walk)]
+    pairs: dict[str, list[Callable[[int], Any]]] = {
+        "A Monte Carlo loop with `sl.random_uniform`, against NumPy's arrays": [
+            partial(ours[0], 1),
+            lambda n: np.count_nonzero(rng.random(n) ** 2 + rng.random(n) ** 2 < 1),
+        ],
+        "A loop that draws from a `Generator`, against Numba": [
+            partial(ours[1], rng),
+            partial(theirs[0], rng),
+        ],
+        "A loop that draws from `np.random`, against Numba": [ours[2], theirs[1]],
+    }
+    for title, pair in pairs.items():
+        own, other = (_least_time(each, 10**6, seconds) for each in pair)
+        yield title, other / own
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.bench.library", description=__doc__)
     parser.add_argument("--only", default="", metavar="TEXT", help="that an expression has")
@@ -100,6 +143,8 @@ def main() -> None:
                 for shape, (_, ours, theirs) in zip(shapes, results, strict=True)
             )
             print(f"| `{text}` | {'; '.join(ratios)} | {max(results)[0]:.1f} |", flush=True)
+        for title, ratio in random_races(options.seconds) if options.only in "random" else ():
+            print(f"| {title} | {ratio:.2f} | |")
 
 
 if __name__ == "__main__":

@@ -205,7 +205,7 @@ def library_name(value: object) -> str | None:
         not isinstance(owner, ModuleType | None)
         or library not in _LIBRARIES
         or ".prelude." in module
-        or module.startswith("sureloop.numba.")
+        or module.startswith(("sureloop.numba.", "sureloop.language.counters"))
     ):
         return None
     if getattr(value, "__wrapped__", value) is not value and not _is_at_home(value, module):
