@@ -11,10 +11,11 @@ from tests.plain.scalar_programs import is_same
 _ELEMENTARY = "exp exp2 expm1 log log2 log10 log1p cbrt sin cos tan sinh cosh tanh hypot erf erfc"
 _ELEMENTARY += " asin acos atan atan2 asinh acosh atanh arcsin arccos arctan arctan2 arcsinh"
 _ELEMENTARY += " arccosh arctanh pow power float_power angle phase ndtr expit sinc logaddexp"
+_ELEMENTARY += " logaddexp2 logspace geomspace"
 # NumPy leaves the order of their sums open. It decides what overflows, so they get no huge floats.
 _SUMS = "sum mean var std nansum nanmean average trace trapezoid dot vdot inner matmul tensordot"
 _SUMS += " einsum convolve correlate cov corrcoef histogram linalg.* add.reduce sum(items)"
-_SUMS += " scipy.linalg.* fft.* nanvar nanstd nanprod"
+_SUMS += " scipy.linalg.* fft.* nanvar nanstd nanprod roots"
 # tests/routines holds these to their own bounds.
 _SPECIAL = "gamma gammaln psi beta betaln xlogy logsumexp erfinv ndtri i0 j0 j1"
 _SPECIAL += " gammainc gammaincc betainc"

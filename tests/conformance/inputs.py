@@ -398,7 +398,7 @@ _SPECIFIC = {
         "q": _either(_one_of(0.0, 0.5, 0.3, 1.0, 75, 0.9), _one_of([0.25, 1.0], (0.6,))),
         "method": _one_of("linear", "linear", "lower", "higher", "midpoint", "nearest"),
     },
-    "unique isin union1d intersect1d setdiff1d": {
+    "unique isin union1d intersect1d setdiff1d setxor1d": {
         **dict.fromkeys(["ar", "ar1", "ar2", "test_elements"], _array()),
         **dict.fromkeys(["return_index", "return_inverse", "return_counts", "invert"], _flag),
         "assume_unique": _one_of(False),
@@ -425,6 +425,15 @@ _SPECIFIC = {
     "scipy.special.*": dict.fromkeys("bpxy", lambda d: d.beside() if d.first else _array()(d)),
     "frexp ldexp nextafter": dict.fromkeys(["x", "x1"], _array(kinds="fffi")),
     "ldexp": {"x2": _either(_between(-1100, 1100), lambda d: d.beside("i"))},
+    "broadcast_shapes": {"args": lambda d: (_shape(d), d.pick((1,), (2, 1, 1), 3))},
+    "roots": {"p": _array((1,), "iff", hardest=MILD)},
+    "logspace geomspace": dict.fromkeys(["start", "stop", "base"], _scalar(hardest=MILD)),
+    "vander": {"x": _vector, "increasing": _flag},
+    "gcd lcm": {"x1": _array(kinds="iiu"), "x2": lambda d: d.beside("iiu")},
+    "dsplit": {"ary": _array((3,)), "indices_or_sections": _either(_between(0, 2), _one_of([1]))},
+    "rot90 tril_indices_from triu_indices_from": dict.fromkeys(["m", "arr"], _matrices),
+    "resize": {"new_shape": _shape},
+    "trim_zeros": {"filt": _array((1,)), "trim": _one_of("f", "b", "fb")},
     "block": {"arrays": _grid},
     "astype": {"dtype": lambda d: d.dtype(_CELLS)},
     "array": {

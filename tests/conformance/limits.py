@@ -27,11 +27,13 @@ _LIMITS = [
     ("imag x.imag", r"imaginary part of a real array"),
     ("digitize histogram", r"do not decrease"),
     ("polyval", r"coefficient|stores into a number"),
-    ("searchsorted digitize nan_to_num corrcoef", r"the numbers are real"),
-    (f"{_QUANTILES} unique isin union1d intersect1d setdiff1d", r"the numbers are real"),
+    ("searchsorted digitize nan_to_num corrcoef geomspace", r"the numbers are real"),
+    (f"{_QUANTILES} unique isin union1d intersect1d setdiff1d setxor1d", r"the numbers are real"),
     (f"{_QUANTILES} fft.*", r"'out'|the array is not empty|the floats have 32 or 64 bits"),
     ("frexp ldexp nextafter", r"the floats have 32 or 64 bits|'out'"),
     ("view", r"floats of one size|with another dtype|writes to an array that may be an input"),
+    ("roots", r"needs floats of 32 or 64 bits"),
+    ("trim_zeros", r"it is an array with one axis"),
     ("linalg.pinv", r"an empty matrix has floats"),
     ("linalg.matrix_power", r"a negative power is of floats"),
     ("scipy.linalg.*", r"have 32 bits or more|there is one (square )?matrix"),
@@ -48,7 +50,7 @@ _LIMITS = [
 
 
 def is_documented(entry, message):
-    if entry.template and re.search(r"has a tuple|changes a list", message):
+    if entry.template and re.search(r"has a (tuple|list)|changes a list", message):
         return True  # an operator takes a list only beside an array
     return any(
         (not names or matches(names, entry.short)) and re.search(pattern, message)

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import scipy.linalg
 
 import sureloop as sl
 from sureloop.api import compilation
@@ -15,6 +16,7 @@ from sureloop.build.variants import contiguous_variant
 from sureloop.cli.main import main
 from tests.cuda.cases import KERNELS
 from tests.cuda.targets import needs_gpu, sampled
+from tests.support import kernel_from
 
 CHOSEN = (
     "workloads.",
@@ -168,3 +170,19 @@ def test_each_kind_of_gpu_is_compiled_for_once(machine, tmp_path):
     assert [kernel._instruction_set for kernel in compiled[:3]] == ["sm_80", "sm_90", "sm_80"]
     calls = (tmp_path / "calls").read_text()
     assert re.findall(r"-fmad=false .*code=(\w+)", calls) == ["sm_86", "sm_90a", "sm_100"]
+
+
+SMALL_MATRICES = """
+def f(a: In[f64, n, 3, 3], s: In[f64, n, 15, 15], u: Out[f64, n, 3, 3], x: InOut[f64, n, 15]):
+    for i in sl.parallel(n):
+        u[i] = np.linalg.svd(a[i])[0]
+        x[i] = scipy.linalg.cho_solve(scipy.linalg.cho_factor(s[i]), x[i])
+"""
+
+
+def test_small_matrices_need_no_library(nvcc, tmp_path):
+    kernel = kernel_from(SMALL_MATRICES, scipy=scipy)._snapshot
+    source = compilation.just_in_time_source(kernel, contiguous_variant(kernel), "sm_90")
+    assert "routines" not in source
+    find_nvcc(90).compile(source, tmp_path / "k.so")
+    assert ctypes.CDLL(str(tmp_path / "k.so")).sureloop_kernel

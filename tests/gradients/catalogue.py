@@ -25,6 +25,7 @@ ARRAYS = {
     **dict(zip("ab", _RANDOM.normal(size=(2, 3, 3)), strict=True)),
     **dict(zip("zw", _RANDOM.normal(size=(2, 3, 2)) @ [1, 1j], strict=True)),
     "c": _RANDOM.normal(size=(3, 3, 2)) @ [1, 1j],
+    "stack": _RANDOM.normal(size=(2, 3, 3)),
     "zero": np.zeros(3),
     "one_zero": np.array([2, 0, -3, 0.5]),
     "two_zeros": np.array([2, 0, -3, 0.0]),
@@ -126,6 +127,28 @@ np.unique(x) | np.union1d(x, y) | np.setdiff1d(x, y) | np.delete(x, 1) | np.extr
 t = a.copy(); np.fill_diagonal(t, x[:3]); t | t = x.copy(); np.copyto(t[1:], y[:3]); t
 t = x.copy(); t[1:].fill(y[0]); t | t = x.copy(); np.exp(t, out=t); t
 t = x.copy(); np.maximum.at(t, np.array([0, 0]), level[:2]); t
+np.ediff1d(a) | np.logspace(x[0], x[1], 3) | np.vander(one_zero) | np.rot90(a)
+np.resize(x, (2, 3)) | np.logaddexp2(x, y) | np.logaddexp2(level, zero + 1.5) | np.geomspace(x[0], x[1], 4)
+np.dsplit(stack, 3)[1] | np.setxor1d(x, y) | np.trim_zeros(x) | np.max(c, 0) | np.minimum(z, w)
+np.fft.fft(z) | np.fft.ifft(c, 4, 0) | np.fft.rfft(x) | np.fft.irfft(z)
+np.fft.irfft(z, 5, 0, 'ortho') | np.linalg.slogdet(stack)[1]
+np.fft.fft2(a) | np.fft.ifft2(c) | np.fft.rfft2(a) | np.fft.irfft2(c) | np.fft.fftn(stack)
+np.fft.ifftn(z) | np.fft.rfftn(stack) | np.fft.irfftn(c) | scipy.linalg.lu_factor(a)[0]
+t = z.copy(); for _ in range(3): t[:] = np.fft.fft(t * t); t
+t = a.copy(); for k in range(3): t[k] = np.sort(t[k] * t[0]); t
+t = x.copy(); while t.sum() < 40: t[:] = abs(np.fft.fft(t)).max() + np.sort(t); t
+scipy.linalg.expm(a) | scipy.linalg.expm(stack * 3) | scipy.linalg.expm(0 * a + zero)
+np.linalg.solve(stack, b) | np.linalg.inv(stack) | np.linalg.det(stack)
+np.linalg.cholesky(stack @ stack.mT) | np.linalg.det(np.stack((rank_2, no_pivot)))
+"""
+# These have no second derivative. At a diagonal matrix their iterations take no step.
+FIRST_ORDER = """
+np.linalg.eigh(a)[1] | np.linalg.eigh(stack, 'U')[1] | np.linalg.eigvalsh(c) | np.linalg.eigh(a)[0]
+t = np.linalg.eigh(np.diag(knots[:3]) + zero)[1]; t[0] * t[1] | np.linalg.svdvals(c[:2])
+np.linalg.svd(stack)[0] | np.linalg.svd(a)[2] | np.linalg.svd(a[:2], False)[2] | np.linalg.cond(a)
+np.linalg.svd(a[:, :2], False)[0] | np.linalg.norm(a, 'nuc') | np.linalg.norm(a, 2)
+np.linalg.qr(stack)[0] | np.linalg.qr(c[:, :2])[0] | np.linalg.qr(a[:2], 'r') | np.linalg.qr(c)[1]
+np.linalg.pinv(exchange) | np.linalg.pinv(a[:2]) | np.linalg.lstsq(a[:, :2], b)[0]
 """
 
 # No float that they give depends on a float that they take.
@@ -138,14 +161,12 @@ np.logical_and.reduce np.logical_or.reduce np.logical_and.accumulate np.logical_
 .all .any .argmax .argmin .nonzero .searchsorted all any len range slice
 np.promote_types .view np.argsort .argsort np.argpartition .argpartition np.lexsort np.isin np.ix_
 np.nanargmax np.nanargmin np.tril_indices np.triu_indices np.unravel_index np.intersect1d
-np.isposinf np.isneginf np.hanning np.hamming np.blackman np.bartlett math.gcd
+np.isposinf np.isneginf np.hanning np.hamming np.blackman np.bartlett math.gcd np.gcd np.lcm
+np.linalg.matrix_rank np.broadcast_shapes
+np.iscomplex np.isreal np.isrealobj np.tril_indices_from np.triu_indices_from
 """
 REFUSED = ["math.fsum"]  # as interface_test.py shows
-# These call a routine, as tests/routines shows.
-_LINALG = "cond eig eigh eigvals eigvalsh lstsq matrix_rank pinv qr svd svdvals"
-REFUSED += [f"np.linalg.{name}" for name in _LINALG.split()]
-REFUSED += [f"np.fft.{i}{r}fft{n}" for i in ("", "i") for r in ("", "r") for n in ("", "2", "n")]
-REFUSED += ["scipy.linalg.expm", "scipy.linalg.lu_factor"]
+REFUSED += ["np.linalg.eig", "np.linalg.eigvals", "np.roots"]  # as tests/routines shows
 # These take a float apart into its bits.
 REFUSED += [f"{home}.{name}" for home in ("np", "math") for name in ("frexp", "ldexp", "nextafter")]
 
@@ -157,6 +178,7 @@ class Case:
     text: str
     arrays: dict
     is_total: bool = True
+    has_second: bool = True
 
     def called(self):
         calls = (node.func for node in ast.walk(ast.parse(self.text)) if isinstance(node, ast.Call))
@@ -216,13 +238,17 @@ def _elementwise(name, count):
             yield Case(text, dict(zip(names, np.array(points).T.copy(), strict=True)), False)
 
 
-def _written(text):
+def _written(text, has_second=True):
+    text = text.replace("; ", "\n")
     used = {node.id for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)}
-    return Case(text.replace("; ", "\n"), {n: array for n, array in ARRAYS.items() if n in used})
+    return Case(text, {n: array for n, array in ARRAYS.items() if n in used}, True, has_second)
 
 
 def cases():
     found = [_written(text) for line in WRITTEN.strip().splitlines() for text in line.split(" | ")]
+    found += (
+        _written(t, False) for line in FIRST_ORDER.strip().splitlines() for t in line.split(" | ")
+    )
     names, flat = table(), without_derivative()
     for name, count in _arities().items():
         found += _elementwise(name, count) if name not in flat else []

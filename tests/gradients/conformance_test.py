@@ -129,6 +129,9 @@ def test_a_second_derivative(case):
     trial = Trial(case)
     directions = [trial.like(array) for array in trial.arrays]
     second = sl.vjp(sl.vjp(trial.declared()), wrt=case.arrays)
+    if not case.has_second:
+        assert {each.code for each in second.check().diagnostics()} == {"not-differentiable"}
+        return
 
     def estimate(step):
         def along(arrays):

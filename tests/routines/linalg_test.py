@@ -1,6 +1,9 @@
 """The compiled factorisations, judged by backward error."""
 
+import os
+import runpy
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -100,9 +103,12 @@ def solved(a, b, definite):
 
 @dtypes
 def test_solve_and_cholesky(dtype):
-    for n in (0, 1, 3, 16, 17, 100, 430):
+    for n in (0, 1, 3, 8, 16, 17, 100, 430):
         a = matrices(n, n, dtype)[[0, 1, 3, 4, 5]]
-        b, definite = a @ a[0, :, :9], a[:3] @ a[:3].mT.conj() + 1e-9 * np.eye(n)
+        b, definite = (
+            a @ a[0, :, :9],
+            a[:3].repeat(3, 0) @ a[:3].repeat(3, 0).mT.conj() + 1e-9 * np.eye(n),
+        )
         x, low, (sign, log) = solved(a, b, definite)
         sizes = abs(a).max((1, 2), initial=0) * abs(x).max((1, 2), initial=0)
         assert (abs(a @ x - b).max((1, 2), initial=0) <= 12 * n * EPS * sizes).all()
@@ -112,10 +118,12 @@ def test_solve_and_cholesky(dtype):
 
 
 def test_what_numpy_cannot_factor_raises():
-    good = np.eye(3)[None]
+    good, last = np.eye(3)[None], np.arange(10.0, -1, -1)[:, None, None]
     for call in (
         lambda: solved(0 * good, good, good),
         lambda: solved(good, good, -good),
+        lambda: solved(good * last, good * 1, good),
+        lambda: solved(good, good, good * last),
         lambda: orthogonal(good * np.nan),
         lambda: orthogonal(np.full((1, 30, 30), np.inf)),
         lambda: eigh(good + np.inf),
@@ -145,12 +153,12 @@ def test_the_ledger_says_that_it_is_trusted():
 
 
 def test_what_cannot_pass_through_a_routine_is_refused_by_line():
-    kernel = kernel_from("def f(a: In[f64, 3, 3]) -> f64:\n    return np.linalg.svdvals(a)[0]")
+    kernel = kernel_from("def f(a: In[f64, 3, 3]) -> f64:\n    return abs(np.linalg.eigvals(a)[0])")
     for attempt in (
         lambda: sl.grad(kernel).compile(),
         lambda: kernel.compile("cuda", emulate=True),
     ):
-        with pytest.raises(sl.CompileError, match="svdvals") as caught:
+        with pytest.raises(sl.CompileError, match="eigvals") as caught:
             attempt()
         assert caught.value.diagnostics[0].position.line == 2
     with pytest.raises(sl.CompileError, match="own library"):
@@ -193,3 +201,113 @@ def test_only_small_matrices_are_freestanding(tmp_path, monkeypatch):
     Path("large.py").write_text(LIBRARY.format(16)), Path("k.py").write_text(LIBRARY.format(15))
     assert (main([*command, "large.py"]), main([*command, "k.py"])) == (1, 0)
     assert freestanding_library("k.cc").k_rebuilt
+
+
+EIG = """
+import numpy as np, sureloop as sl
+n = sl.sizes("n")
+@sl.kernel
+def eig(a: sl.In[{0}, n, n], w: sl.Out[complex, n], v: sl.Out[complex, n, n]):
+    w[:], v[:] = np.linalg.eig(a)
+"""
+EIG_CALLER = """
+#include <stdio.h>
+#include <vector>
+#include "k.hpp"
+int main() {
+  using Z = std::complex<double>;
+  for (long n; fread(&n, 8, 1, stdin);) {
+    std::vector<CELL> a(n * n + 1);
+    std::vector<Z> found(n + n * n + 1);
+    if (long(fread(a.data(), sizeof(CELL), n * n, stdin)) < n * n) return 1;
+    if (!k::eig({a.data(), {n, n}}, {found.data(), {n}}, {found.data() + n, {n, n}}).ok()) return 1;
+    fwrite(found.data(), sizeof(Z), n + n * n, stdout);
+  }
+}
+"""
+
+
+@dtypes
+def test_eig_in_a_library(dtype, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("k.py").write_text(EIG.format(dtype.__name__))
+    Path("main.cc").write_text(EIG_CALLER.replace("CELL", "double" if dtype is float else "Z"))
+    assert main(["emit", "k.py", "--out=.", "--runtime"]) == 0
+    sanitized_program("address,undefined", "-Wall", "-Wextra", "-Werror")
+    for n in (0, 1, 2, 3, 4, 7, 40):
+        cycle, jordan = np.roll(np.eye(n), 1, 0), np.eye(n, k=-1) + np.eye(n)
+        given = [*np.delete(matrices(n, n, dtype), 3, 0), cycle, jordan, jordan.T - jordan]
+        text = b"".join(np.int64(n).tobytes() + a.astype(dtype).tobytes() for a in given)
+        output = subprocess.run(["./main"], input=text, capture_output=True, check=True).stdout
+        found = np.frombuffer(output, complex).reshape(len(given), n + 1, n)
+        w, v = found[:, 0], found[:, 1:]
+        assert (
+            99 * n * EPS * abs(np.array(given)).max((1, 2), initial=0)
+            >= abs(given @ v - v * w[:, None]).T
+        ).all()
+        np.testing.assert_allclose(np.linalg.norm(v, axis=1), 1)
+        np.testing.assert_allclose(np.sort(w[0]), np.sort(np.linalg.eigvals(given[0])))
+        assert dtype is complex or sorted(w[0].imag) == sorted(-w[0].imag)
+
+
+ON_GPU = """
+def f(a: In[f64, k, {m}, {n}], back: Out[f64, k, 2, {m}, {n}], s: Out[f64, k, 2, {m}],
+      misses: Out[f64, k]):
+    for i in sl.parallel(k):
+        u, s[i, 0], vh = np.linalg.svd(a[i])
+        q, r = np.linalg.qr(a[i])
+        s[i, 1], v = np.linalg.eigh(a[i, :{m}, :{m}])
+        back[i, 0], back[i, 1] = (u[:, :{m}] * s[i, 0]) @ vh[:{m}], q @ r
+        misses[i] = abs(u @ u.T - np.eye({m})).max() + abs(v @ v.T - np.eye({m})).max()
+"""
+
+
+@pytest.mark.parametrize(("m", "n"), [(3, 3), (2, 4)])
+def test_small_matrices_on_a_gpu(m, n):
+    kernel = kernel_from(ON_GPU.format(m=m, n=n), k=sl.sizes("k"))
+    on_gpu, a = kernel.compile("cuda", emulate=True), matrices(m, n, float)
+    back, s, misses = on_gpu(a)
+    assert_near(back, np.stack((a, a), 1), m + n), assert_near(s, kernel.reference(a)[1], m + n)
+    assert misses.max() < 40 * EPS
+    with pytest.raises(np.linalg.LinAlgError):
+        on_gpu(a + np.inf)
+
+
+FILTER = """
+import numpy as np, scipy.linalg, sureloop as sl
+@sl.kernel
+def gain(s: sl.In[float, 15, 15], h: sl.In[float, 15, 3], out: sl.Out[float, 15, 3]):
+    out[:] = scipy.linalg.cho_solve(scipy.linalg.cho_factor(s), h)
+"""
+
+
+def test_cho_solve_is_freestanding_and_runs_on_a_gpu(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("k.py").write_text(FILTER)
+    assert main(["emit", "--out=.", "--runtime", "--freestanding", "k.py"]) == 0
+    assert freestanding_library("k.cc").k_gain
+    a, gain = matrices(15, 15, float)[0], runpy.run_path("k.py")["gain"]
+    found = gain.compile("cuda", emulate=True)(a @ a.T, a[:, :3].copy())
+    np.testing.assert_allclose(a @ a.T @ found, a[:, :3], atol=1e-9)
+
+
+THREADS = """
+import hashlib, numpy as np, sureloop as sl
+@sl.kernel
+def f(a, small):
+    return np.linalg.solve(a, a.T), np.linalg.qr(a)[0], np.fft.rfft2(a), np.linalg.inv(small)
+a = np.random.default_rng(0).normal(size=(300, 300))
+print([hashlib.sha256(each.tobytes()).hexdigest() for each in f(a, a.reshape(-1, 3, 3)[1:])])
+"""
+
+
+def test_the_bits_do_not_depend_on_the_threads(tmp_path):
+    (script := tmp_path / "f.py").write_text(THREADS)
+    printed = {
+        subprocess.check_output(
+            [sys.executable, script],
+            env=os.environ | {"SURELOOP_THREADS": count, "PYTHONPATH": os.pathsep.join(sys.path)},
+        )
+        for count in "137"
+    }
+    assert len(printed) == 1

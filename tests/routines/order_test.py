@@ -46,6 +46,15 @@ def test_every_length_and_pattern(dtype):
                 np.testing.assert_array_equal(np.concatenate([*map(np.sort, pieces)]), expected)
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.int8])
+def test_many_short_rows(dtype):
+    for n in (1, 2, 9, 48, 49):
+        a = np.array([*inputs(n, dtype)] * 3, dtype)
+        ordered, order, _, _ = arranged(a, np.array([0]))
+        np.testing.assert_array_equal(ordered, np.sort(a), strict=True)
+        np.testing.assert_array_equal(order, np.argsort(a, kind="stable"))
+
+
 def test_rows_on_threads():
     @sl.kernel
     def by_columns(a):

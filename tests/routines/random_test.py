@@ -126,3 +126,11 @@ def test_a_library_cannot_draw(tmp_path, capsys):
     (path := tmp_path / "k.py").write_text(head + "    return np.random.rand()\n")
     assert main(["emit", str(path), "--out", str(tmp_path)]) == 1
     assert "k.py:4" in "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize("bits", [np.random.PCG64, np.random.MT19937])
+def test_normal_numbers_are_numpys_in_every_layer_and_tail(bits):
+    kernel = sl.kernel(lambda rng: rng.normal(0.3, 1.7, 10**6) + rng.standard_normal())
+    ours, theirs = (np.random.Generator(bits(1)) for _ in range(2))
+    np.testing.assert_array_equal(kernel(ours), kernel.__wrapped__(theirs))
+    assert ours.random() == theirs.random()

@@ -1,11 +1,12 @@
 """Races the library's functions against NumPy's and SciPy's, and times each one's first call.
 
-python -m tools.bench.library [--only TEXT] [--seconds S]
+python -m tools.bench.library [--only REGEX] [--seconds S]
 """
 
 import argparse
 import linecache
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -32,21 +33,31 @@ CASES: list[tuple[str, list[tuple[int, ...]]]] = [
     ("np.median(a, -1)", [_MILLION, (100000, 10)]),
     ("np.percentile(a, 90)", [_MILLION]),
     ("np.unique(np.round(a, 3))", [_MILLION]),
+    ("np.isin(a, a[::9])", [_MILLION]),
     ("np.fft.fft(z)", [(1000, 1024), (1000, 1009), (2**20,)]),
     ("np.fft.rfft(a)", [(1000, 1000), _MILLION]),
     ("np.fft.fft2(z)", [(1024, 1024)]),
     ("np.linalg.solve(a, a[..., :1])", _ORDERS + _STACKS),
     ("np.linalg.inv(a)", _ORDERS[:2] + _STACKS),
+    ("np.linalg.det(a)", _ORDERS[:1] + _STACKS),
     ("np.linalg.cholesky(s)", _ORDERS + _STACKS),
     ("np.linalg.qr(a)[0]", _ORDERS[:2] + _STACKS),
     ("scipy.linalg.expm(a / 9)", _ORDERS[:1]),
     ("np.linalg.eigh(s)[1]", _ORDERS[:2] + _STACKS),
     ("np.linalg.svd(a)[0]", _ORDERS[:2] + _STACKS),
+    ("np.linalg.eigvals(s)", _ORDERS[:1] + _STACKS[:1]),
+    ("np.select([a > 1, a < -1], [a, -a])", [_MILLION]),
+    ("np.block([[a, a], [a, a]])", _ORDERS[1:2]),
+    ("np.unwrap(a * 3)", [_MILLION]),
+    ("np.nanstd(a)", [_MILLION]),
+    ("np.sum(a, where=a > 0)", [_MILLION]),
     *(
         (f"scipy.special.{name}(u * 30)", [_MILLION])
         for name in ("gamma", "gammaln", "psi", "i0", "j0")
     ),
     *((f"scipy.special.{name}(u)", [_MILLION]) for name in ("erfinv", "ndtri", "logsumexp")),
+    ("scipy.special.gammainc(3.5, u * 9)", [_MILLION]),
+    ("scipy.special.betainc(3.5, 2.5, u)", [_MILLION]),
 ]
 
 
@@ -81,7 +92,7 @@ def race(text: str, shape: tuple[int, ...], seconds: float) -> tuple[float, floa
     plain, operand = _function(text, name), _operand(name, shape)
     kernel, start = sl.kernel(plain), time.perf_counter()
     found, first = kernel(operand), time.perf_counter() - start
-    np.testing.assert_allclose(abs(found), abs(plain(operand)), 1e-6, 1e-6)
+    np.testing.assert_allclose(abs(1.0 * found), abs(1.0 * plain(operand)), 1e-6, 1e-6)
     peers = [plain, *[_function(text.replace("np.fft", "scipy.fft"), name)] * ("fft" in text)]
     ours, *theirs = (_least_time(each, operand, seconds) for each in (kernel, *peers))
     return first - ours, ours, min(theirs)
@@ -130,20 +141,22 @@ def random_races(seconds: float) -> Iterator[tuple[str, float]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.bench.library", description=__doc__)
-    parser.add_argument("--only", default="", metavar="TEXT", help="that an expression has")
+    parser.add_argument("--only", default="", metavar="REGEX", help="that an expression has")
     parser.add_argument("--seconds", type=float, default=0.3, help="of timing for each contestant")
     options = parser.parse_args()
     print(", ".join(f"{name} {value}" for name, value in machine.describe().items()), end="\n\n")
     print("| Call | Each shape, with the peer's time over ours | First call, s |\n|---|---|--:|")
     with TemporaryDirectory() as os.environ["SURELOOP_CACHE"]:
-        for text, shapes in (case for case in CASES if options.only in case[0]):
+        for text, shapes in (case for case in CASES if re.search(options.only, case[0])):
             results = [race(text, shape, options.seconds) for shape in shapes]
             ratios = (
                 f"{' × '.join(map(str, shape))}: {theirs / ours:.2f}"
                 for shape, (_, ours, theirs) in zip(shapes, results, strict=True)
             )
             print(f"| `{text}` | {'; '.join(ratios)} | {max(results)[0]:.1f} |", flush=True)
-        for title, ratio in random_races(options.seconds) if options.only in "random" else ():
+        for title, ratio in (
+            random_races(options.seconds) if re.search(options.only, "random") else ()
+        ):
             print(f"| {title} | {ratio:.2f} | |")
 
 

@@ -162,6 +162,10 @@ def scheduled(
 ) -> pipeline.Unit:
     unit_axes = tuple(axis for _, axis in variant)
     function = checked(kernel, variant).outlined
+    if MACHINES[instruction_set].capability and foreign_in(function, with_routines=True):
+        assert kernel.options
+        for_gpu = replace(kernel, options=replace(kernel.options, on_gpu=True))
+        function = checked(for_gpu, variant).outlined
     with within_depth(kernel):
         return pipeline.schedule(function, MACHINES[instruction_set], unit_axes, steps, traced)
 

@@ -19,7 +19,7 @@ from sureloop.errors import CompileError, refusal
 from sureloop.ir import heap
 from sureloop.ir import nodes as ir
 from sureloop.ir.foreign import routine_of
-from sureloop.language.routines import NEED_PYTHON, ROUTINES
+from sureloop.language.routines import DRAWS, ROUTINES
 
 Named = Sequence[tuple[str, Kernel]]
 
@@ -80,7 +80,7 @@ def _lowered(kernel: Kernel, instruction_set: str) -> list[pipeline.Lowered]:
 def _require_no_python(function: ir.Function) -> None:
     """With no Python to format them, only numbers and constant text can be printed."""
     for each in heap.with_callees(function.body):
-        if (routine := routine_of(each)) and ROUTINES[routine.name].home in NEED_PYTHON:
+        if (routine := routine_of(each)) and ROUTINES[routine.name].home == DRAWS:
             message = f"{routine.position.text} needs NumPy, which a library does not have"
             raise refusal(
                 "unsupported", message, routine.position, "have the caller pass its result"

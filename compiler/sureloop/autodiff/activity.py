@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from sureloop.autodiff.routines import linear_edges
 from sureloop.autodiff.rules import carriers
 from sureloop.errors import Position, Refusal, refusal
 from sureloop.ir import nodes as ir
@@ -20,6 +21,7 @@ def active(
 ) -> set[Carrier]:
     stores = [s for s in walk.statements(block) if isinstance(s, ir.Store)]
     edges = [(source, store.target.array) for store in stores for source in carriers(store.value)]
+    edges += linear_edges(block)
     varied = _reached(inputs, edges)
     for statement in walk.statements(block):
         # Code that the frontend wrote has no position, but follows the value that it works on.

@@ -20,6 +20,8 @@ def _statement(statement: Stmt, live: set[ir.Array]) -> Block:
     match statement:
         case ir.Store(target) if target.array not in live:
             return ()
+        case ir.Call() if live.isdisjoint(walk.written_arrays((statement,))):
+            return ()
         case ir.If(_, then, otherwise):
             other = set(live)
             then, otherwise = pruned(then, live), pruned(otherwise, other)

@@ -10,6 +10,7 @@ from sureloop.autodiff.guards import lost_guards
 from sureloop.autodiff.preparing import counted, in_small_steps, with_zeros
 from sureloop.autodiff.propagation import Propagator
 from sureloop.autodiff.reversal import Reverser
+from sureloop.autodiff.routines import isolated
 from sureloop.autodiff.rows import by_rows
 from sureloop.autodiff.seeds import with_zero_tests
 from sureloop.autodiff.surrogates import without_surrogate
@@ -22,8 +23,8 @@ from sureloop.fusion.blocks import fuse
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.dynamic import obstacle_in
-from sureloop.ir.foreign import foreign_in
-from sureloop.ir.inline import require_inlinable
+from sureloop.ir.foreign import foreign_in, routine_of
+from sureloop.ir.inline import calls_in, require_inlinable
 from sureloop.ir.nodes import Block, Expr
 from sureloop.ir.sequential import sequential
 from sureloop.language.annotations import Intent
@@ -34,7 +35,7 @@ def adjoint_of(primal: ir.Function, derivative: Derivative, is_last: bool = True
     if opaque := foreign_in(primal):
         fix = "write it as a kernel, or write its adjoint by hand"
         raise not_differentiable(f"{opaque.name} is foreign code", opaque.position, fix)
-    if obstacle := obstacle_in(primal):
+    if obstacle := obstacle_in(primal, lambda statement: bool(routine_of(statement))):
         raise not_differentiable(obstacle.reason, obstacle.position, obstacle.fix)
     require_inlinable(primal)
     signature, names = derived_signature(primal.signature, derivative)
@@ -108,7 +109,8 @@ class _Adjoint:
             raise not_differentiable(message, self.primal.position, "give it plain axes")
         own = {array: replace(array, intent=None) for array in written.values()}
         # Blending would read unwritten cells, and let a masked-out NaN into the derivative.
-        body = fuse(sequential(self.primal.body), blends=False)
+        body = sequential(self.primal.body)
+        body = isolated(body) if calls_in(body) else fuse(body, blends=False)
         body = in_small_steps(walk.replace_arrays(body, own))
         body = with_zeros(counted(body, self.copied), self.copied)
         for key, array in written.items():

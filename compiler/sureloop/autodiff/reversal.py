@@ -11,11 +11,13 @@ from dataclasses import replace
 from sureloop.autodiff.activity import Carrier
 from sureloop.autodiff.dead_code import pruned
 from sureloop.autodiff.propagation import Propagator
+from sureloop.autodiff.routines import transposed
 from sureloop.autodiff.tapes import Taping
 from sureloop.autodiff.values import bare, outer_writes, read_arrays, value_of, zeroing
 from sureloop.errors import Position
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.inline import calls_in
 from sureloop.ir.nodes import Block, Stmt
 from sureloop.polyhedral.accesses import accesses_of, span
 from sureloop.polyhedral.affine import if_it_passes, relation
@@ -57,6 +59,10 @@ class Reverser:
         match statement:
             case ir.Store():
                 return self.propagator.reversed(statement)
+            case ir.Call():
+                fft = walk.map_expressions(statement, value_of)
+                assert isinstance(fft, ir.Call)
+                return (transposed(fft, self.propagator.adjoint_of),)
             case ir.If(condition, then, otherwise):
                 return (ir.If(value_of(condition), self.block(then), self.block(otherwise)),)
         assert isinstance(statement, ir.For)
@@ -95,6 +101,8 @@ def is_accumulation(store: Stmt) -> bool:
 
 def _has_no_order(loop: ir.For) -> bool:
     """Whether iterations share only the cells that they all add to."""
+    if calls_in(loop.body):
+        return False
     cells = walk.cells(loop.body)
     sums = [
         s.target.array

@@ -45,7 +45,7 @@ class Taping:
                 if self.writes.meet(cell, spot, "before"):
                     self.skipped.remove(cell.array)
         for array in self.skipped:
-            stores = self.writes.stores[array]
+            stores = self.writes.stores.get(array, [])
             stores[:] = [(cell, spot) for cell, spot in stores if spot.path[0]]
 
     def split(self) -> tuple[Block, Stmt]:

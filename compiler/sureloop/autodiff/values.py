@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from sureloop.ir import build, domains, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.inline import calls_in
 from sureloop.ir.nodes import Block, Expr
 from sureloop.language.types import Type
 from sureloop.polyhedral.affine import if_it_passes
@@ -55,7 +56,9 @@ def copying(target: ir.Array, source: ir.Array, first: Sequence[Expr] = ()) -> B
 
 
 def read_arrays(block: Block) -> set[ir.Array]:
-    return {expr.array for expr in walk.all_expressions(block) if isinstance(expr, ir.Load)}
+    """A routine's outputs count too, since it needs them all to be declared."""
+    passed = {view.cell.array for call in calls_in(block) for view in call.views}
+    return passed | {e.array for e in walk.all_expressions(block) if isinstance(e, ir.Load)}
 
 
 def outer_writes(block: Block) -> list[ir.Array]:

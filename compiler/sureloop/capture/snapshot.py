@@ -55,6 +55,7 @@ class Options:
     order: int | None = None  # the seed of a random order for its reference
     derivatives: tuple[Derivative, ...] = ()  # taken of the body, one after another
     foreign: Foreign | None = None
+    on_gpu: bool = field(default=False, repr=False)  # so routines are read as plain loops
 
 
 @dataclass(eq=False)
@@ -154,6 +155,7 @@ class Snapshot:
             else []
         )
         parts += [self.numba] if self.numba else []
+        parts += ["on a GPU"] if self.options and self.options.on_gpu else []
         parts += [self.unread] if self.unread else []
         parts += [key_of((*self.classes.items(),))] if self.classes else []
         parts += [self.primal.digest] if self.primal else []

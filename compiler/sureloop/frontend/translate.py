@@ -70,6 +70,7 @@ def translate(
     """
     assert kernel.signature
     assert kernel.options
+    on_gpu = kernel.options.on_gpu
     done: dict[tuple[Snapshot, Options, Widths, int], ir.Function] = {}
 
     knots: dict[tuple[Snapshot, Options, Widths, int], ir.Recursion | None] = {}
@@ -78,6 +79,7 @@ def translate(
         snapshot: Snapshot, options: Options, widths: Widths, order: int, is_declaration: bool
     ) -> ir.Function:
         own = inquiry if snapshot is kernel else None
+        options = replace(options, on_gpu=on_gpu)
         # Under an exact caller, a path that agrees only over the reals is not taken.
         if snapshot.fast_paths and snapshot.options and options.fast == snapshot.options.fast:
             snapshot = dispatching(snapshot)

@@ -1,4 +1,4 @@
-"""A function's meaning as plain statements in order: no calls, threads or atomics."""
+"""A function's meaning as plain statements in order: no threads, atomics or kernel calls."""
 
 from dataclasses import replace
 
@@ -17,8 +17,14 @@ def sequential(block: Block) -> Block:
             return (replace(statement, tag=ir.Tag(), reductions=()),)
         return as_plain(statement) if isinstance(statement, ir.Atomic) else (statement,)
 
-    whole = inline_calls(block, lambda callee: sequential(callee.body))
+    whole = inline_calls(
+        block, lambda callee: None if _is_routine(callee) else sequential(callee.body)
+    )
     return walk.rewrite_statements(as_plain_loops(whole), plain)
+
+
+def _is_routine(callee: ir.Function) -> bool:
+    return bool(callee.foreign and callee.foreign.is_routine)
 
 
 def operand_conditions(expr: Expr) -> list[tuple[Expr, ...]]:

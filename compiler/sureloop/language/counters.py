@@ -36,7 +36,7 @@ def _rounds(low: Any, high: Any, keys: Any, group: Any) -> Any:
     return low + keys[(group + 1) % 3], high + keys[(group + 2) % 3] + np.uint32(group + 1)
 
 
-def _mixed(low: Any, high: Any, turn: Any) -> Any:
+def _mixed(low: Any, high: Any, turn: Any) -> tuple[Any, Any]:
     total = low + high
     return total, (high << np.uint32(turn) | high >> np.uint32(32 - turn)) ^ total
 

@@ -17,8 +17,7 @@ import numpy as np
 from sureloop.language import streams
 
 Model = Callable[..., None]
-DRAWS = "random"  # the home of those that change a generator
-NEED_PYTHON = "python", DRAWS  # the homes of those that a library cannot call
+DRAWS = "random"  # the home of those that change a generator, which a library cannot call
 
 
 @dataclass(frozen=True)
@@ -38,8 +37,18 @@ def _routine(home: str, outputs: int = 1) -> Callable[[Model], Model]:
 
 
 def is_differentiated() -> bool:
-    """Whether the kernel is being read for a gradient, which cannot pass through a routine."""
+    """Whether the kernel is being read for a gradient."""
     return False
+
+
+def constant(value: Any) -> Any:
+    """It has no derivative."""
+    return value
+
+
+def with_slope_of(value: Any, linear: Any) -> Any:
+    """It has the first derivative of `linear`. A second derivative is refused."""
+    return value
 
 
 def is_large(length: int) -> bool:
@@ -174,7 +183,7 @@ def svd(a: Any, u: Any, values: Any, vh: Any, failed: Any) -> None:
             values[...] = np.linalg.svdvals(a)
 
 
-@_routine("python", 3)
+@_routine("eig", 3)
 def eig(a: Any, values: Any, vectors: Any, failed: Any) -> None:
     with _noting(failed):
         if vectors.size:

@@ -1,7 +1,7 @@
 // LU and Cholesky factorisations, by halving, and what is solved with them.
 #pragma once
 
-#include "sureloop/routine_matrix.h"
+#include "sureloop/routine_lanes.h"
 
 namespace sl::routines::factor {
 namespace {
@@ -101,6 +101,13 @@ template <bool C>
 sl_status lu(Context* ctx, const auto& given, const auto& factors, const auto& exchanges) {
   const auto from = stack<C>(given, 2);
   const i64 n = from.rows;
+  if constexpr (!C) {
+    const auto body = [&](lanes::Group& group) {
+      group.eliminate(n, n, group.at[0] + n), group.write(stack<C>(factors, 2));
+      group.write(stack<false>(exchanges, 1), n);
+    };
+    if (lanes::suits(from.count(), n, n)) return lanes::for_each_group(ctx, from, body);
+  }
   return for_each_item(ctx, from.count(), cost_of(n), [&](Work& work, i64 item) {
     const auto a = Matrix<Number<C>>::by_rows(work, n, n);
     i64* pivots = work.take<i64>(n);
@@ -117,6 +124,15 @@ sl_status solve(Context* ctx, const auto& left, const auto& right, const auto& o
   const auto from = stack<C>(left, 2);
   const auto sides = stack<C>(right, 2);
   const i64 n = from.rows;
+  if constexpr (!C) {
+    const auto body = [&](lanes::Group& group) {
+      Doubles pivots[lanes::kOrder];
+      group.read(sides, n);
+      group.note(stack<false>(failed, 0), group.eliminate(n, n + sides.columns, pivots));
+      group.substitute(n, n + sides.columns), group.write(stack<C>(out, 2), n);
+    };
+    if (lanes::suits(from.count(), n, sides.columns)) return lanes::for_each_group(ctx, from, body);
+  }
   return for_each_item(ctx, from.count(), cost_of(n, sides.columns), [&](Work& work, i64 item) {
     const auto a = Matrix<Number<C>>::by_rows(work, n, n);
     const auto b = Matrix<Number<C>>::by_rows(work, n, sides.columns);
@@ -149,6 +165,12 @@ template <bool C>
 sl_status cholesky(Context* ctx, const auto& given, const auto& out, const auto& failed) {
   const auto from = stack<C>(given, 2);
   const i64 n = from.rows;
+  if constexpr (!C) {
+    const auto body = [&](lanes::Group& group) {
+      group.note(stack<false>(failed, 0), group.take_root(n)), group.write(stack<C>(out, 2));
+    };
+    if (lanes::suits(from.count(), n, n)) return lanes::for_each_group(ctx, from, body);
+  }
   return for_each_item(ctx, from.count(), cost_of(n), [&](Work& work, i64 item) {
     const auto a = Matrix<Number<C>>::by_rows(work, n, n);
     if (work.status) return;

@@ -174,12 +174,13 @@ void in_lanes(Work& work, const Plan<T>& plan, i64 rows, i64 n, Reader reader, W
     if (!cells) return;
     const i64 count = lesser(kWidth, rows - group * kWidth);
     for (i64 k = 0; k < n && count < kWidth; ++k) cells[k] = {};
-    // A block of indices at a time, so that each lane finds the lines of the one before in the
-    // cache.
-    for (i64 start = 0; start < n; start += 64) {
+    // A few indices at a time, so that each lane finds the lines of the one before in the cache,
+    // even where a stride puts them all in one set.
+    constexpr i64 kRun = 8;
+    for (i64 start = 0; start < n; start += kRun) {
       for (i64 lane = 0; lane < count; ++lane) {
         const auto read = reader(group * kWidth + lane);
-        for (i64 k = start, end = lesser(n, start + 64); k < end; ++k) {
+        for (i64 k = start, end = lesser(n, start + kRun); k < end; ++k) {
           const Complex<T> z = read(k);
           T* parts = reinterpret_cast<T*>(cells + k) + lane;
           parts[0] = z.re, parts[kWidth] = z.im;
@@ -187,10 +188,10 @@ void in_lanes(Work& work, const Plan<T>& plan, i64 rows, i64 n, Reader reader, W
       }
     }
     cells = plan.run(cells);
-    for (i64 start = 0; start < n; start += 64) {
+    for (i64 start = 0; start < n; start += kRun) {
       for (i64 lane = 0; lane < count; ++lane) {
         const auto write = writer(group * kWidth + lane);
-        for (i64 k = start, end = lesser(n, start + 64); k < end; ++k) {
+        for (i64 k = start, end = lesser(n, start + kRun); k < end; ++k) {
           const T* parts = reinterpret_cast<T*>(cells + k) + lane;
           write(k, Complex<T>{parts[0], parts[kWidth]});
         }

@@ -2,7 +2,7 @@
 // Signs follow LAPACK's conventions, so that results have the signs of NumPy's.
 #pragma once
 
-#include "sureloop/routine_matrix.h"
+#include "sureloop/routine_lanes.h"
 
 namespace sl::routines::orthogonal {
 namespace {
@@ -186,6 +186,12 @@ sl_status qr(Context* ctx, const auto& given, const auto& left, const auto& righ
   const auto from = stack<C>(given, 2);
   const auto qs = stack<C>(left, 2), rs = stack<C>(right, 2);
   const i64 m = from.rows, n = from.columns, count = lesser(m, n);
+  if constexpr (!C) {
+    const auto body = [&](lanes::Group& group) {
+      group.triangulate(m, n, qs.columns), group.write(rs), group.write(qs, lanes::kOrder);
+    };
+    if (lanes::suits(from.count(), m, n)) return lanes::for_each_group(ctx, from, body);
+  }
   return for_each_item(ctx, from.count(), 100 + 4.0 * m * n * count, [&](Work& work, i64 item) {
     const auto a = Matrix<T>::by_columns(work, m, n),
                q = Matrix<T>::by_columns(work, m, qs.columns);

@@ -3,7 +3,7 @@
 // language/streams.py is Python's side.
 #pragma once
 
-#include "sureloop/routine_python.h"
+#include "sureloop/routine.h"
 
 namespace sl::routines::random {
 namespace {
@@ -26,6 +26,85 @@ template <class Result, class... Parameters>
   return reinterpret_cast<Result (*)(u64, Parameters...)>(addresses[kind])(bits, given...);
 }
 
+inline sl_status run(Context* ctx, const char* name, std::initializer_list<Lent> arrays) {
+  static constexpr Site site{SL_GUARD_ERROR, "", 0, "this routine needs Python"};
+  sl_status status;
+  return ctx->services->run_in_python(ctx, name, arrays, &status) ? status : fail(ctx, site);
+}
+
+// NumPy's `bitgen_t`.
+struct Source {
+  void* state;
+  u64 (*next_word)(void*);
+  u32 (*next_half)(void*);
+  double (*next_double)(void*);
+  u64 (*next_raw)(void*);
+};
+
+inline double next_uniform(u64 bits) {
+  const Source* source = reinterpret_cast<const Source*>(bits);
+  return source->next_double(source->state);
+}
+
+// NumPy's ziggurat for normal numbers mispredicts a branch on the sign of every other one. Its
+// usual path is here without that. Its tables are private, so they are measured by calling it.
+class Ziggurat {
+ public:
+  // If NumPy's method is not the one that this expects, every limit stays 0.
+  void measure() {
+    bool agrees = true;
+    u64 limits[256] = {};
+    for (u64 layer = 0; layer < 256; ++layer) {
+      Replay one{layer | 1 << 9};
+      widths_[layer] = one.normal();
+      for (u64 bit = u64{1} << 51; bit && !one.extra; bit /= 2) {
+        Replay trial{layer | (limits[layer] | bit) << 9};
+        trial.normal(), limits[layer] |= trial.extra ? 0 : bit;
+      }
+      Replay check{(layer * 0x9E3779B97F4A7C15 << 8) | layer};
+      if (size(check.word) < limits[layer]) agrees &= usual(check.word) == check.normal();
+    }
+    if (agrees) __builtin_memcpy(limits_, limits, sizeof(limits));
+  }
+
+  [[gnu::always_inline]] double next(u64 bits) const {
+    const Source* source = reinterpret_cast<const Source*>(bits);
+    const u64 word = source->next_word(source->state);
+    return size(word) < limits_[word % 256] ? usual(word) : Replay{word, source}.normal();
+  }
+
+ private:
+  // Gives NumPy a word, and then the numbers of the source, or with none of those fixed ones.
+  struct Replay {
+    u64 word;
+    const Source* source = nullptr;
+    bool is_taken = false, extra = false;
+
+    [[gnu::noinline]] double normal() {
+      const auto next_word = [](void* state) {
+        Replay& own = *static_cast<Replay*>(state);
+        if (!own.is_taken) return own.is_taken = true, own.word;
+        return own.source ? own.source->next_word(own.source->state) : u64{0};
+      };
+      const auto next_double = [](void* state) {
+        Replay& own = *static_cast<Replay*>(state);
+        return own.extra = true, own.source ? own.source->next_double(own.source->state) : 0.5;
+      };
+      const Source feed = {this, next_word, nullptr, next_double, nullptr};
+      return call<double>(kStandardNormal, u64(&feed));
+    }
+  };
+
+  static u64 size(u64 word) { return word << 3 >> 12; }
+  double usual(u64 word) const {
+    const double x = double(i64(size(word))) * widths_[word % 256];
+    return __builtin_bit_cast(double, __builtin_bit_cast(u64, x) ^ (word >> 8 << 63));
+  }
+
+  u64 limits_[256];
+  double widths_[256];
+} ziggurat;
+
 // Where NumPy keeps a binomial's constants between draws. It starts empty.
 struct BinomialCache {
   i64 words[32] = {};
@@ -37,7 +116,7 @@ struct Legacy {
   i64 has_gauss;
   double gauss;
 
-  double uniform() const { return call<double>(kStandardUniform, bits); }
+  double uniform() const { return next_uniform(bits); }
   double exponential() const { return -__builtin_log(1 - uniform()); }
 
   // Marsaglia's polar method gives two, of which the first waits.
@@ -96,6 +175,7 @@ struct Legacy {
 
 template <class T>
 [[gnu::always_inline]] inline T next(i64 kind, u64 bits, Legacy* old, auto p, auto q, double r) {
+  if (kind == kStandardUniform) return T(next_uniform(bits));
   if (kind == kInterval) return T(call<u64>(kind, bits, u64(p)));
   if (kind == kBounded) {
     u64 value;
@@ -114,6 +194,10 @@ template <class T>
     if (kind == kBeta) return T(old->beta(p, q));
     if (kind == kBinomial) return T(old->binomial(i64(p), q));
   }
+  if (kind == kStandardNormal) return T(ziggurat.next(bits));
+#ifdef __x86_64__  // Elsewhere NumPy's compiler may have fused the product with the sum.
+  if (kind == kNormal) return T(p + q * ziggurat.next(bits));
+#endif
   if (BinomialCache cache; kind == kBinomial)
     return T(call<i64>(kind, bits, double(q), i64(p), &cache));
   if (kind >= kSingleUniform) return T(call<float>(kind, bits));
@@ -126,12 +210,12 @@ template <class T>
 [[gnu::noinline]] inline sl_status prepare(Context* ctx, bool is_legacy) {
   if (!__atomic_load_n(&has_addresses, __ATOMIC_ACQUIRE)) {
     const i64 count = kLegacyState + 1, step = 1;
-    if (const sl_status status =
-            python::run(ctx, "addresses", {{addresses, 'u', 8, 1, &count, &step}}))
+    if (const sl_status status = run(ctx, "addresses", {{addresses, 'u', 8, 1, &count, &step}}))
       return status;
+    [[maybe_unused]] static const bool once = (ziggurat.measure(), true);
     __atomic_store_n(&has_addresses, true, __ATOMIC_RELEASE);
   }
-  return is_legacy ? python::run(ctx, "borrow_legacy", {lend(reinterpret_cast<i64>(ctx))}) : SL_OK;
+  return is_legacy ? run(ctx, "borrow_legacy", {lend(reinterpret_cast<i64>(ctx))}) : SL_OK;
 }
 
 // With no generator, the state is that of np.random.
@@ -145,6 +229,8 @@ template <bool, class T>
     if (const sl_status status = prepare(ctx, !bits)) return status;
   }
   Legacy* const old = bits ? nullptr : legacy();
+  // With no index into its axes, the compiler need not build `out` for one number.
+  if (!out.rank) return *out.first = next<T>(kind, old ? old->bits : bits, old, p, q, r), SL_OK;
   for (i64 k = 0; k < out.count; ++k)
     (out.rank < 2 ? out.first[k * out.strides[0]] : out[k]) =
         next<T>(kind, old ? old->bits : bits, old, p, q, r);
@@ -153,12 +239,12 @@ template <bool, class T>
 
 template <bool>
 sl_status default_rng(Context* ctx, i64 seed, const auto& address) {
-  return python::run(ctx, "default_rng", {lend(seed), lend<false>(address)});
+  return run(ctx, "default_rng", {lend(seed), lend<false>(address)});
 }
 
 template <bool>
 sl_status seed(Context* ctx, i64 value, const auto& nothing) {
-  return python::run(ctx, "seed", {lend(value), lend<false>(nothing)});
+  return run(ctx, "seed", {lend(value), lend<false>(nothing)});
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 namespace sl::routines::sort {
 namespace {
 
-constexpr i64 kShort = 48, kMostBits = 11;
+constexpr i64 kShort = 48, kLong = 1 << 15, kMostBits = 11;
 
 template <class T>
 struct Keys {
@@ -18,9 +18,11 @@ struct Keys {
   static constexpr bool kIsFloat = kKind<T> == 'f', kIsSigned = kKind<T> == 'i';
   static constexpr Key kTop = Key{1} << (8 * sizeof(Key) - 1);
 
+  // Where the two zeros tie, they keep their order.
+  template <bool ZerosTie>
   [[gnu::always_inline]] static Key of(T x) {
     if constexpr (kIsFloat) {
-      const Key bits = __builtin_bit_cast(Key, x);
+      const Key bits = __builtin_bit_cast(Key, ZerosTie ? x + T(0) : x);
       return x != x ? ~Key{0} : bits ^ (-(bits / kTop) | kTop);
     } else {
       return Key(x) ^ (kIsSigned ? kTop : 0);
@@ -84,9 +86,9 @@ template <class I>
   for (i64 i = 0; i < count; ++i) to[starts[digit(from[i].key)]++] = from[i];
 }
 
-// The items end in order in `items` itself, or with `moves` in `spare`. `work` may be null.
+// The items end in order in `items` itself, or with `moves` in `spare`.
 template <class I>
-void sort_items(Work* work, I* items, I* spare, i64 count, bool moves) {
+void sort_items(I* items, I* spare, i64 count, bool moves) {
   auto least = count ? items[0].key : 0, most = least;
   bool is_sorted = true;
   for (i64 i = 1; i < count && count > kShort; ++i) {
@@ -112,24 +114,57 @@ void sort_items(Work* work, I* items, I* spare, i64 count, bool moves) {
     return low;
   };
   // Short runs of neighbouring digits are sorted together.
-  const auto finish = [&](i64 start, i64 stop) {
-    for (i64 end; start < stop; start = end) {
-      end = lesser(start + 16, stop);
-      if (const i64 cut = end < stop ? digit(spare[end].key) : -1; cut == digit(spare[start].key)) {
-        end = start_of(cut + 1, end, stop);
-      } else {
-        while (digit(spare[end - 1].key) == cut) --end;
-      }
-      sort_items<I>(nullptr, spare + start, items + start, end - start, !moves);
+  for (i64 start = 0, end; start < count; start = end) {
+    end = lesser(start + 16, count);
+    if (const i64 cut = end < count ? digit(spare[end].key) : -1; cut == digit(spare[start].key)) {
+      end = start_of(cut + 1, end, count);
+    } else {
+      while (digit(spare[end - 1].key) == cut) --end;
     }
-  };
-  if (!work || count < (1 << 14)) return finish(0, count);
-  constexpr i64 kParts = 64;
-  i64 ends[kParts + 1] = {};
-  for (i64 k = 1; k <= kParts; ++k) {
-    ends[k] = start_of(digit(spare[count * k / kParts - 1].key) + 1, 0, count);
+    sort_items(spare + start, items + start, end - start, !moves);
   }
-  share(*work, kParts, 20.0 * count, [&](i64 begin, i64 end) { finish(ends[begin], ends[end]); });
+}
+
+// A sample cuts the range into buckets of about one size, which threads fill and then sort.
+template <class I>
+void sort_long(Work& work, I* items, I* spare, i64 count) {
+  constexpr i64 kDigits = 1 << 15, kSample = 1 << 13, kBuckets = 256, kParts = 16;
+  u16* buckets = work.take<u16>(kDigits);
+  auto* ends = work.take<i64[kBuckets + 1]>(kParts);
+  if (work.status) return;
+  const i64 step = count / kSample, length = count / kParts + 1;
+  u64 least = ~u64{0}, most = 0;
+  for (i64 k = 0; k < kSample; ++k) {
+    least = min<u64>(least, items[k * step].key), most = max<u64>(most, items[k * step].key);
+  }
+  const Digit digit = {least, 49 - __builtin_clzll((most - least) | (kDigits - 1))};
+  __builtin_memset(buckets, 0, kDigits * sizeof(u16));
+  for (i64 k = 0; k < kSample; ++k) ++buckets[digit(items[k * step].key)];
+  for (i64 k = 0, total = 0; k < kDigits; ++k) {
+    buckets[k] = u16(((total += buckets[k]) - buckets[k]) * kBuckets / kSample);
+  }
+  const auto for_each = [&](auto visit) {
+    share(work, kParts, 2.0 * count, [=](i64 begin, i64 end) {
+      for (i64 part = begin; part < end; ++part) {
+        for (i64 i = part * length, stop = lesser(i + length, count); i < stop; ++i) {
+          visit(ends[part][buckets[digit(min(max<u64>(items[i].key, least), most))]], items[i]);
+        }
+      }
+    });
+  };
+  __builtin_memset(ends, 0, kParts * sizeof(*ends));
+  for_each([](i64& own, I) { ++own; });
+  for (i64 k = 0, total = 0; k <= kBuckets; ++k) {
+    for (i64 part = 0; part < kParts; ++part)
+      ends[part][k] = (total += ends[part][k]) - ends[part][k];
+  }
+  for_each([=](i64& own, I item) { spare[own++] = item; });
+  share(work, kBuckets + 1, 20.0 * count, [=](i64 begin, i64 end) {
+    for (i64 k = begin; k < end; ++k) {
+      const i64 start = k ? ends[kParts - 1][k - 1] : 0;
+      sort_items(spare + start, items + start, ends[kParts - 1][k] - start, true);
+    }
+  });
 }
 
 // Moves those that pass to the front, with no branch on a key, and returns their count.
@@ -163,7 +198,46 @@ void select_item(I* items, I* spare, i64 count, i64 wanted) {
     }
     wanted < less ? count = less : (items += less, count -= less, wanted -= less);
   }
-  sort_items<I>(nullptr, items, spare, count, false);
+  sort_items(items, spare, count, false);
+}
+
+// Short rows, with one in each lane of a vector. Each pair of places is compared once.
+template <bool HasPlace, class T>
+sl_status rank_in_lanes(Context* ctx, const auto& from, const auto& to) {
+  using Key = typename Keys<T>::Key;
+  using V = Vec<Key, kVectorBytes / sizeof(Key)>;
+  constexpr i64 kWidth = kLanes<V>;
+  const i64 rows = from.count(), n = from.columns, groups = (rows + kWidth - 1) / kWidth;
+  return parallel_for(ctx, groups, 8.0 * rows * n, [&](i64 begin, i64 end) {
+    Key keys[kShort][kWidth] = {}, ranks[kShort][kWidth];
+    for (i64 first = begin * kWidth; first < end * kWidth; first += kWidth) {
+      const i64 count = lesser(kWidth, rows - first);
+      for (i64 lane = 0; lane < count; ++lane) {
+        const auto cells = from[first + lane];
+        for (i64 i = 0; i < n; ++i) {
+          keys[i][lane] = Keys<T>::template of<HasPlace>(cells.first[i * cells.across]);
+        }
+      }
+      for (i64 i = 0; i < n; ++i) {
+        const V own = load<V>(keys[i]);
+        V rank = V{} + Key(i);
+        for (i64 j = 0; j < i; ++j) {
+          const V passes = V(own < load<V>(keys[j]));
+          rank += passes, store(ranks[j], load<V>(ranks[j]) - passes);
+        }
+        store(ranks[i], rank);
+      }
+      for (i64 lane = 0; lane < count; ++lane) {
+        const auto cells = from[first + lane];
+        const auto out = to[first + lane];
+        for (i64 i = 0; i < n; ++i) {
+          HasPlace ? out.set(0, ranks[i][lane], i)
+                   : out.set(0, ranks[i][lane], cells.first[i * cells.across]);
+        }
+      }
+    }
+    return SL_OK;
+  });
 }
 
 // With `kth`, only those places need their items. They are in bounds.
@@ -175,6 +249,7 @@ sl_status arrange(Context* ctx, const foreign::Cells<Given>& given,
   const auto from = stack<false>(given, 1);
   const auto to = stack<false>(made, 1);
   const i64 count = from.columns;
+  if (count <= kShort && from.count() >= 4) return rank_in_lanes<HasPlace, T>(ctx, from, to);
   return for_each_item(ctx, count ? from.count() : 0, 20.0 * count, [&](Work& work, i64 row) {
     I *items = work.take<I>(count), *spare = work.take<I>(count);
     if (work.status) return;
@@ -182,14 +257,12 @@ sl_status arrange(Context* ctx, const foreign::Cells<Given>& given,
     const auto out = to[row];
     share(work, count, count, [&](i64 begin, i64 end) {
       for (i64 i = begin; i < end; ++i) {
-        const T x = cells.first[i * cells.across];
-        // The two zeros tie, and so keep their order.
-        items[i].key = Keys<T>::of(HasPlace ? T(x + T(0)) : x);
+        items[i].key = Keys<T>::template of<HasPlace>(cells.first[i * cells.across]);
         if constexpr (HasPlace) items[i].place = i;
       }
     });
     if (!kth || count <= kShort || kth->count > 8) {
-      sort_items(&work, items, spare, count, true), items = spare;
+      count < kLong ? sort_items(items, spare, count, false) : sort_long(work, items, spare, count);
     } else {
       for (i64 done = 0, next; done < count; done = next + 1) {
         next = count;

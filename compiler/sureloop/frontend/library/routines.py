@@ -15,6 +15,8 @@ from sureloop.frontend.indexing import arrays, elementwise
 from sureloop.frontend.inference.heap_typing import OUTPUT, Finding
 from sureloop.frontend.library.array_arguments import Table, view_of
 from sureloop.frontend.library.entries import Site
+from sureloop.frontend.library.prelude import derivable_routines, looped_routines
+from sureloop.frontend.numbers.scalar_surrogates import paired
 from sureloop.ir import build, views
 from sureloop.ir import nodes as ir
 from sureloop.language.annotations import Intent
@@ -23,6 +25,7 @@ from sureloop.language.sizes import Size
 from sureloop.language.types import BOOL, F64, I64
 
 _SMALL_ORDER = 16
+_IN_ADJOINTS = "argsort", "argpartition", "fft"  # see autodiff/routines.py
 
 
 def _strided(site: Site, value: Value) -> ir.View:
@@ -39,12 +42,38 @@ def _require_prelude(site: Site) -> None:
         raise site.frame.refuse("unsupported", message, site.node, "call NumPy's function")
 
 
+def _substitute(site: Site, name: str) -> str | None:
+    """The function of the prelude that stands for the routine, on a GPU or in a gradient."""
+    frame, looped = site.frame, f"_looped_{name}" * hasattr(looped_routines, f"_looped_{name}")
+    is_constant = frame.snapshot.function.__module__ == derivable_routines.__name__
+    if not frame.builder.derivative_order or is_constant or name in _IN_ADJOINTS:
+        return looped if looped and frame.unit.options.on_gpu else None
+    if hasattr(derivable_routines, derivable := f"_derivable_{name}"):
+        return derivable
+    if looped:
+        return looped
+    raise _without_derivative(site, "derivative")
+
+
+def _without_derivative(site: Site, which: str) -> Exception:
+    message = f"{site.frame.at(site.node).text} has no {which} here"
+    fix = "compute it outside the function that is differentiated"
+    return site.frame.refuse("not-differentiable", message, site.node, fix)
+
+
+def _with_slope_of(site: Site, value: Value, linear: Value, /) -> Value:
+    if site.frame.builder.derivative_order > 1:
+        raise _without_derivative(site, "second derivative")
+    _require_prelude(site)
+    pair = partial(paired, site.frame.arithmetic(site.node))
+    return elementwise.apply(site.frame, pair, [value, linear], site.node)
+
+
 def _call(name: str, site: Site, /, *given: Value) -> Value:
     frame, routine, at = site.frame, ROUTINES[name], site.frame.at(site.node)
     _require_prelude(site)
-    if frame.builder.derivative_order:
-        fix = "compute it outside the function that is differentiated"
-        raise frame.refuse("not-differentiable", f"{at.text} has no derivative yet", site.node, fix)
+    if substitute := _substitute(site, name):
+        return frame.call_prelude(substitute, given, site.node)
     scalars, values, declared, passed, storage = [], [], [], [], Storage()
     for number, (own, value) in enumerate(
         zip(inspect.signature(routine.model).parameters, given, strict=True)
@@ -102,7 +131,12 @@ def _generator_at(site: Site, address: Value, /) -> Value:
 def _is_large(site: Site, length: Value, /) -> Value:
     """A declared kernel keeps its loops, since it may be wanted for a GPU or a certificate."""
     frame, binding = site.frame, site.frame.unit.binding
-    if not binding or binding.avoids_heap or frame.builder.derivative_order:
+    if (
+        not binding
+        or binding.avoids_heap
+        or frame.builder.derivative_order
+        or frame.unit.options.on_gpu
+    ):
         return build.FALSE
     test = build.compare("gt", arrays.as_int(frame, length, site.node), _SMALL_ORDER)
     if isinstance(test, ir.Const):
@@ -111,6 +145,8 @@ def _is_large(site: Site, length: Value, /) -> Value:
 
 
 FUNCTIONS: Table = {f"sureloop.{name}": partial(_call, name) for name in ROUTINES}
+FUNCTIONS["sureloop.with_slope_of"] = _with_slope_of
+FUNCTIONS["sureloop.constant"] = lambda site, value: _with_slope_of(site, value, build.ZERO)
 FUNCTIONS["sureloop.is_large"] = _is_large
 FUNCTIONS["sureloop.generator_at"] = _generator_at
 FUNCTIONS["sureloop.is_differentiated"] = lambda site: ir.Const(

@@ -34,7 +34,7 @@ from sureloop.frontend.library.array_arguments import dtype_of
 from sureloop.frontend.library.array_surrogates import as_norm, read_prelude
 from sureloop.frontend.python.helpers import bad_call, dialect_of, matched, read_in_place
 from sureloop.ir import nodes as ir
-from sureloop.language.types import F64, FLOAT, promote, type_named
+from sureloop.language.types import BOOL, F64, FLOAT, promote, type_named
 
 GENERAL = entries.GENERAL | array_library.FUNCTIONS | questions.FUNCTIONS | atomics.FUNCTIONS
 GENERAL |= cooperative.FUNCTIONS | collectives.FUNCTIONS | extremes.FUNCTIONS | routines.FUNCTIONS
@@ -90,7 +90,9 @@ def call(
     may_take_out &= not prelude.refuses_out(name)
     out = keywords.pop("out", NONE) if may_take_out else NONE
     positional = _widened_for(frame, out, name.rpartition(".")[2], positional, keywords, node)
-    if name in GENERAL:
+    if ordered := _in_complex_order(frame, name.removeprefix("numpy."), positional, keywords, node):
+        result = ordered
+    elif name in GENERAL:
         result = _call_library(frame, GENERAL[name], positional, keywords, node)
         if name == "numpy.linalg.norm":
             result = as_norm(frame, result, node)
@@ -119,6 +121,21 @@ def _masked(
     if not is_reduction or not set() < keywords.keys() & {"where", "initial"} <= taken:
         return None
     return call_prelude(frame, "_masked_reduction", [Static(name), *positional], keywords, node)
+
+
+def _in_complex_order(
+    frame: Frame, name: str, positional: list[Value], keywords: dict[str, Value], node: ast.Call
+) -> "Value | None":
+    """An extreme of complex numbers. None for any other call."""
+    is_pair = name in ("maximum", "minimum")
+    if not is_pair and name not in ("max", "min", "amax", "amin") or "dtype" in keywords:
+        return None
+    operands = (v for v in positional[: 1 + is_pair] if isinstance(v, ARRAYS + SCALARS))
+    if not any(elementwise.type_and_shape(frame, v, node)[0].is_complex for v in operands):
+        return None
+    given = [ir.Const("max" in name, BOOL), *positional]
+    own = "_complex_extreme" if is_pair else "_complex_reduction"
+    return call_prelude(frame, own, given, keywords, node)
 
 
 def draw(
@@ -162,7 +179,9 @@ def call_method(
     given, named = positional, dict(keywords)
     out = keywords.pop("out", NONE)
     positional = _widened_for(frame, out, name, positional, keywords, node)
-    if function := array_library.METHODS.get(name):
+    if ordered := _in_complex_order(frame, name, positional, keywords, node):
+        result = ordered
+    elif function := array_library.METHODS.get(name):
         result = _call_library(frame, function, positional, keywords, node)
     else:
         result = call_prelude(

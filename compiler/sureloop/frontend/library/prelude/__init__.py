@@ -14,11 +14,14 @@ from sureloop.capture.reachable import plain_snapshot
 from sureloop.capture.snapshot import Options, Snapshot
 from sureloop.frontend.library.prelude import (
     algebra,
+    complex_order,
+    derivable_routines,
     drawing,
     exponents,
     factors,
     fourier,
     joining,
+    looped_routines,
     masked,
     numbers,
     ordering,
@@ -30,7 +33,16 @@ from sureloop.frontend.library.prelude import (
 )
 
 _MODULES = [algebra, factors, fourier, joining, numbers, ordering, picking, searching, spectra]
-_MODULES += [drawing, exponents, masked, special, statistics]
+_MODULES += [
+    complex_order,
+    derivable_routines,
+    looped_routines,
+    drawing,
+    exponents,
+    masked,
+    special,
+    statistics,
+]
 _WRITTEN: dict[str, FunctionType] = {
     name: function
     for module in _MODULES

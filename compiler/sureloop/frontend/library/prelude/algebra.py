@@ -73,6 +73,8 @@ def linalg_matrix_power(a: Any, n: Any) -> Any:
     assert a.ndim >= 2 and a.shape[-1] == a.shape[-2], "the matrix is square"
     assert np.result_type(n).kind in "biu", "the power is an integer"
     assert n >= 0 or a.dtype.kind in "fc", "a negative power is of floats"
+    if n == 1:
+        return a
     square = a.copy()
     if a.dtype.kind in "fc":  # noqa: SIM102
         if n < 0:

@@ -25,7 +25,11 @@ def _square(a: Any, type: Any) -> Any:
 def linalg_cholesky(a: Any, /, *, upper: Any = False) -> Any:
     a = np.asarray(a)
     if _has_routine(a):
-        return _upper_root(a) if upper else _upper_root(a.mT).mT
+        made, failed = np.empty(a.shape, _kind(a)), np.empty(a.shape[:-2], np.uint8)
+        own = a.astype(_kind(a), copy=False)
+        routines.cholesky(own if upper else own.mT, made if upper else made.mT, failed)
+        assert not failed.any(), "the matrix is positive definite"
+        return made
     return _lower_root(a.T).T if upper else _lower_root(a)
 
 
@@ -126,13 +130,6 @@ def _require_square(a: Any) -> None:
 def _has_routine(a: Any) -> Any:
     _require_square(a)
     return a.ndim > 2 or routines.is_large(len(a))
-
-
-def _upper_root(a: Any) -> Any:
-    upper, failed = np.empty(a.shape, _kind(a)), np.empty(a.shape[:-2], np.uint8)
-    routines.cholesky(a.astype(_kind(a), copy=False), upper, failed)
-    assert not failed.any(), "the matrix is positive definite"
-    return upper
 
 
 def _solved(a: Any, b: Any, type: Any) -> Any:

@@ -63,15 +63,39 @@ def _rank(arrays: Any) -> Any:
     return max([_rank(part) for part in arrays]) if isinstance(arrays, list) else np.ndim(arrays)
 
 
-def _blocks(arrays: Any, depth: Any, rank: Any) -> Any:
+def _block_shape(arrays: Any, depth: Any, rank: Any) -> Any:
     assert not isinstance(arrays, tuple) and _depth(arrays) == depth, "the lists have one depth"
     if depth == 0:
-        return np.asarray(arrays)[(None,) * (rank - np.ndim(arrays)) + (...,)]
-    return np.concatenate([_blocks(part, depth - 1, rank) for part in arrays], -depth)
+        return (1,) * (rank - np.ndim(arrays)) + np.shape(arrays)
+    shapes, axis = [_block_shape(part, depth - 1, rank) for part in arrays], rank - depth
+    before, after = shapes[0][:axis], shapes[0][axis + 1 :]
+    for shape in shapes:
+        assert shape[:axis] == before and shape[axis + 1 :] == after, "the blocks fit together"
+    return (*before, sum([shape[axis] for shape in shapes]), *after)
+
+
+def _block_type(arrays: Any) -> Any:
+    if isinstance(arrays, list):
+        return np.result_type(*[_block_type(part) for part in arrays])
+    return np.asarray(arrays).dtype
+
+
+def _place(arrays: Any, depth: Any, target: Any) -> None:
+    if depth == 0:
+        target[...] = arrays
+        return
+    start = 0
+    for part in arrays:
+        stop = start + _block_shape(part, depth - 1, target.ndim)[-depth]
+        _place(part, depth - 1, _cut(target, -depth, start, stop))
+        start = stop
 
 
 def block(arrays: Any) -> Any:
-    return np.array(_blocks(arrays, _depth(arrays), max(_depth(arrays), _rank(arrays))))
+    depth = _depth(arrays)
+    made = np.empty(_block_shape(arrays, depth, max(depth, _rank(arrays))), _block_type(arrays))
+    _place(arrays, depth, made)
+    return made
 
 
 def _restacked(arrays: Any, axis: Any) -> Any:
@@ -222,3 +246,22 @@ def vsplit(ary: Any, indices_or_sections: Any) -> Any:
 
 def diagflat(v: Any, k: Any = 0) -> Any:
     return diag(np.ravel(v), k)
+
+
+def dsplit(ary: Any, indices_or_sections: Any) -> Any:
+    return split(ary, indices_or_sections, 2)
+
+
+def rot90(m: Any, k: Any = 1) -> Any:
+    m = np.asarray(m)
+    assert m.ndim >= 2, "the array has two axes"
+    if k % 2:
+        return np.swapaxes(m[:, ::-1] if k % 4 == 1 else m[::-1], 0, 1)
+    return m[::-1, ::-1] if k % 4 else m[:]
+
+
+def resize(a: Any, new_shape: Any) -> Any:
+    line, made = np.ravel(a), np.zeros(new_shape, np.asarray(a).dtype)
+    for k in range(made.size if len(line) else 0):
+        made.flat[k] = line[k % len(line)]
+    return made

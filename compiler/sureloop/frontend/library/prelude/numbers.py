@@ -179,3 +179,88 @@ def math_gcd(a: Any, b: Any, /) -> Any:
     while y:
         x, y = y, x % y
     return x
+
+
+def ediff1d(ary: Any) -> Any:
+    line = np.ravel(ary)
+    return line[1:] - line[:-1]
+
+
+def iscomplex(x: Any) -> Any:
+    x = np.asarray(x)
+    return x.imag != 0 if x.dtype.kind == "c" else np.zeros(x.shape, np.bool)[()]
+
+
+def isrealobj(x: Any) -> Any:
+    return not np.iscomplexobj(x)
+
+
+def logspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True, base: Any = 10.0) -> Any:
+    assert np.ndim(base) == 0, "the base is a number"
+    return np.power(base, np.linspace(start, stop, num, endpoint))
+
+
+def vander(x: Any, N: Any = None, increasing: Any = False) -> Any:
+    x = np.asarray(x)
+    assert x.ndim == 1, "the array has one axis"
+    count = len(x) if N is None else int(N)
+    made = np.ones((len(x), count), np.promote_types(x.dtype, np.int64))
+    for k in range(1, count):
+        own, before = (k, k - 1) if increasing else (count - 1 - k, count - k)
+        made[:, own] = x if k == 1 else made[:, before] * x
+    return made
+
+
+def _divisor(a: Any, b: Any) -> Any:
+    x, y = abs(a), abs(b)
+    while y:
+        x, y = y, x % y
+    return x
+
+
+def _multiple(a: Any, b: Any) -> Any:
+    divisor = _divisor(a, b)
+    return abs(a) // divisor * abs(b) if divisor else divisor
+
+
+def _of_integers(function: Any, x1: Any, x2: Any) -> Any:
+    model = np.asarray(np.bitwise_and(x1, x2))
+    assert model.dtype.kind in "iu", "it takes integers"
+    made, type = np.empty(model.shape, model.dtype), model.dtype.type
+    for at in np.ndindex(made.shape):
+        made[at] = function(*[type(np.broadcast_to(x, made.shape)[at]) for x in (x1, x2)])
+    return made[()]
+
+
+def gcd(x1: Any, x2: Any, /) -> Any:
+    return _of_integers(_divisor, x1, x2)
+
+
+def lcm(x1: Any, x2: Any, /) -> Any:
+    return _of_integers(_multiple, x1, x2)
+
+
+def isreal(x: Any) -> Any:
+    if np.isscalar(x) and not isinstance(x, np.generic):
+        return not iscomplex(x)
+    return np.logical_not(iscomplex(x))
+
+
+def logaddexp2(x1: Any, x2: Any, /) -> Any:
+    type = np.asarray(np.hypot(x1, x2)).dtype
+    x, y = [np.asarray(each).astype(type).astype(np.float64) for each in (x1, x2)]
+    high, low = np.where(x >= y, x, y), np.where(x >= y, y, x)
+    gap = np.where(np.isinf(x) & (x == y), 0, low - high)
+    return (high + np.log1p(np.exp2(gap)) * np.log2(np.e)).astype(type)[()]
+
+
+def geomspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any:
+    assert not np.iscomplexobj(start) and not np.iscomplexobj(stop), "the numbers are real"
+    first, last = np.float64(start), np.float64(stop)
+    assert first != 0 and last != 0, "neither end is 0"
+    sign = np.sign(first)
+    made = np.logspace(np.log10(first * sign), np.log10(last * sign), num, endpoint) * sign
+    if endpoint:
+        made[-1:] = last
+    made[:1] = first
+    return made

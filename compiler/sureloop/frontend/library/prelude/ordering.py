@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sureloop.frontend.library.prelude.searching import _bisect, _is_before
+from sureloop.frontend.library.prelude.searching import _bisect
 from sureloop.language import routines
 
 _KINDS = None, "quicksort", "mergesort", "heapsort", "stable"
@@ -18,37 +18,13 @@ def _keys(a: Any) -> Any:
     return a if a.dtype.kind in "iu" or a.itemsize > 2 else a.astype(np.float32)
 
 
-def _merge_sort(keys: Any, order: Any) -> None:
-    n, width, spare = len(keys), 1, np.zeros(len(keys), np.int64)
-    order[:] = np.arange(n)
-    while width < n:
-        spare[:] = order
-        start = 0
-        while start < n:
-            middle, stop = min(start + width, n), min(start + 2 * width, n)
-            i, j = start, middle
-            for k in range(start, stop):
-                if i == middle or (j < stop and _is_before(keys[spare[j]], keys[spare[i]])):
-                    order[k], j = spare[j], j + 1
-                else:
-                    order[k], i = spare[i], i + 1
-            start = stop
-        width *= 2
-
-
 def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
     assert kind in _KINDS and (kind is None or stable is None), "there is one kind of sort"
     a = np.atleast_1d(a)
     if axis is None:
         return argsort(np.ravel(a))
     if a.dtype.kind == "c":
-        return lexsort((a.imag, a.real, np.isnan(a.imag), np.isnan(a.real)), axis)
-    if routines.is_differentiated():
-        made = np.zeros(a.shape, np.int64)
-        keys, order = np.moveaxis(a, axis, -1), np.moveaxis(made, axis, -1)
-        for at in np.ndindex(keys.shape[:-1]):
-            _merge_sort(keys[at], order[at])
-        return made
+        return lexsort(np.stack((a.imag, a.real, 2 * np.isnan(a.real) + np.isnan(a.imag))), axis)
     made = np.empty(a.shape, np.int64)
     routines.argsort(np.moveaxis(_keys(a), axis, -1), np.moveaxis(made, axis, -1))
     return made
@@ -59,8 +35,9 @@ def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any
     a = np.asarray(a)
     if axis is None:
         return sort(np.ravel(a))
-    if a.dtype.kind == "c" or routines.is_differentiated():
-        return np.take_along_axis(a, argsort(a, axis), axis)
+    if a.dtype.kind == "c":
+        lines = np.moveaxis(a, axis, -1)
+        return np.moveaxis(_gathered(lines, argsort(lines)), -1, axis)
     made = np.empty(a.shape, (keys := _keys(a)).dtype)
     routines.sort(np.moveaxis(keys, axis, -1), np.moveaxis(made, axis, -1))
     return made.astype(a.dtype, copy=False)
@@ -82,7 +59,7 @@ def argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
     if axis is None:
         return argpartition(np.ravel(a), kth)
     places = _places(kth, a, axis)
-    if a.dtype.kind == "c" or routines.is_differentiated():
+    if a.dtype.kind == "c":
         return argsort(a, axis)
     made = np.empty(a.shape, np.int64)
     routines.argpartition(np.moveaxis(_keys(a), axis, -1), places, np.moveaxis(made, axis, -1))
@@ -97,7 +74,7 @@ def partition(a: Any, kth: Any, axis: Any = -1) -> Any:
 
 
 def _selected(a: Any, places: Any, axis: Any) -> Any:
-    if a.dtype.kind == "c" or routines.is_differentiated():
+    if a.dtype.kind == "c":
         return sort(a, axis)
     made = np.empty(a.shape, (keys := _keys(a)).dtype)
     routines.partition(np.moveaxis(keys, axis, -1), places, np.moveaxis(made, axis, -1))
@@ -111,12 +88,21 @@ def _partition_in_place(a: Any, kth: Any, /, axis: Any = -1) -> None:
 def lexsort(keys: Any, axis: Any = -1) -> Any:
     assert len(keys) > 0, "there is a key"
     assert np.ndim(keys[0]) > 0, "each key has an axis"
-    order = argsort(keys[0], axis)
-    for k in range(1, len(keys)):
-        assert np.shape(keys[k]) == order.shape, "the keys have one shape"
-        ranks = argsort(np.take_along_axis(np.asarray(keys[k]), order, axis), axis)
-        order[...] = np.take_along_axis(order, ranks, axis)
+    order = np.empty(np.shape(keys[0]), np.int64)
+    lines = np.moveaxis(order, axis, -1)
+    lines[...] = np.arange(lines.shape[-1])
+    for key in keys:
+        assert np.shape(key) == order.shape, "the keys have one shape"
+        before, own = lines.copy(), np.moveaxis(np.asarray(key), axis, -1)
+        lines[...] = _gathered(before, argsort(_gathered(own, before)))
     return order
+
+
+def _gathered(a: Any, order: Any) -> Any:
+    made = np.empty(order.shape, a.dtype)
+    for at in np.ndindex(order.shape):
+        made[at] = a[(*at[:-1], int(order[at]))]
+    return made
 
 
 def _rows(given: Any, axis: Any, keepdims: Any) -> Any:
@@ -310,3 +296,12 @@ def intersect1d(ar1: Any, ar2: Any) -> Any:
 def setdiff1d(ar1: Any, ar2: Any) -> Any:
     values = unique(ar1)
     return values[isin(values, ar2, invert=True)]
+
+
+def setxor1d(ar1: Any, ar2: Any) -> Any:
+    both = sort(np.concatenate((unique(ar1), unique(ar2))))
+    is_alone = np.ones(len(both), np.bool)
+    for k in range(1, len(both)):
+        if both[k] == both[k - 1]:
+            is_alone[k - 1 : k + 1] = False
+    return both[is_alone]

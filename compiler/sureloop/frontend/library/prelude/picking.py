@@ -113,3 +113,31 @@ def unravel_index(indices: Any, shape: Any) -> Any:
         assert length >= 0, "no length is negative"
     assert np.all((flat >= 0) & (flat < math.prod(lengths))), "the indices are in bounds"
     return tuple([flat // math.prod(lengths[k + 1 :]) % lengths[k] for k in range(len(lengths))])
+
+
+def tril_indices_from(arr: Any, k: Any = 0) -> Any:
+    assert arr.ndim == 2, "the array has two axes"
+    return tril_indices(len(arr), k, arr.shape[1])
+
+
+def triu_indices_from(arr: Any, k: Any = 0) -> Any:
+    assert arr.ndim == 2, "the array has two axes"
+    return triu_indices(len(arr), k, arr.shape[1])
+
+
+def trim_zeros(filt: Any, trim: Any = "fb") -> Any:
+    assert isinstance(filt, np.ndarray) and filt.ndim == 1, "it is an array with one axis"
+    assert trim in ("f", "b", "fb", "bf"), "trim is f, b or both"
+    start, stop = 0, len(filt)
+    while trim != "b" and start < stop and filt[start] == 0:
+        start += 1
+    while trim != "f" and start < stop and filt[stop - 1] == 0:
+        stop -= 1
+    return filt[start:stop]
+
+
+def broadcast_shapes(*args: Any) -> Any:
+    if len(args) == 0:
+        return ()
+    rest = np.broadcast_to(False, broadcast_shapes(*args[1:]))
+    return np.shape(np.broadcast_to(False, args[0]) | rest)

@@ -20,7 +20,6 @@ _NEAR_TWO = np.array(
     [(-1) ** k * _zeta_beyond_one(k) / k for k in range(28, 1, -1)] + [1 - np.euler_gamma]
 )
 _BERNOULLI = [-3617 / 510, 7 / 6, -691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6]
-_ERFC_TAIL = np.array([-945.0, 105, -15, 3, -1, 1])
 _EVEN = np.arange(16, 0, -2)
 _STIRLING, _DIGAMMA_TAIL = _BERNOULLI / (_EVEN * (_EVEN - 1)), _BERNOULLI / _EVEN
 
@@ -179,28 +178,44 @@ def scipy_special_logsumexp(a: Any, axis: Any = None, *, keepdims: Any = False) 
     )
 
 
+def _numbers(text: str) -> Any:
+    return np.array(text.split(), np.float64)
+
+
+# With w = -log(1 - y * y), these interpolate at Chebyshev's nodes, and were fitted with 50 digits.
+# The first is erfinv(y) / y in w - 3.125. The others are erfinv(y) / sqrt(w) in log(w) - 2.5 or 5.
+_ERFINV_NEAR = _numbers("""
+3.2407044593762247e-21 -1.1134837698279485e-21 -3.4996044354734205e-19 1.1500222520660082e-18
+1.557432024622854e-17 -1.3016928016795902e-16 -4.0282154327598475e-17 6.596407712420766e-15
+-4.001237735091949e-14 -8.118399443074301e-14 2.630483474056047e-12 -1.2976885526532079e-11
+-5.414287198084717e-11 1.0512181539804126e-09 -4.11266082002324e-09 -2.9070382262927266e-08
+4.234788173782339e-07 -1.3654691850603575e-06 -1.3882523394405316e-05 0.00018673420802464837
+-0.000740702534154477 -0.00603367087142785 0.2401581824255883 1.6536545626831027
+""")
+_ERFINV_TAIL = _numbers("""
+-1.1213659242743621e-07 -4.907107889831135e-08 6.441580454725077e-07 5.295393161599565e-08
+-2.1306218631541026e-06 9.192307393572848e-07 4.996943102759895e-06 -5.980782516777686e-06
+-6.598185612543424e-06 2.0401662989859783e-05 -9.073562889604542e-06 -3.4578424817943274e-05
+8.238894717255061e-05 -7.396287467329748e-05 -0.00014620990954248897 0.0008881072698080414
+-0.0015184926054688749 -0.004060650567675747 0.02725932932457726 0.9528431299804169
+""")
+_ERFINV_FAR = _numbers("""
+1.1645009189838737e-15 1.2023474388041555e-15 -2.3591068763600693e-14 1.962452362633576e-14
+1.6516417842470218e-13 -1.3721151184723795e-12 1.0473643828772929e-11 -5.715787307004054e-11
+1.7237913805622236e-10 4.75174000183687e-10 -1.2006772606835174e-08 1.0833341960924816e-07
+-6.587117940958291e-07 2.6001897814451956e-06 -2.347131575584584e-06 -5.660596137852121e-05
+0.0005028565505975485 -0.0023420721590409377 0.006356256830900347 0.9919679531018365
+""")
+
+
 def _inverse_erf(y: Any, rest: Any) -> Any:
-    """`rest` is 1 - |y|, to full precision. Halley's method improves Winitzki's estimate."""
-    is_tail = rest < 0.5
-    log = np.log(rest * (2 - rest)) if is_tail else np.log1p(-y * y)
-    middle = 2 / (np.pi * 0.147) + log / 2
-    root = np.sqrt(middle * middle - log / 0.147)
-    x = np.sqrt(root - middle) if is_tail else abs(y) * 0.886 * (1 + 0.29 * y * y)
-    if 0 < rest < 1e-290:  # erfc would underflow, so its asymptotic series is solved for x
-        for _ in range(5):
-            series = _horner(_ERFC_TAIL, 0.5 / (x * x)) / (x * math.sqrt(math.pi))
-            x = np.sqrt(np.log(series) - np.log(rest))
-        return np.copysign(x, y)
-    for _ in range(3):
-        slope = np.exp(-x * x / 2)
-        left = np.float64(math.erfc(x))
-        # In the tail the step is on the logarithm, which is nearly a parabola.
-        miss = np.log(rest / left) * left if is_tail else math.erf(x) - abs(y)
-        step = miss / slope / slope * (math.sqrt(math.pi) / 2)
-        x -= step / (
-            1 + step * (x - (slope / left * slope / math.sqrt(math.pi) if is_tail else 0.0))
-        )
-    return np.copysign(np.inf if rest == 0 else x, y)
+    """`rest` is 1 - |y|, to full precision."""
+    w = -np.log(rest * (2 - rest) if rest < 0.5 else 1 - y * y)
+    if w < 6.25:
+        return y * _horner(_ERFINV_NEAR, w - 3.125)
+    log = np.log(w)
+    ratio = _horner(_ERFINV_TAIL, log - 2.5) if log < 3.2 else _horner(_ERFINV_FAR, log - 5)
+    return np.copysign(w if rest == 0 else ratio * np.sqrt(w), y)
 
 
 def _erfinv(y: Any) -> Any:

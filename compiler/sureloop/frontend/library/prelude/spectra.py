@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from sureloop.frontend.library.prelude.derivable_routines import _with_inverses_slope
 from sureloop.frontend.library.prelude.factors import _kind, _require_square
 from sureloop.language import routines
 
@@ -84,11 +85,16 @@ def _largest(values: Any) -> Any:
     return values[..., :1].sum(-1, keepdims=True)
 
 
+def _inverse(a: Any, u: Any, inverses: Any, vh: Any) -> Any:
+    made = (vh.mT.conj() * inverses[..., None, :]) @ u.mT.conj()
+    return _with_inverses_slope(made, a) if routines.is_differentiated() else made
+
+
 def linalg_pinv(a: Any, rcond: Any = None) -> Any:
     assert np.size(a) > 0 or np.asarray(a).dtype.kind in "fc", "an empty matrix has floats"
     u, values, vh = np.linalg.svd(a, False)
     is_kept = values > np.float64(1e-15 if rcond is None else rcond) * _largest(values)
-    return (vh.mT.conj() * np.where(is_kept, 1 / values, 0)[..., None, :]) @ u.mT.conj()
+    return _inverse(np.asarray(a), u, np.where(is_kept, 1 / values, 0), vh)
 
 
 def linalg_matrix_rank(A: Any, tol: Any = None) -> Any:
@@ -116,7 +122,11 @@ def linalg_lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
     ratio = np.finfo(np.float64).eps * max(a.shape) if rcond is None else rcond
     is_kept = values > (ratio if 0 < ratio < 1 else 2.0**-53) * _largest(values)
     sides, rank = (b[:, None] if b.ndim == 1 else b).astype(wide), np.sum(is_kept)
-    x = vh.T.conj() @ (np.where(is_kept, 1 / values, 0)[:, None] * (u.T.conj() @ sides))
+    inverses = np.where(is_kept, 1 / values, 0)
+    if routines.is_differentiated():
+        x = _inverse(a, u, inverses, vh) @ sides
+    else:
+        x = vh.T.conj() @ (inverses[:, None] * (u.T.conj() @ sides))
     squares = (np.abs(sides - a @ x) ** 2).sum(0).astype(real)
     residuals = squares[: len(squares) if rank == a.shape[1] < len(a) else 0].copy()
     return (
@@ -150,3 +160,17 @@ def _matrix_norm(x: Any, ord: Any, axis: Any, keepdims: Any) -> Any:
             else sums.min(-1)
         )
     return np.expand_dims(made, axis) if keepdims else made[()]
+
+
+def roots(p: Any) -> Any:
+    """The eigenvalues of the companion matrix, and a 0 for each last coefficient that is 0."""
+    given = np.atleast_1d(p)
+    assert given.ndim == 1, "the coefficients have one axis"
+    whole = np.trim_zeros(given.astype(_kind(given)), "f")
+    own = np.trim_zeros(whole, "b")
+    if len(own) < 2:
+        return np.zeros(len(whole) - len(own))
+    companion = np.eye(len(own) - 1, k=-1, dtype=own.dtype)
+    companion[0] = -own[1:] / own[0]
+    found = np.linalg.eigvals(companion)
+    return np.concatenate((found, np.zeros(len(whole) - len(own), found.dtype)))

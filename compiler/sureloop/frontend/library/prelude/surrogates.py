@@ -20,7 +20,7 @@ def sinc(x: Any) -> Any:
 
 def _norm_of_order(value: Any, x: Any, ord: Any, axis: Any, keepdims: Any) -> Any:
     """An `ord` that is a float has a slope too, which the shortcut for 1 leaves out."""
-    if np.result_type(ord).kind != "f":
+    if isinstance(ord, str) or np.result_type(ord).kind != "f":
         return value
     norm = (np.abs(x) ** ord).sum(axis, keepdims=keepdims) ** np.divide(1, ord)
     return np.where(ord == 1, norm, value)
@@ -63,11 +63,20 @@ def _expanded(a: Any, first: Any) -> Any:
 
 
 def linalg_det(a: Any, order: Any) -> Any:
+    a = np.asarray(a)
+    if a.ndim == 2:
+        return _determinant(a, order)
+    made = np.empty(a.shape[:-2], np.result_type(a, np.float64))
+    for at in np.ndindex(made.shape):
+        made[at] = _determinant(a[at], order)
+    return made
+
+
+def _determinant(a: Any, order: Any) -> Any:
     """Elimination goes on while any cell can be the pivot, and so leaves a block of zeros.
 
     That block's determinant is a polynomial, whose derivatives below its degree are all 0.
     """
-    a = np.asarray(a)
     upper = a.astype(np.result_type(a, np.float64))
     size, rank, product = len(upper), 0, upper.dtype.type(1)
     for k in range(size):
