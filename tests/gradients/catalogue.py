@@ -128,8 +128,9 @@ t = a.copy(); np.fill_diagonal(t, x[:3]); t | t = x.copy(); np.copyto(t[1:], y[:
 t = x.copy(); t[1:].fill(y[0]); t | t = x.copy(); np.exp(t, out=t); t
 t = x.copy(); np.maximum.at(t, np.array([0, 0]), level[:2]); t
 np.ediff1d(a) | np.logspace(x[0], x[1], 3) | np.vander(one_zero) | np.rot90(a)
-np.resize(x, (2, 3)) | np.logaddexp2(x, y) | np.logaddexp2(level, zero + 1.5) | np.geomspace(x[0], x[1], 4)
-np.dsplit(stack, 3)[1] | np.setxor1d(x, y) | np.trim_zeros(x) | np.max(c, 0) | np.minimum(z, w)
+np.resize(x, (2, 3)) | np.logaddexp2(x, y) | np.logaddexp2(level, zero + 1.5)
+np.geomspace(x[0], x[1], 4) | np.dsplit(stack, 3)[1] | np.setxor1d(x, y) | np.trim_zeros(x)
+np.max(c, 0) | np.minimum(z, w)
 np.fft.fft(z) | np.fft.ifft(c, 4, 0) | np.fft.rfft(x) | np.fft.irfft(z)
 np.fft.irfft(z, 5, 0, 'ortho') | np.linalg.slogdet(stack)[1]
 np.fft.fft2(a) | np.fft.ifft2(c) | np.fft.rfft2(a) | np.fft.irfft2(c) | np.fft.fftn(stack)

@@ -17,6 +17,7 @@ _CHOICE_LIMIT = 1500  # past it, the search only tags the loops as they stand
 _TASK_CYCLES = 2000
 _STRIP_BYTES = 2048
 _GATHERED_CODE_LIMIT = 320  # lanes; more take seconds to compile, and gain little
+_ARITHMETIC_SIZE_LIMIT = 4000  # of the unrolled body of a sum that loads nothing
 _STRIP_TO_DISTRIBUTE = 16
 # The model is rough, so a change to the source's order must gain by these factors.
 _TO_REORDER, _TO_DISTRIBUTE = 1.15, 1.3
@@ -167,7 +168,11 @@ class Search:
         """Several vectors at once hide the latency of a sum, unless their loads are too many."""
         analyst, axis, inner = self.analyst, level.axis, nest.inside(level.axis)
         jam = level_with(place.path, ir.Mode.JAM)
-        room = 120 // (analyst.size(nest.axes) * (jam.tag.copies if jam else 1))
+        cells = (access.cell for s in nest.axes for access in s.accesses)
+        loads = any(c.indices and c.array not in analyst.region.temporaries for c in cells)
+        room = (120 if loads else _ARITHMETIC_SIZE_LIMIT) // (
+            analyst.size(nest.axes) * (jam.tag.copies if jam else 1)
+        )
         waits = reductions or any(inner.axes.values())
         if not waits or any(analyst.profile(s).hides_loops for s in nest.axes):
             room = 1

@@ -110,8 +110,17 @@ void triangulate(Work& work, Matrix<T> a, T* weights) {
 struct Rotation {
   double c, s, r = 0;
 
-  static Rotation of(double f, double g) {
+  [[gnu::always_inline]] static Rotation of(double f, double g) {
     if (g == 0) return {1, 0, f};
+    const double sum = f * f + g * g;
+    if (!(sum > 0x1p-900 && sum < 0x1p900 && f != 0)) [[unlikely]]
+      return with_scaling(f, g);
+    // Each rotation waits for the one before, so the division does not wait for the root.
+    const double r = sqrt(sum), share = with_sign(1, f) / sum;
+    return {f * share * r, g * share * r, with_sign(r, f)};
+  }
+
+  [[gnu::noinline]] static Rotation with_scaling(double f, double g) {
     const double scale = abs(f) + abs(g) < 0x1p-900 ? 0x1p600 : 1;
     const double r = with_sign(length(f * scale, g * scale), f == 0 ? 1 : f);
     return {f * scale / r, g * scale / r, r / scale};
@@ -167,7 +176,12 @@ class Rotations {
       store(x + k, multiply_add(one, splat<Doubles>(step.c), other * step.s));
       store(y + k, multiply_add(other, splat<Doubles>(step.c), one * -step.s));
     }
-    for (; k < end; ++k) {
+    using Two = Vec<double, 2>;
+    for (; k + 2 <= end; k += 2) {
+      const Two one = load<Two>(x + k), other = load<Two>(y + k);
+      store(x + k, one * step.c + other * step.s), store(y + k, other * step.c - one * step.s);
+    }
+    if (k < end) {
       const double one = x[k], other = y[k];
       x[k] = one * step.c + other * step.s, y[k] = other * step.c - one * step.s;
     }
