@@ -33,6 +33,7 @@ from sureloop.language.types import Type
 from sureloop.lower.cpu.compensated_sums import compensate_sums
 from sureloop.lower.cpu.non_temporal_stores import store_non_temporally
 from sureloop.lower.cpu.prefetch import add_prefetches
+from sureloop.lower.cpu.quotients import reduce_quotients
 from sureloop.lower.cpu.safepoints import add_safepoints
 from sureloop.lower.cpu.short_rows import assume_dense_rows
 from sureloop.lower.cpu.sliding import slide_along_rows
@@ -64,6 +65,7 @@ from sureloop.schedule.explanation import Decision
 from sureloop.schedule.gpu.automatic import propose_for_gpu
 from sureloop.transform.barriers import between_barriers, require_sources
 from sureloop.transform.by_hand import schedule_by_hand
+from sureloop.transform.guarded_sums import vectorise_guarded_sums
 from sureloop.transform.if_conversion import if_convert
 from sureloop.transform.peeling import peel_loops
 from sureloop.transform.privatisation import privatise
@@ -235,10 +237,16 @@ SCHEDULING = (
 )
 
 CPU_LOWERING = (
+    Pass(
+        "vectorise_guarded_sums",
+        lambda u: u.apply_knowing(vectorise_guarded_sums, u.setting),
+        (AUTOMATIC, _knob("skim")),
+    ),
     Pass("bind_to_cpu", lambda u: bound_to_cpu(u.body)),
     Pass("lower_threads", lambda u: lower_threads(u.body, u.function.position)),
     Pass("estimate_work", lambda u: add_work_estimates(u.body)),
     Pass("compensate_sums", lambda u: compensate_sums(u.body)),
+    Pass("reduce_quotients", lambda u: reduce_quotients(u.body)),
     Pass("prefetch", lambda u: add_prefetches(u.body, u.setting.unit_axes), (_knob("prefetch"),)),
     Pass("fuse_multiply_add", lambda u: fuse_multiply_add(u.body)),
     Pass("flatten_guards", lambda u: flatten_guards(u.body)),

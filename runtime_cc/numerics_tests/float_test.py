@@ -27,6 +27,19 @@ def test_binary(build: Build, function: str, dtype: str) -> None:
     assert_same_bits(build.apply(function, a, b), expected, a, b)
 
 
+@pytest.mark.parametrize("function", ["floor_div", "mod", "fmod"])
+def test_remainders_next_to_whole_multiples(build: Build, function: str, dtype: str) -> None:
+    """In order of their quotients, so that whole vectors take the short way."""
+    b = spread_floats(dtype, 30_000 * SCALE)
+    b = b[np.isfinite(b) & (b != 0)]
+    near = (b * np.geomspace(0.5, 2.0 ** (np.finfo(b.dtype).nmant + 3), len(b)).round()).astype(
+        dtype
+    )
+    for a in (near, -np.nextafter(near, 0), np.nextafter(near, 2 * near), near * b.dtype.type(0.7)):
+        expected = getattr(np, NUMPY_NAMES.get(function, function))(a, b)
+        assert_same_bits(build.apply(function, a, b), expected, a, b)
+
+
 @pytest.mark.parametrize("predicate", ["isnan", "isinf", "isfinite"])
 def test_classification(build: Build, predicate: str, dtype: str) -> None:
     x = floats(dtype)

@@ -25,18 +25,13 @@ void add_inline_probes() {
   PROBE_FORMS(PROBE_BINARY, atan2);
   PROBE_FORMS(PROBE_BINARY, hypot);
   PROBE_FORMS(PROBE_BINARY, pow);
-}
-
-template <class T>
-void add_libm_probes() {
-  PROBE_UNARY(sinh);
-  PROBE_UNARY(sinh<true>);
-  PROBE_UNARY(cosh);
-  PROBE_UNARY(asinh);
-  PROBE_UNARY(acosh);
-  PROBE_UNARY(atanh);
-  PROBE_UNARY(cbrt);
-  PROBE_UNARY(erfc);
+  PROBE_FORMS(PROBE_UNARY, sinh);
+  PROBE_FORMS(PROBE_UNARY, cosh);
+  PROBE_FORMS(PROBE_UNARY, asinh);
+  PROBE_FORMS(PROBE_UNARY, acosh);
+  PROBE_FORMS(PROBE_UNARY, atanh);
+  PROBE_FORMS(PROBE_UNARY, cbrt);
+  PROBE_FORMS(PROBE_UNARY, erfc);
   PROBE_BINARY(fmod);
 }
 
@@ -44,8 +39,6 @@ __attribute__((constructor)) void add_all() {
   for_floats([]<class T>(T) {
     add_inline_probes<T>();
     for_vectors<T>([]<class V>(V) { add_inline_probes<V>(); });
-    add_libm_probes<T>();
-    add_libm_probes<Widest<T>>();
   });
 }
 

@@ -16,9 +16,9 @@ INLINE_BOUNDS = {"exp": 1.2, "exp2": 1.5, "expm1": 2.5, "tanh": 3.0, "erf": 2.0}
 INLINE_BOUNDS |= {"log": 1.0, "log2": 1.0, "log10": 1.0, "log1p": 1.5}
 INLINE_BOUNDS |= {"sin": 1.6, "cos": 1.6, "tan": 4.0, "asin": 2.5, "acos": 1.5, "atan": 2.0}
 INLINE_BOUNDS |= {"atan2": 2.0, "hypot": 1.5, "pow": 1.5}
+INLINE_BOUNDS |= {"sinh": 3.0, "cosh": 2.0, "asinh": 2.0, "acosh": 2.5, "atanh": 2.5}
+INLINE_BOUNDS |= {"cbrt": 1.0, "erfc": 4.5}
 BINARY = ["atan2", "hypot", "pow"]
-LIBM_BOUND = 5.0
-LIBM_UNARY = ["sinh", "sinh<true>", "cosh", "asinh", "acosh", "atanh", "cbrt", "erfc"]
 
 both_forms = pytest.mark.parametrize("flag", ["", "<true>"])
 
@@ -71,7 +71,7 @@ def operand_pairs(dtype: str) -> tuple[Array, ...]:
 @cache
 def cases(function: str, dtype: str) -> tuple[tuple[Array, ...], Array]:
     """Operands and true results."""
-    operands: tuple[Array, ...] = (arguments(dtype, 90_000 if function in INLINE_BOUNDS else 6000),)
+    operands: tuple[Array, ...] = (arguments(dtype, 90_000),)
     if function in BINARY:
         operands = operand_pairs(dtype)
     elif function in ("sin", "cos", "tan"):
@@ -138,6 +138,9 @@ def test_whole_results_are_exact(build: Build, flag: str, dtype: str) -> None:
     check("log10", range(11), [10**k for k in range(11)])
     powers = [(b**k, b, k) for b in range(-999, 1000) for k in range(34)]
     check("pow", *zip(*(row for row in powers if abs(row[0]) < 2 << limits.nmant), strict=True))
+    check("cbrt", range(-255, 256), [k**3 for k in range(-255, 256)])
+    check("cosh", [1], [0])
+    check("erfc", [2, 1, 0], [-np.inf, 0, np.inf])
     check("hypot", [5, 13, 29], [3, -5, 20], [4, 12, -21])
 
 
@@ -147,9 +150,3 @@ def test_axes_and_diagonals_are_correctly_rounded(build: Build, flag: str, dtype
     for function, operands in (("asin", [ends]), ("acos", [ends]), ("atan2", pairs(ends, ends))):
         exact = getattr(np, function)(*(x.astype(np.longdouble) for x in operands))
         assert_same_bits(build.apply(function + flag, *operands), exact.astype(dtype), *operands)
-
-
-@pytest.mark.parametrize("function", LIBM_UNARY)
-def test_libm_error(build: Build, function: str, dtype: str) -> None:
-    (x,), exact = cases(function.removesuffix("<true>"), dtype)
-    assert_within(LIBM_BOUND, build.apply(function, x), exact, x)

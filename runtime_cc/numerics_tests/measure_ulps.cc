@@ -16,7 +16,6 @@ struct Effort {
 };
 
 constexpr Effort kExhaustive{1, 30'000'000}, kSweep{101, 3'000'000}, kSamples{0, 3'000'000};
-constexpr int kLibmSamples = 1'000'000;
 
 // `exact` has at least 11 more bits than T.
 template <class T, class Wide>
@@ -74,12 +73,6 @@ void report_inline(const char* name, Effort effort, Ours ours, Exact exact) {
               worst_of_samples<f64>(effort.samples, ours, exact));
 }
 
-template <class Ours, class Exact>
-void report_libm(const char* name, Ours ours, Exact exact) {
-  std::printf("| `%s` | %.2f | %.2f |\n", name, worst_of_samples<f32>(kLibmSamples, ours, exact),
-              worst_of_samples<f64>(kLibmSamples, ours, exact));
-}
-
 }  // namespace
 
 #define OF_X(function) [](auto x, auto) { return function(x); }
@@ -87,13 +80,17 @@ void report_libm(const char* name, Ours ours, Exact exact) {
 #define INLINE(name, effort, of)                             \
   report_inline(#name, effort, of(sl::name), of(std::name)); \
   report_inline(#name "<true>", effort, of(sl::name<true>), of(std::name))
-#define LIBM(name, of) report_libm(#name, of(sl::name), of(std::name))
 
 int main() {
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   std::printf("Fused multiply-add: %s\n| Function | f32 | f64 |\n", SL_HAS_FMA ? "yes" : "no");
-  LIBM(sinh, OF_X), LIBM(cosh, OF_X), LIBM(asinh, OF_X), LIBM(acosh, OF_X), LIBM(atanh, OF_X);
-  LIBM(cbrt, OF_X), LIBM(erfc, OF_X), LIBM(fmod, OF_XY);
+  INLINE(sinh, kSweep, OF_X);
+  INLINE(cosh, kSweep, OF_X);
+  INLINE(asinh, kSweep, OF_X);
+  INLINE(acosh, kSweep, OF_X);
+  INLINE(atanh, kSweep, OF_X);
+  INLINE(cbrt, kSweep, OF_X);
+  INLINE(erfc, kSweep, OF_X);
   INLINE(sin, kSweep, OF_X);
   INLINE(cos, kSweep, OF_X);
   INLINE(tan, kSweep, OF_X);

@@ -87,7 +87,7 @@ def test_a_freestanding_library_links_with_nothing_and_rounds_as_numpy_does(sure
 @pytest.mark.parametrize(
     ("body", "why"),
     [
-        ("x[i] = np.sinh(x[i])", "sinh comes from the C library"),
+        ("x[i] = np.fmod(x[i], 3)", "fmod comes from the C library"),
         ("x[i] %= 3", "% on floats comes from the C library"),
         ("t = np.zeros(int(x[i])); t[0] = 1; x[i] = t.sum()", "no bound on the size of t"),
     ],

@@ -23,8 +23,9 @@ import sureloop as sl
 from tools.bench import machine
 from tools.bench.race import await_idle_threads
 
-_MILLION, _ORDERS = (10**6,), [(200, 200), (1000, 1000), (2000, 2000)]
-_STACKS = [(20000, 3, 3), (20000, 6, 6)]
+_MILLION: tuple[int, ...] = (10**6,)
+_ORDERS: list[tuple[int, ...]] = [(200, 200), (1000, 1000), (2000, 2000)]
+_STACKS: list[tuple[int, ...]] = [(20000, 3, 3), (20000, 6, 6)]
 # An expression, with the shapes of `a`. In a shape of three axes or with two equal ones, `s` is
 # positive definite. `z` is complex, and `u` lies between 0 and 1.
 CASES: list[tuple[str, list[tuple[int, ...]]]] = [
@@ -94,7 +95,8 @@ def race(text: str, shape: tuple[int, ...], seconds: float) -> tuple[float, floa
     found, first = kernel(operand), time.perf_counter() - start
     np.testing.assert_allclose(abs(1.0 * found), abs(1.0 * plain(operand)), 1e-6, 1e-6)
     peers = [plain, *[_function(text.replace("np.fft", "scipy.fft"), name)] * ("fft" in text)]
-    ours, *theirs = (_least_time(each, operand, seconds) for each in (kernel, *peers))
+    ours = _least_time(kernel, operand, seconds)
+    theirs = [_least_time(peer, operand, seconds) for peer in peers]
     return first - ours, ours, min(theirs)
 
 

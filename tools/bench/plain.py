@@ -40,6 +40,8 @@ def _arrays(value: Any) -> Iterator[Any]:
             yield from _arrays(item)
     elif getattr(getattr(value, "dtype", None), "names", None):
         yield from (value[name] for name in value.dtype.names)
+    elif np.iscomplexobj(value):
+        yield from _arrays((np.real(value), np.imag(value)))
     elif value is not None:
         yield np.asarray(value)
 
@@ -68,7 +70,17 @@ def race(
     """The least time of each contestant that compiles and is right. `source` is for Numba."""
     contestants = {"sureloop": kernel, **others}
     contestants |= {"Numba": under_numba(source, False), "parallel": under_numba(source, True)}
-    expected, times = _outcome(kernel.__wrapped__, arguments)[1], dict[str, list[float]]()
+    return least_times(kernel.__name__, kernel.__wrapped__, contestants, arguments, seconds)
+
+
+def least_times(
+    title: str,
+    oracle: Program,
+    contestants: dict[str, Program],
+    arguments: tuple[Any, ...],
+    seconds: float,
+) -> dict[str, float]:
+    expected, times = _outcome(oracle, arguments)[1], dict[str, list[float]]()
     for name, program in contestants.items():
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -76,7 +88,7 @@ def race(
         except Exception as error:
             fault = repr(error)[:200]
         if fault:
-            print(f"{kernel.__name__}: {name} is left out: {fault}", file=sys.stderr)
+            print(f"{title}: {name} is left out: {fault}", file=sys.stderr)
         else:
             times[name] = []
     for _ in range(ROUNDS):

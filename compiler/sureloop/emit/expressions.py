@@ -5,7 +5,7 @@ from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.ir.operations import APPROXIMATE, COMPARISONS
-from sureloop.language.types import Type
+from sureloop.language.types import I64, Type
 
 _ATOM, _UNARY, _PRODUCT, _SUM, _RELATION, _LOGIC, _CHOICE = range(7)
 _ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "div": "/"}
@@ -134,6 +134,8 @@ class Expressions:
             return self.infix(_ARITHMETIC[name], args, _SUM if name in ("add", "sub") else _PRODUCT)
         if name == "neg":
             return f"-{self.operand(args[0], _ATOM)}", _UNARY
+        if name == "select" and not is_vector and (length := _length_of_wrap(op)):
+            return f"sl::from_either_end({self.text(args[2])}, {self.text(length)})", _ATOM
         if name == "select" and not is_vector:
             condition, chosen, other = (self.operand(arg, _LOGIC) for arg in args)
             return f"{condition} ? {chosen} : {other}", _CHOICE
@@ -185,3 +187,11 @@ def _may_wrap(op: ir.Op) -> bool:
     """Plain operators serve only a signed scalar that C++ does not promote, and that fits."""
     type = op.type
     return bool(op.guard) or type.kind == "u" or type.bits < 32 or type.lanes > 1
+
+
+def _length_of_wrap(select: ir.Op) -> Expr | None:
+    """Of `i + length if i < 0 else i`."""
+    match select.args:
+        case (ir.Op("lt", (tested, ir.Const(0))), ir.Op("add", (moved, length)), index):
+            return length if tested == moved == index and index.type.strong == I64 else None
+    return None

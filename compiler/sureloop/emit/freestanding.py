@@ -18,8 +18,7 @@ from sureloop.ir.nodes import Block, Expr
 from sureloop.lower.gpu.extents import Extents
 from sureloop.pipeline import Lowered
 
-_FROM_LIBC = {name: name for name in ("sinh", "cosh", "asinh", "acosh", "atanh", "cbrt", "erfc")}
-_FROM_LIBC |= {"fmod": "fmod", "mod": "% on floats", "floordiv": "// on floats"}
+_FROM_LIBC = {"fmod": "fmod", "mod": "% on floats", "floordiv": "// on floats"}
 # The arena's header, and the padding that aligns it.
 _BYTES_BESIDE = 128
 

@@ -16,6 +16,7 @@ from sureloop.ir.atomics import SWAPS
 from sureloop.ir.guard_errors import errors_of
 from sureloop.ir.inline import definition_of
 from sureloop.ir.nodes import Block, Stmt
+from sureloop.language.types import I64
 from sureloop.lower.cpu.non_temporal_stores import has_streams
 
 _PARENT = "sl_parent"
@@ -278,6 +279,14 @@ class Statements:
             f"{type}* __restrict const {name} = {memory}.data();",
         ]
 
+    def fails(self, check: ir.Check) -> str:
+        match check.condition:
+            case ir.Op("both", (ir.Op("le", (build.ZERO, index)), ir.Op("le", (same, last)))):
+                is_bound = check.guard.kind == "bounds" and index.type.strong == I64
+                if is_bound and index == same and not self.is_cuda:
+                    return f"!sl::is_index({self.text(index)}, {self.text(build.add(last, 1))})"
+        return self.text(build.negate(check.condition))
+
     def check(self, check: ir.Check) -> list[str]:
         if check.condition == build.TRUE:
             return []
@@ -295,7 +304,7 @@ class Statements:
         ]
         values = "".join(f", {self.text(value)}" for _, value in shown)
         report = self.report(f"{{{', '.join(fields)}}}", values)
-        return braces(f"if ({self.text(build.negate(check.condition))}) [[unlikely]]", report)
+        return braces(f"if ({self.fails(check)}) [[unlikely]]", report)
 
     def report(self, site: str, values: str) -> list[str]:
         return [f"static constexpr sl::Site site{site};", f"return sl::fail(ctx, site{values});"]

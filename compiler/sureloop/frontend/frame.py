@@ -307,6 +307,15 @@ class Frame(ABC):
         users = (f for f in self.unit.frames[::-1] if not f.site)
         return bool(next(users, self).numba)
 
+    @property
+    def is_for_a_cpu(self) -> bool:
+        """A declared kernel may be wanted for a GPU or a certificate, and keeps plainer loops."""
+        binding, is_plain = (
+            self.unit.binding,
+            self.builder.derivative_order or self.unit.options.on_gpu,
+        )
+        return binding is not None and not binding.avoids_heap and not is_plain
+
     def at(self, node: ast.AST) -> Position:
         return self.site or self.snapshot.source.position(node)
 

@@ -51,6 +51,11 @@ def with_slope_of(value: Any, linear: Any) -> Any:
     return value
 
 
+def is_for_a_cpu() -> bool:
+    """Whether the kernel has no signature, and is wanted for neither a GPU nor a gradient."""
+    return False
+
+
 def is_large(length: int) -> bool:
     """Whether a routine may run, and would beat plain loops on a matrix of this order."""
     return False

@@ -49,6 +49,7 @@ class _Prelude:
     def __init__(self, in_vector: bool) -> None:
         self.in_vector = in_vector
         self.steps: list[Callable[[Block], Block]] = []
+        self.checked: dict[tuple[Expr, ...], Expr] = {}  # each index, by the operands of `within`
 
     def around(self, statement: Stmt) -> Block:
         block: Block = (statement,)
@@ -69,8 +70,11 @@ class _Prelude:
         expr = walk.with_operands(expr, tuple(map(self.expression, walk.operands(expr))))
         if not isinstance(expr, ir.Op) or not expr.guard or not expr.guard.raises:
             return expr
+        if expr.name == "within" and expr.args in self.checked:  # as on both sides of `+=`
+            return self.checked[expr.args]
         check, value = _guarded(replace(expr, args=tuple(map(self.name, expr.args))), expr.guard)
         self.steps.append(lambda rest: (check, *rest))
+        self.checked.update({expr.args: value} if expr.name == "within" else {})
         return value
 
     def needs_branch(self, lazy: ir.Op) -> bool:

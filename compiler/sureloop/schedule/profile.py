@@ -7,7 +7,7 @@ from functools import cached_property
 
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
-from sureloop.ir.costs import LIBRARY_MATHS, operation_cost
+from sureloop.ir.costs import operation_cost
 from sureloop.ir.nodes import Block, Expr
 from sureloop.ir.targets import SHUFFLED_STRIDE, Setting
 from sureloop.ir.triggers import triggers
@@ -164,8 +164,8 @@ def _is_stretched(term: Expr, index: ir.Var) -> bool:
 
 def _lacks_vector_form(op: ir.Op) -> bool:
     if op.name in ("floordiv", "mod"):
-        return op.type.is_float or not isinstance(op.args[1], ir.Const)
-    return op.name in LIBRARY_MATHS or (op.name == "pow" and op.type.is_integer)
+        return op.type.is_integer and not isinstance(op.args[1], ir.Const)
+    return op.name == "pow" and op.type.is_integer
 
 
 def _computed(expr: Expr) -> Iterator[Expr]:

@@ -50,14 +50,9 @@ def _has_search(outer: Stmt) -> bool:
 
 
 def _vectorised(loop: Stmt, known: Surroundings, setting: Setting) -> Stmt | None:
-    if not isinstance(loop, ir.For) or loop.tag != ir.Tag() or not is_affine(loop.start, loop.stop):
+    if not isinstance(loop, ir.For) or loop.tag != ir.Tag():
         return None
-    (lowest, _), (_, highest) = ends = [
-        intervals.interval(end, known.range_of) for end in (loop.start, loop.stop)
-    ]
-    if highest - lowest < 2 * _STRETCH or not all(
-        intervals.contains(_SAFE_BOUNDS, e) for e in ends
-    ):
+    if not has_safe_bounds(loop, known, 2 * _STRETCH):
         return None
     conditions = triggers(loop.body, loop.index)
     if not conditions or not setting.knob("skim", 1):
@@ -68,12 +63,7 @@ def _vectorised(loop: Stmt, known: Surroundings, setting: Setting) -> Stmt | Non
         return None
     # The first iteration reads these in any case.
     certain = walk.certain_loads(conditions[0]).difference(moving)
-    inside = known.inside(loop.index, loop.start, loop.stop)
-    try:
-        with budget(_OPERATIONS_PER_LOOP):
-            if not all(cell in certain or _may_read_early(cell, inside) for cell in cells):
-                return None
-    except OutOfBudget:
+    if not may_read_early([cell for cell in cells if cell not in certain], loop, known):
         return None
     values = [e for c in conditions for e in walk.subexpressions(c) if e.type.is_float]
     widest = max(e.type.bytes for e in (*values, *moving) if loop.index in walk.variables(e))
@@ -81,7 +71,26 @@ def _vectorised(loop: Stmt, known: Surroundings, setting: Setting) -> Stmt | Non
     return _in_stretches(loop, walk.rewrite(build.any_of(conditions), wrapping), lanes)
 
 
-def _may_read_early(cell: ir.Load, known: Surroundings) -> bool:
+def has_safe_bounds(loop: ir.For, known: Surroundings, trips: int) -> bool:
+    """Whether it may have that many iterations, and its bounds are far from overflow."""
+    if not is_affine(loop.start, loop.stop):
+        return False
+    ends = [intervals.interval(end, known.range_of) for end in (loop.start, loop.stop)]
+    is_safe = all(intervals.contains(_SAFE_BOUNDS, end) for end in ends)
+    return is_safe and ends[1][1] - ends[0][0] >= trips
+
+
+def may_read_early(cells: list[ir.Load], loop: ir.For, known: Surroundings) -> bool:
+    """In every iteration of the loop, whether or not the source gets there."""
+    inside = known.inside(loop.index, loop.start, loop.stop)
+    try:
+        with budget(_OPERATIONS_PER_LOOP):
+            return all(_is_steady(cell, inside) for cell in cells)
+    except OutOfBudget:
+        return False
+
+
+def _is_steady(cell: ir.Load, known: Surroundings) -> bool:
     """Another thread may write a cell that the source does not read."""
     may_change = known.threaded and bool(cell.indices) and cell.array.intent is not Intent.IN
     return not may_change and always_exists(cell, known.facts)

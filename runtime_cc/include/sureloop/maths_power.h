@@ -125,4 +125,33 @@ SL_FUNCTION T hypot(T x, T y) {
   return a == detail::infinity<T>() ? a : unless_a;
 }
 
+namespace detail {
+
+// cbrt(1 + t), for 1 + t from sqrt(1/2) to sqrt(2), to 24 bits.
+template <class F>
+struct CbrtConstants {
+  static constexpr F kGuess[] = {
+      F(0.0151208492), F(-0.026071324), F(0.0310613396), F(-0.0410300886),
+      F(0.0616837447), F(-0.111112913), F(0.333333871),  F(1)};
+};
+
+}  // namespace detail
+
+// One step of Halley's method, from a guess whose square is exact.
+template <bool Fused = false, Float T>
+SL_FUNCTION T cbrt(T x) {
+  using F = Lane<T>;
+  constexpr F kWhole = F(1.5) * detail::kUnitSpacing<T> + detail::kExponentBias<T>;
+  const auto [exponent, mantissa] = detail::split_log(sl::abs(x));
+  const T biased = exponent * F(1.0 / 3) + kWhole, rest = exponent - 3 * (biased - kWhole);
+  const T z = rest > 0 ? mantissa * 2 : rest < 0 ? mantissa * F(0.5) : mantissa;
+  const T guess = detail::horner<Fused>(mantissa - 1, SL_TABLE(detail::CbrtConstants<F>::kGuess));
+  const T y = detail::leading(rest > 0   ? guess * F(1.2599210498948732)
+                              : rest < 0 ? guess * F(0.7937005259840998)
+                                         : guess);
+  const T quotient = z / (y * y), root = y + y * ((quotient - y) / (2 * y + quotient));
+  const T result = sl::copysign(root * detail::power_of_two<T>(detail::bits_of(biased)), x);
+  return sl::isfinite(x) & (x != 0) ? result : x;
+}
+
 }  // namespace sl

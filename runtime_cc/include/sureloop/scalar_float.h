@@ -125,24 +125,51 @@ SL_FUNCTION T fma(T a, T b, T c) {
   return SL_HAS_FMA ? SL_LIBM(T, fma, a, b, c) : a * b + c;
 }
 
-// Takes the divisor's sign, even when it is zero.
+namespace detail {
+
+// C's fmod. A quotient that fits the fraction rounds to its whole part or to one more, and a fused
+// multiply-add then leaves the remainder exactly.
 template <ScalarFloat T>
-SL_FUNCTION T mod(T a, T b) {
-  const T remainder = SL_LIBM(T, fmod, a, b);
-  if (remainder == 0) return sl::copysign(T{}, b);
-  return (remainder < 0) != (b < 0) ? remainder + b : remainder;
+SL_FUNCTION T remainder(T a, T b) {
+  const T size = sl::abs(b), quotient = sl::abs(a) / size;
+  if (!SL_HAS_FMA || !(quotient < T(u64{1} << kFractionBits<T>)) || sl::isinf(b)) {
+    return SL_LIBM(T, fmod, a, b);
+  }
+  const T rest = sl::fma(-sl::trunc(quotient), size, sl::abs(a));
+  return sl::copysign(rest < 0 ? rest + size : rest, a);
 }
 
-// The quotient that goes with mod. It is not floor(a / b), which can round up past an integer.
+// Python's `%`, from C's remainder. It takes the divisor's sign, even when it is zero.
+template <Float T>
+SL_FUNCTION T modulus(T remainder, T b) {
+  const T moved = (remainder < 0) != (b < 0) ? remainder + b : remainder;
+  return remainder == 0 ? sl::copysign(T{}, b) : moved;
+}
+
+// The quotient that goes with that, but for rounding. floor(a / b) could round up past an integer.
+template <Float T>
+SL_FUNCTION T near_quotient(T a, T b, T remainder) {
+  const T quotient = (a - remainder) / b;
+  return (remainder != 0) & ((remainder < 0) != (b < 0)) ? quotient - 1 : quotient;
+}
+
+template <Float T>
+SL_FUNCTION T whole_quotient(T ratio, T b, T near, T below) {
+  const T whole = near - below > Lane<T>(0.5) ? below + 1 : below;
+  return b == 0 ? ratio : near == 0 ? sl::copysign(T{}, ratio) : whole;
+}
+
+}  // namespace detail
+
+template <ScalarFloat T>
+SL_FUNCTION T mod(T a, T b) {
+  return detail::modulus(detail::remainder(a, b), b);
+}
+
 template <ScalarFloat T>
 SL_FUNCTION T floor_div(T a, T b) {
-  if (b == 0) return a / b;
-  const T remainder = SL_LIBM(T, fmod, a, b);
-  T quotient = (a - remainder) / b;
-  if (remainder != 0 && (remainder < 0) != (b < 0)) quotient -= 1;
-  if (quotient == 0) return sl::copysign(T{}, a / b);
-  const T below = sl::floor(quotient);
-  return quotient - below > T(0.5) ? below + 1 : below;
+  const T near = detail::near_quotient(a, b, detail::remainder(a, b));
+  return detail::whole_quotient(a / b, b, near, sl::floor(near));
 }
 
 }  // namespace sl

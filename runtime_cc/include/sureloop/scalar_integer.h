@@ -182,4 +182,17 @@ SL_FUNCTION Mask<T> shift_left_overflows(T x, T count) {
   return shift_right(shift_left(x, count), count) != x;
 }
 
+// 0 <= index < length, in one comparison where the length is the same throughout a loop.
+SL_FUNCTION bool is_index(i64 index, i64 length) {
+  return u64(index) < u64(length < 0 ? 0 : length);
+}
+
+// An index that is negative counts from the end. Few are, so a branch beats a conditional move.
+SL_FUNCTION i64 from_either_end(i64 index, i64 length) {
+#ifndef __CUDACC__
+  if (__builtin_expect_with_probability(is_index(index, length), true, 0.9999)) return index;
+#endif
+  return index < 0 ? wrapping_add(index, length) : index;
+}
+
 }  // namespace sl

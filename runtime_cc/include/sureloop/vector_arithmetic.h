@@ -127,14 +127,33 @@ SL_FUNCTION V mod(V a, Lane<V> b) {
   }
 }
 
+namespace detail {
+
+// As the scalar one, where the target surely fuses.
+template <FloatVector V>
+SL_FUNCTION V remainder(V a, V b) {
+  if constexpr (requires { x86::fma(a, a, a); }) {
+    const V size = sl::abs(b), quotient = sl::abs(a) / size;
+    const Mask<V> is_short = quotient < Lane<V>(u64{1} << kFractionBits<V>);
+    if (!any(~is_short | sl::isinf(b))) [[likely]] {
+      const V rest = x86::fma(-sl::trunc(quotient), size, sl::abs(a));
+      return sl::copysign(rest < 0 ? rest + size : rest, a);
+    }
+  }
+  return from_lanes_looped<V>([&](int i) { return remainder(a[i], b[i]); });
+}
+
+}  // namespace detail
+
 template <FloatVector V>
 SL_FUNCTION V floor_div(V a, V b) {
-  return detail::from_lanes_looped<V>([&](int i) { return floor_div(a[i], b[i]); });
+  const V near = detail::near_quotient(a, b, detail::remainder(a, b));
+  return detail::whole_quotient(a / b, b, near, sl::floor(near));
 }
 
 template <FloatVector V>
 SL_FUNCTION V mod(V a, V b) {
-  return detail::from_lanes_looped<V>([&](int i) { return mod(a[i], b[i]); });
+  return detail::modulus(detail::remainder(a, b), b);
 }
 
 }  // namespace sl

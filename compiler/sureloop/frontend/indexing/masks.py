@@ -11,7 +11,7 @@ from functools import partial, reduce
 
 from sureloop.frontend.building.array_ir import Generate, Shape
 from sureloop.frontend.building.conversions import make, truth, within
-from sureloop.frontend.building.draft import Draft, Spare, finish
+from sureloop.frontend.building.draft import Draft, Nested, Spare, finish
 from sureloop.frontend.building.values import Elementwise, Value
 from sureloop.frontend.frame import Frame
 from sureloop.frontend.indexing import arrays, elementwise
@@ -19,6 +19,8 @@ from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.language.types import I64, INT
+
+_SPARSE = 100  # cells for each true one
 
 
 @dataclass
@@ -58,6 +60,14 @@ def select(frame: Frame, mask: Value, node: ast.AST, spelling: ast.AST | None = 
         holds = make("cast", (truth(cells.item(at)),), INT)
         builder.emit(ir.Store(total, build.wrapping("add", total, holds)))
 
+    def note(lists: list[ir.View], at: Shape) -> None:
+        guard = ir.Guard("bounds", f"{frame.at(node).text} keeps its count", frame.at(node))
+        place = builder.pin(within(total, 0, count, guard), "place")
+        for view, index in zip(lists, at, strict=True):
+            builder.emit(
+                ir.Store(arrays.cell_at(view, (place,), None), make("cast", (index,), I64))
+            )
+
     with builder.inner() as counting:
         builder.emit(ir.Store(total, build.ZERO))
         with elementwise.loops(frame, cells.shape, node, "i", ir.Operation.REDUCE) as at:
@@ -70,14 +80,22 @@ def select(frame: Frame, mask: Value, node: ast.AST, spelling: ast.AST | None = 
         for view in lists:
             elementwise.assign(frame, view, build.ZERO, node)
         builder.emit(ir.Store(total, build.ZERO))
-        with elementwise.loops(frame, cells.shape, node, "i", ir.Operation.SCAN) as at:
-            guard = ir.Guard("bounds", f"{frame.at(node).text} keeps its count", frame.at(node))
-            place = builder.pin(within(total, 0, count, guard), "place")
-            for view, index in zip(lists, at, strict=True):
-                builder.emit(
-                    ir.Store(arrays.cell_at(view, (place,), None), make("cast", (index,), I64))
-                )
+        scanning = partial(elementwise.loops, frame, cells.shape, node, "i", ir.Operation.SCAN)
+        with builder.inner() as dense, scanning() as at:
+            note(lists, at)
             step(at)
+        if frame.is_for_a_cpu and cells.shape and not isinstance(cells.shape[-1], ir.Const):
+            # A branch that is seldom taken lets vectors pass over the stretches with no true cell.
+            with builder.inner() as sparse, scanning() as at:
+                holds = truth(cells.item(at))
+                with builder.inner() as taken:
+                    note(lists, at)
+                    builder.emit(ir.Store(total, build.wrapping("add", total, build.ONE)))
+                builder.nest(partial(ir.If, holds), taken)
+            few = build.op("floordiv", reduce(partial(build.wrapping, "mul"), cells.shape), _SPARSE)
+            builder.emit([Nested(partial(ir.If, build.compare("lt", count, few)), (sparse, dense))])
+        else:
+            builder.emit(dense)
     made = [view.cell.array for view in lists]
     builder.draft += Spare(counting, (count,)), Spare(listing, tuple(made))
     builder.scope += count, *made

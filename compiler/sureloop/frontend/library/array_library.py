@@ -37,6 +37,12 @@ from sureloop.language.types import F64, INT, Type
 def _reduce(
     name: str, site: Site, a: Value, axis: Value = NONE, *, keepdims: Value = build.FALSE
 ) -> Value:
+    is_whole = name in ("any", "all") and (axis, keepdims) == (NONE, build.FALSE)
+    may_be_long = (
+        isinstance(a, ir.View) and len(a.shape) == 1 and not isinstance(a.shape[0], ir.Const)
+    )
+    if is_whole and may_be_long and site.frame.is_for_a_cpu and not site.frame.is_numpys:
+        return site.prelude(f"_{name}", a)
     return _total(name, site, a, axis, keepdims=keepdims)
 
 

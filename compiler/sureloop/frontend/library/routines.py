@@ -129,14 +129,8 @@ def _generator_at(site: Site, address: Value, /) -> Value:
 
 
 def _is_large(site: Site, length: Value, /) -> Value:
-    """A declared kernel keeps its loops, since it may be wanted for a GPU or a certificate."""
-    frame, binding = site.frame, site.frame.unit.binding
-    if (
-        not binding
-        or binding.avoids_heap
-        or frame.builder.derivative_order
-        or frame.unit.options.on_gpu
-    ):
+    frame = site.frame
+    if not frame.is_for_a_cpu:
         return build.FALSE
     test = build.compare("gt", arrays.as_int(frame, length, site.node), _SMALL_ORDER)
     if isinstance(test, ir.Const):
@@ -147,6 +141,7 @@ def _is_large(site: Site, length: Value, /) -> Value:
 FUNCTIONS: Table = {f"sureloop.{name}": partial(_call, name) for name in ROUTINES}
 FUNCTIONS["sureloop.with_slope_of"] = _with_slope_of
 FUNCTIONS["sureloop.constant"] = lambda site, value: _with_slope_of(site, value, build.ZERO)
+FUNCTIONS["sureloop.is_for_a_cpu"] = lambda site: ir.Const(site.frame.is_for_a_cpu, BOOL)
 FUNCTIONS["sureloop.is_large"] = _is_large
 FUNCTIONS["sureloop.generator_at"] = _generator_at
 FUNCTIONS["sureloop.is_differentiated"] = lambda site: ir.Const(

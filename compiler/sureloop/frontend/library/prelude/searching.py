@@ -9,6 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from sureloop.language import routines
+
+_RUN = 1024
+
 # Newer NumPy drops half of the range at each step, where older drops all that is ruled out.
 _DROPS_HALVES = bool(np.searchsorted([0, 0, 0, 1, 0], 1) == 3)
 
@@ -55,6 +59,20 @@ def _require_one_answer(a: Any, keys: Any, side: Any) -> None:
                 k += 1
 
 
+def _is_dense(keys: Any, a: Any) -> Any:
+    """Whether the keys rise, and are so many that each is only a few cells past the one before."""
+    if len(keys) < _RUN or 4 * len(keys) < len(a):
+        return False
+    return bool(np.all(keys[:-1] <= keys[1:]))
+
+
+def _walk(a: Any, key: Any, side: Any, start: Any) -> Any:
+    place = start
+    while place < len(a) and _is_passed(a[place], key, side):
+        place += 1
+    return place
+
+
 def searchsorted(a: Any, v: Any, side: Any = "left") -> Any:
     assert side in ("left", "right"), "the side is left or right"
     a, v = np.asarray(a), np.asarray(v)
@@ -87,12 +105,15 @@ def _piece(xp: Any, x: Any) -> Any:
     return _bisect(xp, x, "right", min(3, end), end) - 1
 
 
-def _between(x: Any, xp: Any, fp: Any, left: Any, right: Any, is_alone: Any) -> Any:
+def _between(
+    x: Any, xp: Any, fp: Any, left: Any, right: Any, is_alone: Any, found: Any = None
+) -> Any:
     if x != x and len(xp) > 1:
         return x
     if x < xp[0] or x > xp[-1]:
         return right if x > xp[-1] else left
-    found = _piece(xp, x) if is_alone else _bisect(xp, x, "right", 0, len(xp)) - 1
+    if found is None:
+        found = _piece(xp, x) if is_alone else _bisect(xp, x, "right", 0, len(xp)) - 1
     j = min(max(found, 0), len(xp) - 1)
     if j == len(xp) - 1 or xp[j] == x:
         return fp[j]
@@ -113,6 +134,13 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     if x.ndim:
         _require_one_answer(xp, points, "right")
     found = np.empty(len(points))
-    for i in range(len(points)):
-        found[i] = _between(points[i], xp, fp, below, above, x.ndim == 0)
+    if x.ndim and routines.is_for_a_cpu() and _is_dense(points, xp):
+        for run in range((len(points) + _RUN - 1) // _RUN):
+            place = _bisect(xp, points[run * _RUN], "right", 0, len(xp))
+            for i in range(run * _RUN, min(run * _RUN + _RUN, len(points))):
+                place = _walk(xp, points[i], "right", place)
+                found[i] = _between(points[i], xp, fp, below, above, False, place - 1)
+    else:
+        for i in range(len(points)):
+            found[i] = _between(points[i], xp, fp, below, above, x.ndim == 0)
     return found.reshape(x.shape) if x.ndim else found[0]

@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 
 from sureloop.frontend.library.prelude.spectra import _matrix_norm
+from sureloop.language import routines
+
+_BLOCK, _PARTS, _START = 512, 16, 1 << 14
 
 
 def _inexact(a: Any) -> Any:
@@ -162,21 +165,49 @@ def _edges(values: Any, count: Any, span: Any) -> Any:
     return np.linspace(low - margin, high + margin, count + 1, dtype=type)
 
 
-def _counted(values: Any, edges: Any, weights: Any, is_even: Any) -> Any:
+def _bin(value: Any, edges: Any, is_even: Any) -> Any:
     last = len(edges) - 2
-    totals = np.zeros(last + 1, np.int64 if weights is None else np.result_type(weights, np.int64))
+    if not is_even:
+        return min(int(np.searchsorted(edges, value, "right")) - 1, last)
+    k = min(int((value - edges[0]) / (edges[-1] - edges[0]) * (last + 1)), last)
+    # Rounding may have put it one bin out.
+    k -= int(value < edges[k])
+    return k + int(k < last and value >= edges[k + 1])
+
+
+def _counted(values: Any, edges: Any, weights: Any, is_even: Any) -> Any:
+    totals = np.zeros(
+        len(edges) - 1, np.int64 if weights is None else np.result_type(weights, np.int64)
+    )
     for i in range(len(values)):
-        value = values[i]
-        if edges[0] <= value <= edges[-1]:
-            if is_even:
-                k = min(int((value - edges[0]) / (edges[-1] - edges[0]) * (last + 1)), last)
-                # Rounding may have put it one bin out.
-                k -= int(value < edges[k])
-                k += int(k < last and value >= edges[k + 1])
-            else:
-                k = min(int(np.searchsorted(edges, value, "right")) - 1, last)
-            totals[k] += 1 if weights is None else weights[i]
+        if edges[0] <= values[i] <= edges[-1]:
+            totals[_bin(values[i], edges, is_even)] += 1 if weights is None else weights[i]
     return totals if weights is None else totals.astype(weights.dtype)
+
+
+def _counted_in_parts(values: Any, edges: Any) -> Any:
+    """Of even bins. Vectors find each value's bin, and only one that is near an edge reads those.
+
+    Each part has its own counts, with one more for the values that are outside or in doubt.
+    """
+    count, low, high = len(edges) - 1, np.float64(edges[0]), np.float64(edges[-1])
+    scale, parts = count / (high - low), min(len(values) // (16 * (count + _BLOCK)) + 1, _PARTS)
+    limits = np.finfo(edges.dtype)
+    doubt = 16 * (np.float64(limits.eps) * max(abs(low), abs(high)) + limits.tiny) * scale
+    totals, blocks = np.zeros((parts, count + 16), np.uint64), (len(values) + _BLOCK - 1) // _BLOCK
+    for part in range(parts):
+        for block in range(part * blocks // parts, (part + 1) * blocks // parts):
+            own, bins = values[block * _BLOCK : (block + 1) * _BLOCK], np.zeros(_BLOCK, np.int64)
+            for i in range(min(len(own), _BLOCK)):
+                place = (np.float64(own[i]) - low) * scale
+                is_sure = (place > 0) & (place < count) & (abs(place - np.rint(place)) > doubt)
+                bins[i] = int(place if is_sure else np.float64(count))
+            for i in range(min(len(own), _BLOCK)):
+                k = int(bins[i])
+                if k == count and edges[0] <= own[i] <= edges[-1]:
+                    k = _bin(own[i], edges, True)
+                totals[part, k] += np.uint64(1)
+    return totals[:, :count].sum(0).astype(np.int64)
 
 
 def histogram(
@@ -187,9 +218,30 @@ def histogram(
     values = np.ravel(a)
     edges = _edges(values, bins, range) if np.isscalar(bins) else np.asarray(bins)
     assert len(edges) > 1 and np.all(edges[:-1] <= edges[1:]), "the edges do not decrease"
-    counts = _counted(
-        values, edges, None if weights is None else np.ravel(weights), np.isscalar(bins)
-    )
+    if weights is None and np.isscalar(bins) and routines.is_for_a_cpu():
+        counts = _counted_in_parts(values, edges)
+    else:
+        counts = _counted(
+            values, edges, None if weights is None else np.ravel(weights), np.isscalar(bins)
+        )
     if density:
         return counts / np.diff(edges).astype(np.float64) / counts.sum(), edges
     return counts, edges
+
+
+def _has(a: Any, truth: Any) -> Any:
+    """Whether a cell has that truth. The start is searched, and only then is the whole reduced."""
+    for k in range(min(len(a), _START)):
+        if a[k] if truth else not a[k]:
+            return np.True_
+    if len(a) <= _START:
+        return np.False_
+    return np.any(a) if truth else ~np.all(a)
+
+
+def _any(a: Any) -> Any:
+    return _has(a, True)
+
+
+def _all(a: Any) -> Any:
+    return ~_has(a, False)
