@@ -60,6 +60,17 @@ def test_a_guarded_sum_runs_on_vectors_and_raises_as_its_steps_would():
     assert 10 < raised < 55
 
 
+def test_several_terms_in_one_iteration_share_the_limit():
+    steps = "; ".join(["total += a[i]"] * 5)
+    kernel = kernel_from(
+        f"def f(a):\n    total = 0\n    for i in range(len(a)): {steps}\n    return total"
+    )
+    assert "bits_part" in source_of(kernel, np.arange(9))
+    assert kernel(np.full(1024, 2**49 - 1)) == 5 * 1024 * (2**49 - 1)
+    with pytest.raises(OverflowError):
+        kernel(np.full(1024, 2**52 - 1))
+
+
 @pytest.mark.parametrize("text", ["transpose(1, 0, 2).reshape(a.shape[1], -1)", "T.ravel()"])
 def test_merged_axes_are_not_divided_for_each_cell(text):
     kernel = kernel_from(f"def f(a):\n    return a.{text} * 2")

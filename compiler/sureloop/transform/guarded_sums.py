@@ -83,6 +83,8 @@ def _vectorised(loop: Stmt, known: Surroundings, setting: Setting) -> Stmt | Non
 
 def _in_blocks(loop: ir.For, totals: list[ir.Array], lanes: int) -> Stmt | None:
     risky, bits = ir.Load(ir.Array("risky", BOOL)), ir.Load(ir.Array("bits", totals[0].type))
+    steps_in_one = sum(bool(_term_of(s)) for s in walk.statements(loop.body))
+    limit = _TERM_LIMIT >> (steps_in_one - 1).bit_length()  # a power of two
     sums = {total: ir.Array(f"{total.name}_part", total.type) for total in totals}
 
     def tested(statement: Stmt) -> Block:
@@ -96,7 +98,7 @@ def _in_blocks(loop: ir.For, totals: list[ir.Array], lanes: int) -> Stmt | None:
         ]
         notes = [ir.Store(risky, ir.Op("or", (risky, test), BOOL)) for test in tests]
         if term:  # a small term, moved up by the limit, has no high bit
-            moved = ir.Op("add", (term, ir.Const(_TERM_LIMIT, term.type)), term.type)
+            moved = ir.Op("add", (term, ir.Const(limit, term.type)), term.type)
             notes.append(ir.Store(bits, ir.Op("or", (bits, moved), bits.type)))
         return *notes, statement
 
@@ -129,7 +131,7 @@ def _in_blocks(loop: ir.For, totals: list[ir.Array], lanes: int) -> Stmt | None:
         ir.Store(risky, build.any_of(doubts)),
         ir.If(build.negate(risky), (trial,)),
         ir.If(
-            build.any_of([risky, *_beyond(bits, -1, 2 * _TERM_LIMIT)]),
+            build.any_of([risky, *_beyond(bits, -1, 2 * limit)]),
             (replace(loop, start=start, stop=stop),),
             joins,
         ),
