@@ -53,6 +53,8 @@ def difference(entry, found, expected):
     """Each is a result and then the arguments after the call. None if they agree."""
     if matches(_CHOICES, entry.name) and _is_an_equal_number(found[0], expected[0]):
         return None
+    if entry.name == "scipy.linalg.cho_factor":
+        found, expected = ((_defined_part(*own[0]), own[1]) for own in (found, expected))
     if skeleton(found) != skeleton(expected):
         return f"types or shapes: {skeleton(found[0])}, where NumPy has {skeleton(expected[0])}"
     ours, theirs = leaves(found), leaves(expected)
@@ -69,6 +71,11 @@ def difference(entry, found, expected):
     if sharing(ours) != sharing(theirs):
         return f"shared memory: {sharing(ours)}, where NumPy has {sharing(theirs)}"
     return None
+
+
+def _defined_part(factor, lower):
+    """SciPy leaves the other triangle open, and its versions differ on the flag's type."""
+    return np.tril(factor) if lower else np.triu(factor), bool(lower)
 
 
 def _is_an_equal_number(found, expected):

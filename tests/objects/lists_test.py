@@ -19,6 +19,21 @@ def swapped_in_chosen_arrays(pair, picks):
     return held
 calls = [((x.copy(), x[:20] * 2), ints)]
 
+def updated_by_an_array(a):
+    items = [1, 2]
+    same, grown = items, [v for v in a]
+    items += a[:2]
+    grown *= a
+    return items, same, grown
+calls = [(x,)]
+
+def of_any_length_and_dtype(picks):
+    items = [1]
+    for k in picks:
+        items.append(k if k < 3 else 0.5)
+    return np.array(items[picks[0] :]) * 2
+calls = [(np.array(picks),) for picks in ([0, 1], [0, 7], [9], [2, 9, 1])]
+
 def peaks(x):
     found = []
     for i in range(1, len(x) - 1):

@@ -61,9 +61,9 @@ def test_a_guarded_sum_runs_on_vectors_and_raises_as_its_steps_would():
 
 
 def test_several_terms_in_one_iteration_share_the_limit():
-    steps = "; ".join(["total += a[i]"] * 5)
+    steps = "".join(f"        if a[i] > {k}: total += a[i]\n" for k in range(5))
     kernel = kernel_from(
-        f"def f(a):\n    total = 0\n    for i in range(len(a)): {steps}\n    return total"
+        f"def f(a):\n    total = a[0] * 0\n    for i in range(len(a)):\n{steps}    return total"
     )
     assert "bits_part" in source_of(kernel, np.arange(9))
     assert kernel(np.full(1024, 2**49 - 1)) == 5 * 1024 * (2**49 - 1)

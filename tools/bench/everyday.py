@@ -27,7 +27,10 @@ def main() -> int:
     )
     parser.add_argument("--only", default="", metavar="REGEX", help="that a name has")
     parser.add_argument("--seconds", type=float, default=0.6, help="of timing for each function")
-    options = parser.parse_args()
+    return machine.on_all_cores(report, parser.parse_args())
+
+
+def report(options: argparse.Namespace) -> int:
     names = runpy.run_path(options.file)
     print(", ".join(f"{name} {value}" for name, value in machine.describe().items()), end="\n\n")
     print("| Function | sureloop, ms | Best peer | Its time over ours |\n|---|--:|---|--:|")

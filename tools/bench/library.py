@@ -145,7 +145,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.bench.library", description=__doc__)
     parser.add_argument("--only", default="", metavar="REGEX", help="that an expression has")
     parser.add_argument("--seconds", type=float, default=0.3, help="of timing for each contestant")
-    options = parser.parse_args()
+    machine.on_all_cores(report, parser.parse_args())
+
+
+def report(options: argparse.Namespace) -> None:
     print(", ".join(f"{name} {value}" for name, value in machine.describe().items()), end="\n\n")
     print("| Call | Each shape, with the peer's time over ours | First call, s |\n|---|---|--:|")
     with TemporaryDirectory() as os.environ["SURELOOP_CACHE"]:

@@ -5,9 +5,14 @@ import importlib.util
 import multiprocessing
 import os
 import platform
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
+
+Options = TypeVar("Options")
+Result = TypeVar("Result")
 
 _THREAD_COUNTS = ["SURELOOP_THREADS"] + [
     f"{library}_NUM_THREADS" for library in ("HL", "MKL", "NUMBA", "OMP", "OPENBLAS")
@@ -44,3 +49,9 @@ def describe() -> dict[str, str]:
                 f"{pool['version']} {pool.get('architecture', '')}".strip()
             )
     return facts
+
+
+def on_all_cores(function: Callable[[Options], Result], options: Options) -> Result:
+    """Runs it in a worker, so that no setting of the caller's holds a peer back."""
+    with new_worker(len(os.sched_getaffinity(0))) as worker:
+        return worker.submit(function, options).result()

@@ -37,7 +37,7 @@ def guess(frame: Frame, tests: list[Expr], node: ast.AST, what: str = "dtype") -
     if not may_guess(frame, node):
         message = f"the {what} of {at.text} depends on the path, in a statement that has stored"
         raise frame.refuse("varying-name", message, node, FIX if what == "dtype" else NAME_IT)
-    place = node.lineno, node.col_offset, ast.dump(node)  # type: ignore[attr-defined]
+    place = what, node.lineno, node.col_offset, ast.dump(node)  # type: ignore[attr-defined]
     attempt.counts[place] = len(tests)
     number = min(attempt.guesses.get(place, 0), len(tests) - 1)
     if attempt.retry:

@@ -204,7 +204,7 @@ def _is_empty(frame: Frame, count: Expr, node: ast.AST) -> bool:
     if speculation.may_guess(frame, node) and not frame.unit.typing.falls_back(
         Fallback.EMPTY_FAILS
     ):
-        return bool(speculation.guess(frame, tests, node))
+        return bool(speculation.guess(frame, tests, node, "length"))
     fault = f"a list in {at.text} is empty, and so has no dtype or row length"
     frame.builder.emit(
         ir.Check(

@@ -99,7 +99,7 @@ def call(
     elif name in prelude.FUNCTIONS:
         result = call_prelude(frame, prelude.FUNCTIONS[name], positional, keywords, node)
         if isinstance(target, np.ufunc) and name.startswith("scipy."):
-            model = np.asarray(type_resolution.dry_run(target, positional, {}))
+            model = np.asarray(_dry_run(frame, target, positional, {}, node))
             convert = partial(entries.cast, type_named(model.dtype) or F64, frame.arithmetic(node))
             result = elementwise.apply(frame, convert, [result], node)
         result = _named(_NAMED_RESULTS[name], result) if name in _NAMED_RESULTS else result
@@ -129,6 +129,8 @@ def _in_complex_order(
     """An extreme of complex numbers. None for any other call."""
     is_pair = name in ("maximum", "minimum")
     if not is_pair and name not in ("max", "min", "amax", "amin") or "dtype" in keywords:
+        return None
+    if frame.is_numpys:  # the prelude's own functions would need their own rules for NaN
         return None
     operands = (v for v in positional[: 1 + is_pair] if isinstance(v, ARRAYS + SCALARS))
     if not any(elementwise.type_and_shape(frame, v, node)[0].is_complex for v in operands):
@@ -195,6 +197,19 @@ def call_method(
     return _as_in_numpy(frame, result, real_method, given, named, node)
 
 
+def _dry_run(
+    frame: Frame,
+    function: Callable[..., object],
+    positional: list[Value],
+    keywords: dict[str, Value],
+    node: ast.Call,
+) -> object:
+    try:
+        return type_resolution.dry_run(function, positional, keywords)
+    except TypeError as error:
+        raise bad_call(frame, f"NumPy refuses them: {str(error).splitlines()[0]}", node) from None
+
+
 def _as_in_numpy(
     frame: Frame,
     result: Value,
@@ -210,10 +225,7 @@ def _as_in_numpy(
     """
     if frame.site or any(each.snapshot.numba for each in frame.unit.frames):
         return result
-    try:
-        model = type_resolution.dry_run(function, positional, keywords)
-    except TypeError as error:
-        raise bad_call(frame, f"NumPy refuses them: {str(error).splitlines()[0]}", node) from None
+    model = _dry_run(frame, function, positional, keywords, node)
     is_array = isinstance(model, np.ndarray)
     if isinstance(result, SCALARS) and is_array and not zero_rank.is_only_read(frame, node):
         return elementwise.formula(frame, result, node).keep("temporary")

@@ -20,6 +20,7 @@ from sureloop.frontend.building.values import (
     ARRAYS,
     NO_NUMBER,
     NONE,
+    SCALARS,
     UNBOUND,
     AlreadyReported,
     Broken,
@@ -438,6 +439,11 @@ def _updated(frame: Frame, current: Value, operand: Value, node: ast.AugAssign) 
             frame, current, Static(...), binary(frame, name, [current, operand], node), node
         )
         return None
+    is_numpys = isinstance(operand, ARRAYS) or (name == "add" and isinstance(operand, SCALARS))
+    if is_numpys and (isinstance(current, Listed) or form_on_heap(current) in ("list", "deque")):
+        # Python asks NumPy's operator before a sequence's, so this makes a new array.
+        plain = ast.copy_location(ast.BinOp(node.target, node.op, node.value), node)
+        return binary(frame, name, [current, operand], plain)
     own = (
         protocols.updated(frame, name, current, operand, node)
         if isinstance(current, tuple)

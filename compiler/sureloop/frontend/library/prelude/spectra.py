@@ -41,7 +41,7 @@ def linalg_eigvalsh(a: Any, UPLO: Any = "L") -> Any:
     return _eigen(a, UPLO, False)[0]
 
 
-def _general(given: Any, has_vectors: Any) -> Any:
+def _general(given: Any, has_vectors: Any, may_be_real: Any = _MAY_BE_REAL) -> Any:
     a = _inexact(given)
     _require_square(a)
     leading, n, type = a.shape[:-2], a.shape[-1], np.result_type(a, np.complex64)
@@ -49,7 +49,7 @@ def _general(given: Any, has_vectors: Any) -> Any:
     vectors = np.empty((*leading, n if has_vectors else 0, n), type)
     routines.eig(a, values, vectors, failed)
     assert not failed.any(), "the matrix is finite, so that its eigenvalues converge"
-    if _MAY_BE_REAL and a.dtype.kind == "f" and np.all(values.imag == 0):
+    if may_be_real and a.dtype.kind == "f" and np.all(values.imag == 0):
         return values.real.copy(), vectors.real.copy()
     return values, vectors
 
@@ -172,5 +172,5 @@ def roots(p: Any) -> Any:
         return np.zeros(len(whole) - len(own))
     companion = np.eye(len(own) - 1, k=-1, dtype=own.dtype)
     companion[0] = -own[1:] / own[0]
-    found = np.linalg.eigvals(companion)
+    found = _general(companion, False, True)[0]
     return np.concatenate((found, np.zeros(len(whole) - len(own), found.dtype)))
