@@ -149,6 +149,6 @@ def test_calls_from_two_threads_and_after_a_fork():
 
 
 def test_an_unsupported_construct_is_explained_in_a_few_lines():
-    text = str(refusal_of("def f(x: InOut[f64, n]):\n x.sort()"))
-    assert all(part in text for part in (".py:2:", "sort", "fix:"))
+    text = str(refusal_of("def f(x: InOut[f64, n]):\n x.resize()"))
+    assert all(part in text for part in (".py:2:", "resize", "fix:"))
     assert len(text.splitlines()) <= 5

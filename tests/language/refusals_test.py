@@ -31,7 +31,7 @@ STATEMENTS = {
         total = CONFIG + 1; assert x; 0 < x < 1; (x[i] > 0) - True; (x[i] > 0) - (x[i] > 1)
         float("one"); np.zeros(1, "str"); np.sum({1: 2}); set()[0]; raise plain; next([1])
         a[i, 0] = 1j; a[:] = a * 1j; float(1j); math.sqrt(1j); 1j // 2; 1j < 2; max(1j, 2)
-        np.sin(1j); (x * 1j).max(); math.fsum(a); math.fsum(x * 1j); np.sum(None); (1, 2) * k
+        np.sin(1j); (x * 1j).argmax(); math.fsum(a); math.fsum(x * 1j); np.sum(None); (1, 2) * k
         (1, 2) - 1; np.stack(k); np.iinfo(f32); np.finfo(int)
     """,
     "wrong-rank": f"""
