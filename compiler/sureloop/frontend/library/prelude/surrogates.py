@@ -105,3 +105,13 @@ def _determinant(a: Any, order: Any) -> Any:
     if rank < size:
         product *= upper[size - 1, size - 1] if order == 1 else _expanded(upper, rank)
     return product
+
+
+def _complex_extreme(value: Any, x1: Any, x2: Any) -> Any:
+    """Equal numbers share the slope."""
+    return np.where(np.equal(x1, x2), np.add(x1, x2) / 2, value)[()]
+
+
+def _complex_reduction(value: Any, a: Any, axis: Any, keepdims: Any) -> Any:
+    ties = np.equal(a, np.reshape(value, np.shape(np.any(a, axis, keepdims=True))))
+    return np.where(ties, a, 0).sum(axis, keepdims=keepdims) / ties.sum(axis, keepdims=keepdims)
