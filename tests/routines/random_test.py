@@ -134,3 +134,18 @@ def test_normal_numbers_are_numpys_in_every_layer_and_tail(bits):
     ours, theirs = (np.random.Generator(bits(1)) for _ in range(2))
     np.testing.assert_array_equal(kernel(ours), kernel.__wrapped__(theirs))
     assert ours.random() == theirs.random()
+
+
+def test_threads_that_share_generators_get_no_number_twice():
+    kernel = sl.kernel(lambda a, b: np.r_[a.random(10**6), np.random.random(10**6), b.random(9)])
+    first, second, drawn = np.random.default_rng(1), np.random.default_rng(2), []
+    np.random.seed(3)
+    kernel(first, second)
+    jobs = [(kernel, first, second), (kernel, second, first), (kernel.__wrapped__, first, second)]
+    threads = [
+        threading.Thread(target=lambda f, *given: drawn.append(f(*given)), args=job) for job in jobs
+    ]
+    for step in (threading.Thread.start, threading.Thread.join):
+        for thread in threads:
+            step(thread)
+    assert len(np.unique(drawn)) == 3 * (2 * 10**6 + 9)

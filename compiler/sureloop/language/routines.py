@@ -214,13 +214,18 @@ def default_rng(seed: int, address: Any) -> None:
 
 @_routine(DRAWS)
 def seed(value: int, nothing: Any) -> None:
-    streams.give_back_legacy()
+    streams.give_back()
     np.random.seed(int(value))
 
 
 @_routine(DRAWS)
 def addresses(out: Any) -> None:
     out[...] = streams.addresses()
+
+
+@_routine(DRAWS, 0)
+def borrow(address: int, place: int, token: int) -> None:
+    streams.borrow(int(address), int(place), int(token))
 
 
 @_routine(DRAWS, 0)

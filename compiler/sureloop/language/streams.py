@@ -33,6 +33,8 @@ class _Legacy(ctypes.Structure):
 
 
 _legacy, _lock, _held = _Legacy(), threading.RLock(), threading.local()
+# A kernel finds here whether its call holds a generator's lock. routine_random.h picks the place.
+_tokens = (ctypes.c_uint64 * 61)()
 
 
 def is_generator(value: object) -> bool:
@@ -46,12 +48,13 @@ def address_of(generator: Any) -> int:
 
 @cache
 def addresses() -> list[int]:
-    """Of the distributions, and then of the legacy state."""
+    """Of the distributions, the legacy state and the tokens."""
     library = ctypes.CDLL(np.random._generator.__file__)
     functions = (getattr(library, f"random_{name}") for name in DISTRIBUTIONS)
     return [
         *(ctypes.cast(f, ctypes.c_void_p).value or 0 for f in functions),
         ctypes.addressof(_legacy),
+        ctypes.addressof(_tokens),
     ]
 
 
@@ -61,15 +64,41 @@ def new_generator(seed: int | None) -> int:
     return address_of(made)
 
 
+@cache
+def _offset_of_bits() -> int:
+    """Each bit generator has its C interface at the same place inside it."""
+    probe = np.random.default_rng(0)
+    return address_of(probe) - id(probe.bit_generator)
+
+
+def borrow(address: int, place: int, token: int) -> None:
+    """Takes NumPy's lock until the call ends. It waits with no other lock, so cannot deadlock."""
+    lock = ctypes.cast(address - _offset_of_bits(), ctypes.py_object).value.lock
+    if lock not in vars(_held).get("locks", ()):
+        if not lock.acquire(blocking=False):
+            give_back()
+            lock.acquire()
+        vars(_held).setdefault("locks", []).append(lock)
+    vars(_held).setdefault("places", set()).add(place)
+    _tokens[place] = token
+
+
 def borrow_legacy(owner: int) -> None:
-    give_back_legacy()
+    give_back()
     _lock.acquire()
     state: Any = np.random.get_state(legacy=False)
     _held.spare = _legacy.has_gauss, _legacy.gauss = state["has_gauss"], state["gauss"]
-    _legacy.owner, _legacy.bits = owner, np.random.get_bit_generator().ctypes.bit_generator.value
+    bits = np.random.get_bit_generator()
+    bits.lock.acquire()
+    _held.locks = [bits.lock]
+    _legacy.owner, _legacy.bits = owner, bits.ctypes.bit_generator.value
 
 
-def give_back_legacy() -> None:
+def give_back() -> None:
+    for place in vars(_held).pop("places", ()):
+        _tokens[place] = 0
+    for lock in vars(_held).pop("locks", ()):
+        lock.release()
     if (old := vars(_held).pop("spare", None)) is None:
         return
     try:
@@ -83,5 +112,5 @@ def give_back_legacy() -> None:
 
 def finish() -> None:
     """The calling thread's kernel has ended."""
-    give_back_legacy()
+    give_back()
     vars(_held).clear()

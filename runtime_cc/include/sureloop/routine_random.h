@@ -14,11 +14,11 @@ enum Kind {
   kExponential, kStandardGamma, kChiSquare, kStandardT, kPareto, kWeibull, kPower, kRayleigh,
   kUniform, kNormal, kLognormal, kGamma, kBeta, kF, kLaplace, kGumbel, kLogistic, kWald, kVonMises,
   kTriangular, kPoisson, kGeometric, kBinomial, kBinomialByInversion, kBinomialByRejection,
-  kSingleUniform, kSingleNormal, kInterval, kBounded, kLegacyState
+  kSingleUniform, kSingleNormal, kInterval, kBounded, kLegacyState, kTokens
 };
 // clang-format on
 
-u64 addresses[kLegacyState + 1];
+u64 addresses[kTokens + 1];
 bool has_addresses;
 
 template <class Result, class... Parameters>
@@ -207,15 +207,31 @@ template <class T>
   return T(kind >= kExponential ? call<double>(kind, bits, double(p)) : call<double>(kind, bits));
 }
 
-[[gnu::noinline]] inline sl_status prepare(Context* ctx, bool is_legacy) {
+// Python keeps this token at this place while the call holds the generator's lock.
+inline i64 place_of(u64 bits) { return i64(bits % 61); }
+inline i64 token_of(Context* ctx, u64 bits) {
+  return i64((u64(ctx) * 0x9E3779B97F4A7C15 + bits) / 2);
+}
+
+[[gnu::always_inline]] inline bool is_borrowed(Context* ctx, u64 bits) {
+  if (!bits) {
+    const Legacy* legacy = reinterpret_cast<Legacy*>(addresses[kLegacyState]);
+    return __atomic_load_n(&legacy->owner, __ATOMIC_RELAXED) == u64(ctx);
+  }
+  const i64* tokens = reinterpret_cast<i64*>(addresses[kTokens]);
+  return __atomic_load_n(tokens + place_of(bits), __ATOMIC_RELAXED) == token_of(ctx, bits);
+}
+
+[[gnu::noinline]] inline sl_status prepare(Context* ctx, u64 bits) {
   if (!__atomic_load_n(&has_addresses, __ATOMIC_ACQUIRE)) {
-    const i64 count = kLegacyState + 1, step = 1;
+    const i64 count = kTokens + 1, step = 1;
     if (const sl_status status = run(ctx, "addresses", {{addresses, 'u', 8, 1, &count, &step}}))
       return status;
     [[maybe_unused]] static const bool once = (ziggurat.measure(), true);
     __atomic_store_n(&has_addresses, true, __ATOMIC_RELEASE);
   }
-  return is_legacy ? run(ctx, "borrow_legacy", {lend(reinterpret_cast<i64>(ctx))}) : SL_OK;
+  if (!bits) return run(ctx, "borrow_legacy", {lend(reinterpret_cast<i64>(ctx))});
+  return run(ctx, "borrow", {lend(i64(bits)), lend(place_of(bits)), lend(token_of(ctx, bits))});
 }
 
 // With no generator, the state is that of np.random.
@@ -223,12 +239,10 @@ template <bool, class T>
 [[gnu::always_inline]] inline sl_status draw(Context* ctx, i64 kind, u64 bits, auto p, auto q,
                                              double r, const foreign::Cells<T>& out) {
   const bool is_ready = __atomic_load_n(&has_addresses, __ATOMIC_ACQUIRE);
-  const auto legacy = [] { return reinterpret_cast<Legacy*>(addresses[kLegacyState]); };
-  if (!is_ready || (!bits && __atomic_load_n(&legacy()->owner, __ATOMIC_RELAXED) != u64(ctx)))
-      [[unlikely]] {
-    if (const sl_status status = prepare(ctx, !bits)) return status;
+  if (!is_ready || !is_borrowed(ctx, bits)) [[unlikely]] {
+    if (const sl_status status = prepare(ctx, bits)) return status;
   }
-  Legacy* const old = bits ? nullptr : legacy();
+  Legacy* const old = bits ? nullptr : reinterpret_cast<Legacy*>(addresses[kLegacyState]);
   // With no index into its axes, the compiler need not build `out` for one number.
   if (!out.rank) return *out.first = next<T>(kind, old ? old->bits : bits, old, p, q, r), SL_OK;
   for (i64 k = 0; k < out.count; ++k)
