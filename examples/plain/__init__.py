@@ -1,1 +1,1 @@
-"""Fifteen programs in plain NumPy. Each has only had `@sl.kernel` put on it."""
+"""Twenty-five programs in plain NumPy. Each has only had `@sl.kernel` put on it."""

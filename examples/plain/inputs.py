@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from . import fields, finance, learning, motion
+from . import fields, finance, inference, learning, motion, transport
 
 
 def calls(size=lambda length: length):
@@ -49,6 +49,22 @@ def calls(size=lambda length: length):
     def quake():
         return 0.2 + 0.3 * random(size(600), size(600)), np.sin(np.arange(size(100))), size(290)
 
+    def pipe():
+        n = size(200)
+        return *(0.01 * random(3, n, n)), size(10), size(50), 1e-6, 1 / n
+
+    def weather():
+        return random(3, size(256), size(256), size(40)) - 0.5
+
+    def rings():
+        y, x = np.ogrid[-1 : 1 : size(700) * 1j, -1 : 1 : size(700) * 1j]
+        return random(size(700), size(700)), np.hypot(x, y), size(50)
+
+    def lessons():
+        count, hidden = size(8192), size(256)
+        layers = centred(200, hidden) / 8, centred(hidden, 10) / 8
+        return centred(count, 200), centred(count, 10), *layers, size(128)
+
     return {
         fields.cavity_flow: cavity,
         fields.lattice_boltzmann: lattice,
@@ -72,4 +88,14 @@ def calls(size=lambda length: length):
         motion.n_body: bodies,
         motion.kalman_track: readings,
         motion.mandelbrot: lambda: (size(700), size(500), size(40)),
+        transport.heat_cube: lambda: (*random(2, size(100), size(100), size(100)), size(20)),
+        transport.pipe_flow: pipe,
+        transport.tracer: lambda: tuple(weather()),
+        transport.column_mixing: lambda: tuple(weather()[:2] + 0.5),
+        transport.antenna: lambda: (*random(3, size(600), size(700)), np.sin(np.arange(size(60)))),
+        inference.covariance: lambda: (random(size(1200), size(800)),),
+        inference.viterbi: lambda: (random(size(4000), size(48)), random(size(48), size(48))),
+        inference.routes: lambda: (random(size(500), size(500)),),
+        inference.ring_means: rings,
+        inference.train: lessons,
     }

@@ -1,21 +1,14 @@
-"""Races adjoints against PyTorch's backward pass.
+"""Races adjoints against PyTorch's backward pass. Both allocate their gradients."""
 
-python -m tools.bench.gradients
-"""
-
-import sys
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
-import torch
 
 import sureloop as sl
-from tools.bench.race import Problem, mismatch, race
-
-_SECONDS = 3
+from tools.bench.race import SURELOOP, Problem, Result, race
 
 
 @sl.kernel
@@ -24,40 +17,39 @@ def softmax_in_numpy(x: Any) -> Any:
     return powers / powers.sum(axis=1, keepdims=True)
 
 
-_KERNELS = {**vars(import_module("examples.workloads")), "softmax_in_numpy": softmax_in_numpy}
-_PROBLEMS: list[tuple[str, Callable[..., Any], list[tuple[int, ...]]]] = [
-    ("matmul", torch.mm, [(1024, 1024), (1024, 1024)]),
-    ("matmul", torch.mm, [(250, 780), (780, 130)]),
-    ("softmax", partial(torch.softmax, dim=1), [(4096, 1024)]),
-    ("softmax", partial(torch.softmax, dim=1), [(256, 1000)]),
-    ("softmax_in_numpy", partial(torch.softmax, dim=1), [(4096, 1024)]),
-]
+@sl.kernel
+def matmul_in_numpy(a: Any, b: Any) -> Any:
+    return a @ b
 
 
-def _row(name: str, forward: Callable[..., Any], shapes: list[tuple[int, ...]]) -> str:
-    """Both allocate their gradients."""
-    kernel = _KERNELS[name]
+def _race(kernel: Any, forward: Callable[..., Any], shapes: list[Any], seconds: float) -> Result:
+    import torch
+
+    torch.manual_seed(0)
     inputs = [torch.randn(shape, requires_grad=True) for shape in shapes]
     seed = torch.randn_like(output := forward(*inputs))
     ours = partial(sl.vjp(kernel), *(tensor.detach().numpy() for tensor in (*inputs, seed)))
     theirs = partial(torch.autograd.grad, output, inputs, seed, retain_graph=True)
-    for found, expected in zip(ours(), theirs(), strict=True):
-        if wrong := mismatch(found, np.asarray(expected), exact=False):
-            raise SystemExit(f"{name} is wrong: {wrong}")
-    runs = {"sureloop": lambda: ours() and None, "PyTorch": lambda: theirs() and None}
-    outcomes = race(Problem("", (), (), ()), runs, exact=False, seconds=_SECONDS)
-    own, peer = (1000 * min(outcome.times) for outcome in outcomes.values())
-    size = " and ".join(" × ".join(map(str, shape)) for shape in shapes)
-    return f"| {name}, {size} | {own:.2f} | {peer:.2f} | {peer / own:.2f}× |"
+    size = " and ".join("×".join(map(str, shape)) for shape in shapes)
+    problem = Problem(size, (), (), tuple(map(np.asarray, theirs())))
+    contestants = {SURELOOP: ours, "PyTorch": theirs}
+    return Result(size, race(problem, contestants, exact=False, seconds=seconds))
 
 
-def main() -> int:
-    torch.manual_seed(0)
-    print("| Kernel | sureloop, ms | PyTorch, ms | Ratio |\n|---|---|---|---|")
-    for problem in _PROBLEMS:
-        print(_row(*problem), flush=True)
-    return 0
+def _product(a: Any, b: Any) -> Any:
+    return a @ b
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+def _softmax(x: Any) -> Any:
+    return x.softmax(1)
+
+
+_LOOPS = import_module("examples.workloads")
+RACES = {
+    "matmul": partial(_race, _LOOPS.matmul, _product, [(1024, 1024)] * 2),
+    "small_matmul": partial(_race, _LOOPS.matmul, _product, [(250, 780), (780, 130)]),
+    "matmul_in_numpy": partial(_race, matmul_in_numpy, _product, [(1024, 1024)] * 2),
+    "softmax": partial(_race, _LOOPS.softmax, _softmax, [(4096, 1024)]),
+    "small_softmax": partial(_race, _LOOPS.softmax, _softmax, [(256, 1000)]),
+    "softmax_in_numpy": partial(_race, softmax_in_numpy, _softmax, [(4096, 1024)]),
+}

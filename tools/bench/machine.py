@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 _THREAD_COUNTS = ["SURELOOP_THREADS"] + [
     f"{library}_NUM_THREADS" for library in ("HL", "MKL", "NUMBA", "OMP", "OPENBLAS")
 ]
-_PACKAGES = ("numpy", "scipy", "numba", "halide", "torch")
+_PACKAGES = ("numpy", "scipy", "numba", "jax", "halide", "torch")
 
 
 def new_worker(threads: int) -> ProcessPoolExecutor:
@@ -26,10 +26,13 @@ def new_worker(threads: int) -> ProcessPoolExecutor:
     # These would hold OpenBLAS to an older processor's kernels.
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(name, None)
-    # Keeps freed memory, so that a contestant that allocates is not timed on page faults.
-    for name in ("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"):
-        os.environ[name] = str(2**30)
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    # Keeps freed blocks up to the largest that glibc ever keeps, so that a contestant that
+    # allocates is not timed on page faults that depend on what ran before it.
+    os.environ.update(MALLOC_MMAP_THRESHOLD_=str(2**25), MALLOC_TRIM_THRESHOLD_=str(2**30))
+    # JAX has a thread for each core that it may use, and reads no variable.
+    cores = sorted(os.sched_getaffinity(0))[:threads]
+    context = multiprocessing.get_context("spawn")
+    return ProcessPoolExecutor(1, context, os.sched_setaffinity, (0, cores))
 
 
 def describe() -> dict[str, str]:

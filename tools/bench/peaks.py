@@ -17,13 +17,24 @@ from tools.bench.problems import aligned
 _BYTES, _ROUNDS, _TRIES = 1 << 29, 10_000_000, 12
 
 
+def native_library(source: Path, flags: list[str]) -> ctypes.CDLL:
+    with TemporaryDirectory() as folder:
+        flags = [
+            *flags,
+            "-march=native",
+            "-mtune=generic",
+            "-ffp-contract=fast",
+            "-shared",
+            "-fPIC",
+        ]
+        files = [str(source), "-o", f"{folder}/library.so"]
+        subprocess.run([*shlex.split(os.environ.get("CXX", "c++")), *flags, *files], check=True)
+        return ctypes.CDLL(f"{folder}/library.so")
+
+
 def measure_peaks(threads: int) -> dict[str, float]:
     """For each second: operations on f32, of which f64 has half, and bytes from and to memory."""
-    with TemporaryDirectory() as folder:
-        flags = ["-O2", "-march=native", "-mtune=generic", "-ffp-contract=fast", "-shared", "-fPIC"]
-        files = [str(Path(__file__).with_suffix(".cc")), "-o", f"{folder}/peaks.so"]
-        subprocess.run([*shlex.split(os.environ.get("CXX", "c++")), *flags, *files], check=True)
-        library = ctypes.CDLL(f"{folder}/peaks.so")
+    library = native_library(Path(__file__).with_suffix(".cc"), ["-O2"])
     library.multiply_add.restype = library.update.restype = ctypes.c_double
     blocks = [aligned(np.uint8, _BYTES // threads) for _ in range(threads)]
 

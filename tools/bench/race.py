@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-# Writes the problem's outputs and returns None, or returns the one output itself.
+# Returns the first of the expected arrays, or all or none, and leaves the rest in the outputs.
 Run = Callable[[], object]
 Contestants = dict[str, Run]
 
+SURELOOP = "sureloop"
 ROUNDS = 6
-_TOLERANCES = {"float32": 1e-4, "float64": 1e-12}
+_TOLERANCES = {"float16": 2e-3, "float32": 1e-4, "float64": 1e-12}
 _LONGER_THAN_A_TICK = 0.012
 
 
@@ -36,6 +37,9 @@ class Problem:
     operations: float = 0
     """The float operations that the source spells, each function counting as one."""
 
+    tolerance: float = 0
+    """Of a result that need not be exact, if it is wider than that of the result's type."""
+
     def __post_init__(self) -> None:
         self._starts = [(out, out.copy()) for out in self.outputs if self.in_place]
 
@@ -52,17 +56,44 @@ class Outcome:
     fault: str | None = None
 
 
-def mismatch(got: Array, expected: Array, exact: bool) -> str | None:
+@dataclass(frozen=True)
+class Result:
+    size: str
+    outcomes: dict[str, Outcome]
+    missing: tuple[str, ...] = ()
+    """The libraries that would have raced if they were installed."""
+
+    f32_operations: float = 0
+    """One on f64 counts twice."""
+
+    bytes: int = 0
+    """The least traffic: each array is read once, and each output written once."""
+
+
+def arrays_in(value: Any) -> list[Array]:
+    """The real arrays and numbers in a result, as views where it has arrays."""
+    if isinstance(value, tuple):
+        return [array for item in value for array in arrays_in(item)]
+    if value is None:
+        return []
+    if (array := np.asarray(value)).dtype.names:
+        return arrays_in(tuple(array[name] for name in array.dtype.names))
+    return [array.real, array.imag] if array.dtype.kind == "c" else [array]
+
+
+def mismatch(got: Array, expected: Array, exact: bool, tolerance: float = 0) -> str | None:
     """Describes the first cell that is wrong."""
     if got.shape != expected.shape:
         return f"the shape is {got.shape}, not {expected.shape}"
-    if exact:
+    if expected.dtype.kind != "f":
+        right = got == expected
+    elif exact:
         bits = f"u{expected.itemsize}"
         right = got.view(bits) == expected.view(bits)
     else:
         # A cell that cancels to nearly 0 keeps the error of a typical one.
-        scale = np.abs(expected) + np.abs(expected).mean()
-        right = np.abs(got - expected) <= _TOLERANCES[got.dtype.name] * scale
+        scale = np.abs(expected) + np.abs(expected).mean(dtype=float)
+        right = np.abs(got - expected) <= max(_TOLERANCES[got.dtype.name], tolerance) * scale
     if right.all():
         return None
     cell = tuple(map(int, np.unravel_index(right.argmin(), right.shape)))
@@ -78,9 +109,9 @@ def find_fault(problem: Problem, run: Run, exact: bool) -> str | None:
         returned = run()
     except Exception as error:
         return f"{type(error).__name__}: {error}"
-    results = problem.outputs if returned is None else (np.asarray(returned),)
+    results = [*arrays_in(returned), *problem.outputs][: len(problem.expected)]
     for got, expected in zip(results, problem.expected, strict=True):
-        if wrong := mismatch(got, expected, exact):
+        if wrong := mismatch(got, expected, exact, problem.tolerance):
             return f"wrong result: {wrong}"
     return None
 

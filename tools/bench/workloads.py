@@ -8,10 +8,9 @@ from functools import partial
 
 from tools.bench import problems
 from tools.bench.classics import CLASSICS, classic
-from tools.bench.race import Contestants, Outcome, Problem, race
-from tools.bench.same_loops import is_exact, is_kernel, same_loops
+from tools.bench.race import SURELOOP, Contestants, Problem, Result, race
+from tools.bench.same_loops import is_exact, same_loops
 
-SURELOOP = "sureloop"
 SAME_LOOPS = "Numba, same loops"
 EXAMPLES, CLASSIC_EXAMPLES = "examples.workloads", "examples.classics"
 
@@ -58,32 +57,14 @@ WORKLOADS = {
     "nbody": Workload(problems.nbody, ("numba",)),
     "cholesky": Workload(problems.cholesky, ("scipy",)),
     "call": Workload(problems.call, module="tools.bench.tiny_kernel"),
-    **{name: Workload(partial(_classic, name), module=CLASSIC_EXAMPLES) for name in CLASSICS},
+}
+CLASSIC_WORKLOADS = {
+    name: Workload(partial(_classic, name), module=CLASSIC_EXAMPLES) for name in CLASSICS
 }
 
 
-@dataclass(frozen=True)
-class Result:
-    workload: str
-    size: str
-    outcomes: dict[str, Outcome]
-    missing: tuple[str, ...] = ()
-    """The libraries that would have raced if they were installed."""
-
-    f32_operations: float = 0
-    """One on f64 counts twice."""
-
-    bytes: int = 0
-    """The least traffic: each array is read once, and each output written once."""
-
-
-def kernels_without_a_workload() -> list[str]:
-    names = vars(importlib.import_module(EXAMPLES))
-    return [name for name, value in names.items() if is_kernel(value) and name not in WORKLOADS]
-
-
 def run_workload(name: str, awkward: bool, seconds: float) -> Result:
-    workload = WORKLOADS[name]
+    workload = (WORKLOADS | CLASSIC_WORKLOADS)[name]
     kernel = getattr(importlib.import_module(workload.module), name)
     problem, exact = workload.problem(awkward), is_exact(kernel) and not workload.variant_of
     missing = sorted(
@@ -106,4 +87,4 @@ def run_workload(name: str, awkward: bool, seconds: float) -> Result:
     arrays = [*problem.arguments, *problem.outputs]
     moved = sum(getattr(array, "nbytes", 0) for array in arrays)
     operations = problem.operations * problem.outputs[0].itemsize / 4
-    return Result(name, problem.size, outcomes, tuple(missing), operations, moved)
+    return Result(problem.size, outcomes, tuple(missing), operations, moved)

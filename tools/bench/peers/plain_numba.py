@@ -144,3 +144,67 @@ def mandelbrot(width, height, limit):
                     steps[i, j] = n
                     z[i, j] = z[i, j] * z[i, j] + c[i, j]
     return steps
+
+
+def east(f):
+    return rolled(f, 0, -1)[1:-1]
+
+
+def west(f):
+    return rolled(f, 0, 1)[1:-1]
+
+
+def viterbi(scores, moves):
+    best, back = scores[0].copy(), np.zeros(scores.shape, np.int64)
+    for t in range(1, len(scores)):
+        most = np.full(len(best), -np.inf)
+        for a in range(len(best)):
+            for b in range(len(best)):
+                if best[a] + moves[a, b] > most[b]:
+                    most[b], back[t, b] = best[a] + moves[a, b], a
+        best = most + scores[t]
+    path = np.empty(len(scores), np.int64)
+    path[-1] = best.argmax()
+    for t in range(len(scores) - 1, 0, -1):
+        path[t - 1] = back[t, path[t]]
+    return path
+
+
+def routes(lengths):
+    lengths = lengths.copy()
+    for k in range(len(lengths)):
+        onward = lengths[k].copy()
+        for i in prange(len(lengths)):
+            first = lengths[i, k]
+            for j in range(len(lengths)):
+                lengths[i, j] = min(lengths[i, j], first + onward[j])
+    return lengths
+
+
+def ring_means(image, radius, rings):
+    image, radius = image.ravel(), radius.ravel()
+    width, means = radius.max() / rings, np.empty(rings)
+    for k in prange(rings):
+        means[k] = image[(radius >= k * width) & (radius < (k + 1) * width)].mean()
+    return means
+
+
+def train(x, y, first, second, batch, rate=0.01):
+    rate, zero = np.float32(rate), np.float32(0)
+    for number in range(len(x) // batch):
+        inputs = x[number * batch : (number + 1) * batch]
+        hidden = np.maximum(inputs @ first, zero)
+        error = (hidden @ second - y[number * batch : (number + 1) * batch]) / np.float32(batch)
+        blame = (error @ second.T) * (hidden > 0)
+        second -= hidden.T @ (rate * error)
+        first -= inputs.T @ (rate * blame)
+
+
+def covariance(samples):
+    """Numba's products want their operands contiguous."""
+    count, features = samples.shape
+    a = (samples - samples.sum(axis=0) / count).T.copy()
+    matrix = np.empty((features, features))
+    for i in range(features):
+        matrix[i:, i] = matrix[i, i:] = a[i:] @ a[i] / (count - 1)
+    return matrix

@@ -1,0 +1,1 @@
+"""Functions with no annotations, each with the arguments that it is raced on."""
