@@ -147,7 +147,9 @@ class Snapshot:
     @cached_property
     def digest(self) -> str:
         source = self.source
-        parts = [Path(source.file).name, source.definition.lineno, source.text, self.signature]
+        # The text is whole lines, which several lambdas may share.
+        start = source.definition.lineno, source.definition.col_offset
+        parts: list[object] = [Path(source.file).name, start, source.text, self.signature]
         parts += [self.binding] if self.binding else []
         parts += (
             [own.structs, own.grouping]
