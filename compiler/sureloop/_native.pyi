@@ -44,8 +44,37 @@ class Watch:
         It takes the arguments that its steps read, and then the arrays that the call writes.
         """
 
+class Matcher:
+    """The tests by which a call fits a version of a kernel that has no signature."""
+
+    def __init__(
+        self,
+        tests: Sequence[tuple[str, object, int]],
+        gaps: Sequence[Sequence[tuple[str, int]]],
+        short_axes: Sequence[tuple[int, int]],
+        large_call: int,
+        passed: Sequence[int],
+        sizes: Sequence[tuple[str, int]],
+        returned: int,
+        /,
+    ) -> None:
+        """Each argument has a test: its kind, its dtype, type or value, and its rank.
+
+        The lengths and the integers are numbered in order. A gap is a formula of those, in postfix,
+        that must not be negative. A call of `large_call` cells must have none of `short_axes`
+        within its limit. `passed` and `sizes` pick the arguments and keywords for the version, and
+        `returned` is the argument that is its result, or -1.
+        """
+
 class Dispatcher:
     """A callable kernel. A subclass that defines `__call__` makes its every call slower."""
+
+    def _route(
+        self,
+        versions: tuple[tuple[Matcher, Watch, Dispatcher, object], ...],
+        otherwise: Callable[..., Any],
+    ) -> None:
+        """A call then goes to the first version that surely fits, or else to `otherwise`."""
 
     @overload
     def __init__(self, select: Callable[[int], tuple[Watch, Dispatcher]]) -> None:

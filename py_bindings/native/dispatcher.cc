@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "invocation.h"
+#include "matcher.h"
 #include "watch.h"
 
 namespace sl::python {
@@ -22,13 +23,28 @@ class Dispatcher {
   explicit Dispatcher(nb::callable select) : select_(std::move(select)) {}
 
   nb::object call(PyObject* args, PyObject* kwargs) {
+    if (otherwise_) return call_version(args, kwargs);
     if (select_) return call_selected(args, kwargs);
     if (!signature_) read_signature();
     Invocation invocation(*signature_, library_of_, args, kwargs);
     return invocation.run(library_for(invocation.variant(), invocation.device()));
   }
 
+  void route(nb::tuple versions, nb::callable otherwise) {
+    for (nb::handle version : versions) {
+      const bool is_typed =
+          PyTuple_CheckExact(version.ptr()) && nb::isinstance<Matcher>(version[0]) &&
+          nb::isinstance<Watch>(version[1]) && nb::isinstance<Dispatcher>(version[2]);
+      if (!is_typed) throw nb::type_error("a version is a matcher, a watch and a dispatcher");
+    }
+    // The old ones go last, since dropping a reference can run code that calls this object.
+    const nb::object old_versions = std::exchange(versions_, std::move(versions));
+    const nb::object old_otherwise = std::exchange(otherwise_, std::move(otherwise));
+  }
+
   int traverse(visitproc visit, void* arg) const {
+    Py_VISIT(versions_.ptr());
+    Py_VISIT(otherwise_.ptr());
     Py_VISIT(select_.ptr());
     Py_VISIT(selected_.ptr());
     Py_VISIT(describe_.ptr());
@@ -42,6 +58,8 @@ class Dispatcher {
   void clear() {
     // Moved out first, since dropping a reference can run code that looks at this object.
     const auto signature = std::move(signature_);
+    const nb::object otherwise = std::move(otherwise_);
+    const nb::object versions = std::move(versions_);
     const nb::object selected = std::move(selected_);
     const nb::object select = std::move(select_);
     const nb::object describe = std::exchange(describe_, nb::none());
@@ -60,16 +78,34 @@ class Dispatcher {
     for (int failures = 0;; select(failures++)) {
       if (!selected_) continue;
       const nb::object keep_alive = selected_;
-      Watch& watch = *watch_;
-      Dispatcher& program = *program_;
-      Watch::Values values(watch);
-      if (!watch.holds(values, nullptr)) continue;
-      if (!program.signature_) program.read_signature();
-      const Signature& signature = *program.signature_;
-      Invocation invocation(signature, program.library_of_, args, kwargs, values.hidden());
-      if (!watch.spares_tables(values, signature, invocation.arguments())) continue;
-      return invocation.run(program.library_for(invocation.variant(), invocation.device()));
+      if (nb::object result = program_->call_if(*watch_, args, kwargs)) return result;
     }
+  }
+
+  nb::object call_version(PyObject* args, PyObject* kwargs) {
+    const nb::object versions = versions_, otherwise = otherwise_;
+    for (Py_ssize_t i = 0; !kwargs && i < PyTuple_GET_SIZE(versions.ptr()); ++i) {
+      PyObject** parts = &PyTuple_GET_ITEM(PyTuple_GET_ITEM(versions.ptr(), i), 0);
+      const Matcher& matcher = *nb::inst_ptr<Matcher>(parts[0]);
+      const Matcher::Verdict verdict = matcher.judge(args);
+      if (verdict == Matcher::Verdict::kDiffers) continue;
+      if (verdict == Matcher::Verdict::kUnsure) break;
+      nb::object result = nb::inst_ptr<Dispatcher>(parts[2])->call_if(
+          *nb::inst_ptr<Watch>(parts[1]), matcher.positional(args).ptr(),
+          matcher.keywords(args).ptr());
+      if (result) return matcher.result(args, std::move(result));
+    }
+    return checked(PyObject_Call(otherwise.ptr(), args, kwargs));
+  }
+
+  // Null, with nothing run, unless the watch holds.
+  [[gnu::always_inline]] nb::object call_if(Watch& watch, PyObject* args, PyObject* kwargs) {
+    Watch::Values values(watch);
+    if (!watch.holds(values, nullptr)) return {};
+    if (!signature_) read_signature();
+    Invocation invocation(*signature_, library_of_, args, kwargs, values.hidden());
+    if (!watch.spares_tables(values, *signature_, invocation.arguments())) return {};
+    return invocation.run(library_for(invocation.variant(), invocation.device()));
   }
 
   void select(int failures) {
@@ -95,6 +131,8 @@ class Dispatcher {
         {std::string(key.bytes()), device, Library(path, *signature_, !library_of_.is_none())});
     return loaded_.front().library;
   }
+
+  nb::object versions_, otherwise_;
 
   nb::object select_;
   nb::object selected_;  // It owns the next two.
@@ -148,7 +186,8 @@ void define_dispatcher(nb::module_& module) {
   nb::class_<Dispatcher>(module, "Dispatcher", nb::type_slots(slots))
       .def(nb::init<const nb::str&, nb::object, nb::callable, nb::object>(), nb::arg("name"),
            nb::arg("signature"), nb::arg("load"), nb::arg("library_of") = nb::none())
-      .def(nb::init<nb::callable>(), nb::arg("select"));
+      .def(nb::init<nb::callable>(), nb::arg("select"))
+      .def("_route", &Dispatcher::route, nb::arg("versions"), nb::arg("otherwise"));
 }
 
 }  // namespace sl::python

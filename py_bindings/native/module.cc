@@ -7,6 +7,7 @@
 #include "errors.h"
 #include "frozen.h"
 #include "heaps.h"
+#include "matcher.h"
 #include "plain_values.h"
 #include "runtime_cc/src/instruction_set.h"
 #include "runtime_cc/src/thread_count.h"
@@ -21,6 +22,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   numpy::load();
   define_dispatcher(module);
+  define_matcher(module);
   define_watch(module);
   define_frozen_tensor(module);
   define_heap(module);

@@ -23,7 +23,7 @@ struct NumpyDtype {
 };
 
 struct NumpyArray {
-  static constexpr int kWritable = 0x400;
+  static constexpr int kRowMajor = 0x1, kWritable = 0x400;
 
   PyObject_HEAD char* data;
   int rank;

@@ -12,7 +12,7 @@ from sureloop.capture import reports
 from sureloop.capture.binding import Binding, Condition, Specialisation
 from sureloop.capture.forms import spellings
 from sureloop.capture.snapshot import Snapshot
-from sureloop.capture.versions import LARGE_CALL, SHORT_AXIS
+from sureloop.capture.versions import LARGE_CALL, SHORT_AXIS, SHORT_ROW, constant_limits
 from sureloop.check.safety import weakest
 from sureloop.check.safety.initialisation import is_filled
 from sureloop.errors import ContractError, InternalError, Refusal
@@ -28,6 +28,8 @@ from sureloop.language.sizes import size_names
 
 _ROUND_LIMIT = 100
 _LONG_CHAIN = 8
+# Once calls of the same types have this many versions, no more are made only for speed.
+_THRIFTY_AFTER, _ROW_VERSION_LIMIT = 8, 3
 
 
 def infer(
@@ -35,24 +37,31 @@ def infer(
     binding: Binding,
     sample: Mapping[str, int],
     contiguous: Collection[str],
-    is_thrifty: bool,
+    number: int,
 ) -> Specialisation:
     """Preconditions that the call meets. `contiguous` has its arrays that are in row-major order.
 
+    `number` counts the earlier versions for calls of the same types.
     A ContractError says that there are none, and a Refusal that the kernel is outside the language.
     """
+    is_thrifty = number >= _THRIFTY_AFTER
+    longest = 0 if is_thrifty else SHORT_ROW if number < _ROW_VERSION_LIMIT else SHORT_AXIS
     search = _Search(kernel, binding, sample, contiguous, is_thrifty)
     arrays = binding.arrays
     cells = sum(math.prod(sample[axis] for axis in array.axes) for array in arrays)
-    short = {a: sample[a] for array in arrays for a in array.axes if 0 < sample[a] <= SHORT_AXIS}
+    short = {
+        a: sample[a]
+        for a, most in constant_limits(binding, longest).items()
+        if 0 < sample[a] <= most
+    }
     with within_depth(kernel):
-        if is_thrifty or cells < LARGE_CALL or not short:
-            return search.settle(Specialisation(takes_short_axes=is_thrifty))
+        if cells < LARGE_CALL or not short:
+            return search.settle(Specialisation(longest_constant=longest))
         try:
-            return search.settle(Specialisation(short))
+            return search.settle(Specialisation(short, longest_constant=longest))
         except (ContractError, Refusal):
             pass  # the message is clearer with every size in it
-        return search.settle(Specialisation(takes_short_axes=True))
+        return search.settle(Specialisation())
 
 
 def _without_speculation(block: ir.Block) -> ir.Block:

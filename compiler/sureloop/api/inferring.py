@@ -1,4 +1,4 @@
-"""A kernel with no signature. It has a version for each kind of call, and picks one in Python."""
+"""A kernel with no signature. It has a version for each kind of call."""
 
 import inspect
 import pickle
@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from sureloop._native import _untraced
+from sureloop._native import Dispatcher, Matcher, Watch, _untraced
 from sureloop.api.kernel import Kernel
 from sureloop.api.programs import (
     OUTDATED_LIMIT,
@@ -39,6 +39,7 @@ from sureloop.capture.forms import (
     plain,
     within,
 )
+from sureloop.capture.matchers import matcher_for
 from sureloop.capture.reachable import Capture
 from sureloop.capture.snapshot import Definition, Snapshot, as_it_is
 from sureloop.capture.source import read_source
@@ -50,12 +51,11 @@ from sureloop.testing.reference import run_reference
 if TYPE_CHECKING:
     from sureloop.check.ledger import Ledger
 
-# Once calls of the same types have this many versions, no more are made only for speed.
-_THRIFTY_AFTER = 8
 _VERSION_LIMIT, _LENGTH_LIMIT = 256, 2
 _ASSUMED = "assumed.pickle"
 
 Attempt = Callable[..., Any]
+Route = tuple[Matcher, Watch, Dispatcher, object]
 
 
 class Versions:
@@ -99,9 +99,18 @@ class Inferring(Kernel):
         self._matcher: Any = None
         self._matcher_code: object = None
         self._count: int | None = None  # of its parameters, if all can be given by position
+        self._routes: dict[Attempt, Route] = {}
+        self._reroute()
+
+    def _reroute(self) -> None:
+        """Native code tries the versions in the same order, up to one that it cannot judge."""
+        attempts, routes = self._versions.attempts, self._routes
+        self._routes = routes = {each: routes[each] for each in attempts if each in routes}
+        known = takewhile(routes.__contains__, attempts)
+        self._route(tuple(routes[each] for each in known), self._call_in_python)
 
     @_untraced
-    def __call__(self, /, *positional: Any, **keywords: Any) -> Any:
+    def _call_in_python(self, /, *positional: Any, **keywords: Any) -> Any:
         given = positional
         if keywords or len(positional) != self._count:
             given = self._in_order(*positional, **keywords)
@@ -109,11 +118,25 @@ class Inferring(Kernel):
             if (result := attempt(*given)) is not MISS:
                 return result
         named = self._plain(self._in_order(*positional, **keywords))
-        return self._versions.call(named, partial(self._new_attempt, named))
+        try:
+            return self._versions.call(named, partial(self._new_attempt, named))
+        finally:
+            self._reroute()
 
     def _new_attempt(self, named: dict[str, Any]) -> tuple[Attempt, Snapshot]:
-        program = self._chooser.program(partial(self._bound, named), self._target)
-        return attempt_of(program, self._dispatcher(program)), program.snapshot
+        program = self._chooser.program(partial(self._for_a_call, named), self._target)
+        attempt = attempt_of(program, dispatcher := self._dispatcher(program))
+        assert program.snapshot.binding
+        is_direct = not program.integers and len(named) == self._count
+        if is_direct and (found := matcher_for(program.snapshot.binding)):
+            self._routes[attempt] = found[0], program.watch, dispatcher, found[1]
+        return attempt, program.snapshot
+
+    def _for_a_call(self, named: dict[str, Any], capture: Capture) -> Snapshot:
+        binding = (snapshot := self._bound(named, capture)).binding
+        assert binding
+        is_sparse = binding.assumed.returns.sparse
+        return snapshot.bound(replace(binding, gives_zeros=True)) if is_sparse else snapshot
 
     @_untraced
     def reference(self, /, *positional: Any, **keywords: Any) -> Any:
@@ -207,6 +230,7 @@ class Inferring(Kernel):
         self._count = code.co_argcount if len(bare) == code.co_argcount else None
         if self._matcher_code:  # a reloader has replaced it
             self._versions, self._latest = Versions(), None
+            self._reroute()
         self._matcher_code = code
 
     def _plain(self, given: tuple[Any, ...]) -> dict[str, Any]:
@@ -288,7 +312,7 @@ class Inferring(Kernel):
 
             def build(folder: Path, number: int = number) -> None:
                 try:
-                    found: object = _infer(call, number >= _THRIFTY_AFTER)
+                    found: object = _infer(call, number)
                 except NeedsHeap as needed:
                     found = needed.paths
                 (folder / _ASSUMED).write_bytes(pickle.dumps(found))
@@ -342,13 +366,13 @@ def _takes(binding: Binding, named: dict[str, Any]) -> bool:
     return attempt_for(binding, None)(*named.values()) is not MISS
 
 
-def _infer(call: _Call, is_thrifty: bool) -> Specialisation:
+def _infer(call: _Call, number: int) -> Specialisation:
     from sureloop.api.inference import infer
 
     kernel, binding = call.kernel, call.binding
     pairs = paired(binding.forms.values(), call.named.values())
     contiguous = [f.name for f, v in pairs if isinstance(f, ArrayForm) and v.flags.c_contiguous]
-    assumed = infer(kernel, binding, call.sample, contiguous, is_thrifty)
+    assumed = infer(kernel, binding, call.sample, contiguous, number)
     if _takes(replace(binding, assumed=assumed), call.named):
         return assumed
     if binding.on_heap:

@@ -131,6 +131,10 @@ class Retyped:
     when: tuple[Condition, ...] | int
 
 
+# Arguments by name, each with whether it is read transposed.
+Leaders: TypeAlias = tuple[tuple[str, bool], ...]
+
+
 @dataclass(frozen=True)
 class Returns:
     """With several exits, NUMBERS starts with the one that was taken.
@@ -144,6 +148,8 @@ class Returns:
     scalar: Type | None = None  # the only thing that it ever returns
     retyped: tuple[Retyped, ...] = ()
     heap: HeapPlan | None = None
+    leaders: tuple[tuple[str, Leaders], ...] = ()  # an output is in Fortran order if all of its are
+    sparse: tuple[str, ...] = ()  # outputs that start as zeros, of which few cells then change
 
 
 @dataclass(frozen=True)
@@ -155,7 +161,7 @@ class Specialisation:
     intents: Mapping[str, Intent] = field(default_factory=dict)
     contiguous: tuple[str, ...] = ()
     returns: Returns = Returns()
-    takes_short_axes: bool = False  # even in a large call; see versions.py
+    longest_constant: int = 0  # a large call with a free axis this short wants its own version
     is_strict: bool = False  # an access fails wherever it is reached, so the checker must refuse it
 
 
@@ -168,6 +174,7 @@ class Binding:
     watch: Watch | None = field(default=None, repr=False)
     layout: Layout = Layout()  # of the arguments on the heap
     avoids_heap: bool = False  # it is wanted for a gradient or a GPU, so short lists are unrolled
+    gives_zeros: bool = False  # the caller fills the sparse outputs, by allocating them
     mutables: tuple[object, ...] = field(default=(), repr=False)  # among the globals
 
     @cached_property

@@ -21,8 +21,9 @@ from sureloop.language.sizes import SIZE_LIMIT, Extent, renamed, size_names
 from sureloop.language.streams import address_of
 
 MISS = object()
-# In a call with this many cells, an axis up to this long is a constant, so that it is unrolled.
-LARGE_CALL, SHORT_AXIS = 10_000, 5
+# In a call with this many cells, a short axis is a constant, so that it is unrolled. So is the last
+# axis of a narrow matrix, which then fills a known number of vectors.
+LARGE_CALL, SHORT_AXIS, SHORT_ROW = 10_000, 5, 64
 
 Cells = np.ndarray[Any, Any]
 
@@ -40,7 +41,7 @@ def attempt_for(
     With nothing to run, it only tells that. `empty` makes the outputs. The binding's watch gives
     the values of `watched`, and `run` gets the first of those after its other arguments.
     """
-    writer = _Writer(binding, passed)
+    writer = _Writer(binding, passed, has_orders=empty is np.empty)
     integers = {each.key: k for k, each in enumerate(watched) if each.key in binding.forms}
     given = [form for key, form in binding.forms.items() if key not in integers]
     head = f"def attempt({', '.join(f'a{k}' for k in range(len(given)))}):"
@@ -65,6 +66,15 @@ def attempt_for(
     return scope["attempt"]  # type: ignore[return-value]
 
 
+def constant_limits(binding: Binding, longest: int) -> dict[str, int]:
+    """For each axis, the longest that a large call makes a constant."""
+    return {
+        axis: min(SHORT_ROW if 0 < number == len(array.axes) - 1 else SHORT_AXIS, longest)
+        for array in (binding.arrays if longest else ())
+        for number, axis in enumerate(array.axes)
+    }
+
+
 def _window(base: Cells, numbers: Cells, rank: int) -> Cells:
     start, shape, steps = np.split(numbers, [base.ndim, base.ndim + rank])
     strides = steps[: rank * base.ndim].reshape(rank, base.ndim) @ np.array(base.strides, np.int64)
@@ -86,7 +96,8 @@ def _listed(texts: Iterable[str]) -> str:
 class _Writer:
     """No name of the user's goes into the text."""
 
-    def __init__(self, binding: Binding, passed: int) -> None:
+    def __init__(self, binding: Binding, passed: int, has_orders: bool) -> None:
+        self.has_orders = has_orders
         self.binding, self.returns, self.passed = binding, binding.assumed.returns, passed
         self.lines: list[str] = []
         self.constants: dict[str, object] = {}
@@ -183,9 +194,9 @@ class _Writer:
             self.require(condition.spelt(self.names))
         for name in assumed.contiguous:
             self.require(f"{self.names[name]}.flags.c_contiguous")
-        free = [axis for array in arrays for axis in array.axes if axis not in assumed.values]
-        if free and not assumed.takes_short_axes:
-            short = " or ".join(f"0 < {self.names[axis]} <= {SHORT_AXIS}" for axis in free)
+        limits = constant_limits(self.binding, assumed.longest_constant)
+        if free := [axis for axis in limits if axis not in assumed.values]:
+            short = " or ".join(f"0 < {self.names[axis]} <= {limits[axis]}" for axis in free)
             cells = " + ".join(f"{self.names[array.name]}.size" for array in arrays)
             self.require(f"not ({short}) or {cells} < {LARGE_CALL}")
 
@@ -204,9 +215,12 @@ class _Writer:
             if output.name == OBJECTS:
                 work.append(f"{self.local(OBJECTS)} = objects.words")
                 continue
-            make = "np.zeros" if output.name == NUMBERS else "empty"
+            is_sparse = self.binding.gives_zeros and output.name in self.returns.sparse
+            make = "np.zeros" if output.name == NUMBERS or is_sparse else "empty"
             shape, dtype = _listed(map(self.spelt, output.axes)), self.constant(output.type.dtype)
-            work.append(f"{self.local(output.name)} = {make}(({shape}), {dtype})")
+            work.append(
+                f"{self.local(output.name)} = {make}(({shape}), {dtype}{self.order(output.name)})"
+            )
         given = _listed(self.names[parameter.name] for parameter in signature.parameters)
         counts = [name for name in self.binding.counts if name in signature.sizes]
         keywords = _listed(f"{self.constant(name)}: {self.names[name]}" for name in counts)
@@ -223,6 +237,14 @@ class _Writer:
                 f"if {self.names[NUMBERS]}.item(0) == {number}: return {self.made(recipe)}"
             )
         self.lines += [f"return {self.made(recipe)}" for recipe in self.returns.exits[:1]]
+
+    def order(self, output: str) -> str:
+        if not self.has_orders or not (leaders := dict(self.returns.leaders).get(output)):
+            return ""
+        tests = (
+            f"{self.names[name]}{'.T' * is_transposed}.flags.fnc" for name, is_transposed in leaders
+        )
+        return f", 'F' if {' and '.join(tests)} else 'C'"
 
     def guess_rooms(self) -> None:
         """Pages that nothing touches cost nothing, so an output starts as large as any input."""
