@@ -7,6 +7,7 @@ import pytest
 
 import sureloop as sl
 from sureloop.frontend.translate import translate
+from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.dynamic import obstacle_in
 from tests.gradients.differences import STEP, assert_matches_differences
@@ -102,3 +103,16 @@ def f(x: In[f64, n], at: In[i64, m]) -> f64:
     assert slope(x, np.array([2, 2]))[0].tolist() == [0, 0, 12]
     with pytest.raises(sl.GuardError):
         slope(x, np.array([0, outside]))
+
+
+@pytest.mark.parametrize("divisor", [3.0, -1e-310, 1.7e308, 0.0, np.inf])
+def test_a_fixed_divisor_is_inverted_once_only_where_that_loses_nothing(divisor):
+    kernel = kernel_from("def f(x: In[f64, n], s: f64, y: Out[f64, n]):\n    y[:] = x / s")
+    slope, seed = sl.vjp(kernel, "x"), np.array([0, 1e-20, 3e-5, -1e300 * (divisor > 1)])
+    with np.errstate(all="ignore"):
+        expected = np.where(seed == 0, 0, seed / divisor)
+    np.testing.assert_allclose(
+        slope(np.ones(4), divisor, seed)[0], expected, rtol=3e-16, atol=5e-324
+    )
+    body = translate(slope._snapshot).body
+    assert "reciprocal" in [s.var.name for s in walk.statements(body) if isinstance(s, ir.Let)]

@@ -9,6 +9,7 @@ from sureloop.autodiff.factoring import factored
 from sureloop.autodiff.guards import lost_guards
 from sureloop.autodiff.preparing import counted, in_small_steps, with_zeros
 from sureloop.autodiff.propagation import Propagator
+from sureloop.autodiff.reciprocals import with_reciprocals
 from sureloop.autodiff.reversal import Reverser
 from sureloop.autodiff.routines import isolated
 from sureloop.autodiff.rows import by_rows
@@ -82,7 +83,7 @@ class _Adjoint:
         guards = lost_guards(self._replayed(), body)
         if is_last:
             guards = with_zero_tests(walk.rewrite_block(guards, without_surrogate))
-            body = with_zero_tests(versioned(factored(body)))
+            body = with_zero_tests(with_reciprocals(versioned(factored(body))))
         as_inputs = {self.arrays[key]: array for key, array in self.inputs.items()}
         return replace(
             shell,
@@ -110,7 +111,7 @@ class _Adjoint:
         own = {array: replace(array, intent=None) for array in written.values()}
         # Blending would read unwritten cells, and let a masked-out NaN into the derivative.
         body = sequential(self.primal.body)
-        body = isolated(body) if calls_in(body) else fuse(body, blends=False)
+        body = isolated(body) if calls_in(body) else fuse(body, for_speed=False)
         body = in_small_steps(walk.replace_arrays(body, own))
         body = with_zeros(counted(body, self.copied), self.copied)
         for key, array in written.items():

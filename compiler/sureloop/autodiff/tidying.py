@@ -74,9 +74,8 @@ def _forwarded(block: Block, known: _Known) -> Block:
             is_fixed = not walk.reads_memory(*indices)
             if is_copy and is_fixed and target.type == value.type and value.type.is_float:
                 known[bare(target)] = value
-            last = done[-1] if done and is_fixed and target.array not in _arrays(value) else None
-            if isinstance(last, ir.Store) and bare(last.target) == bare(target):
-                done.pop()
+            if is_fixed and target.array not in _arrays(value):
+                _drop_overwritten(done, target)
             done.append(ir.Store(target, value))
             continue
         if isinstance(statement, ir.For | ir.Labelled):
@@ -90,6 +89,18 @@ def _forwarded(block: Block, known: _Known) -> Block:
         _forget(known, written)
         done.append(statement)
     return tuple(done)
+
+
+def _drop_overwritten(done: list[Stmt], target: ir.Load) -> None:
+    """Removes the last store to the cell, unless anything may have read it since."""
+    for place, last in reversed(list(enumerate(done))):
+        if not isinstance(last, ir.Store):
+            return
+        if bare(last.target) == bare(target):
+            del done[place]
+            return
+        if target.array in _arrays(last.target) | _arrays(last.value):
+            return
 
 
 def _arrays(expr: Expr) -> set[ir.Array]:
