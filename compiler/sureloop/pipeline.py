@@ -8,7 +8,8 @@ others, `ir/instrumentation.py` can print, time and verify the IR.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
+from itertools import takewhile
 from operator import attrgetter
 from typing import TypeAlias
 
@@ -18,7 +19,14 @@ from sureloop.check.foreign import Trial
 from sureloop.errors import IllegalSchedule, refusal
 from sureloop.frontend.translate import translate
 from sureloop.fusion.blocks import fuse
+from sureloop.fusion.double_buffering import double_buffer
+from sureloop.fusion.layouts import choose_layouts
+from sureloop.fusion.partial_sums import split_column_sums
+from sureloop.fusion.reshapes import split_merged_axes
+from sureloop.fusion.scalars import propagate_scalars
+from sureloop.fusion.shifting import shift_loops
 from sureloop.fusion.simplify import simplify
+from sureloop.fusion.symmetry import halve_symmetric_products
 from sureloop.ir import build, cooperative, domains, origins, views
 from sureloop.ir import nodes as ir
 from sureloop.ir.dynamic import obstacle_in
@@ -31,6 +39,8 @@ from sureloop.language.sizes import SIZE_LIMIT
 from sureloop.language.steps import Step
 from sureloop.language.types import Type
 from sureloop.lower.cpu.compensated_sums import compensate_sums
+from sureloop.lower.cpu.disjoint_loops import mark_disjoint_loops
+from sureloop.lower.cpu.merged_rows import assume_merged_rows
 from sureloop.lower.cpu.non_temporal_stores import store_non_temporally
 from sureloop.lower.cpu.prefetch import add_prefetches
 from sureloop.lower.cpu.quotients import reduce_quotients
@@ -38,6 +48,7 @@ from sureloop.lower.cpu.safepoints import add_safepoints
 from sureloop.lower.cpu.short_rows import assume_dense_rows
 from sureloop.lower.cpu.sliding import slide_along_rows
 from sureloop.lower.cpu.transposes import transpose_strided
+from sureloop.lower.cpu.unordered import fold_nan_tests
 from sureloop.lower.cpu.work import add_work_estimates
 from sureloop.lower.gpu.boxes import box_nests
 from sureloop.lower.gpu.columns import fold_columns_on_grids
@@ -65,10 +76,15 @@ from sureloop.schedule.explanation import Decision
 from sureloop.schedule.gpu.automatic import propose_for_gpu
 from sureloop.transform.barriers import between_barriers, require_sources
 from sureloop.transform.by_hand import schedule_by_hand
+from sureloop.transform.counters import drop_counters_guards
 from sureloop.transform.guarded_sums import vectorise_guarded_sums
 from sureloop.transform.if_conversion import if_convert
+from sureloop.transform.magnitudes import version_by_magnitude
+from sureloop.transform.narrow_counts import narrow_counts
+from sureloop.transform.padding import pad_rows
 from sureloop.transform.peeling import peel_loops
 from sureloop.transform.privatisation import privatise
+from sureloop.transform.range_checks import eliminate_range_checks
 from sureloop.transform.regions import Regions
 from sureloop.transform.vectorised_search import vectorise_searches
 
@@ -114,6 +130,13 @@ class Unit:
         for size in sizes:
             known = known.given(build.compare("ge", size, 0))
         return known
+
+    @property
+    def on_entry(self) -> Surroundings:
+        """With the preconditions too."""
+        opening = takewhile(lambda part: isinstance(part, ir.Check), self.body)
+        checks = (part.condition for part in opening if isinstance(part, ir.Check))
+        return reduce(Surroundings.given, checks, self.known)
 
     @property
     def regions(self) -> Regions:
@@ -215,10 +238,31 @@ def _on_cpu(unit: Unit) -> bool:
 
 CPU, GPU, AUTOMATIC = _on_cpu, attrgetter("on_gpu"), attrgetter("is_automatic")
 
+# For passes that add temporaries, which a library's caller may have to provide.
+INFERRED = attrgetter("function.is_lenient")
+
 SCHEDULING = (
     Pass("serialise_regions", lambda u: cooperative.as_plain_loops(u.body), (CPU,)),
     Pass("simplify", lambda u: simplify(u.body)),
+    Pass("propagate_scalars", lambda u: u.apply(propagate_scalars), (AUTOMATIC, CPU)),
     Pass("fuse", lambda u: u.apply(fuse), (AUTOMATIC, CPU)),
+    Pass(
+        "split_merged_axes",
+        lambda u: u.apply(split_merged_axes, u.function.sizes),
+        (AUTOMATIC, CPU),
+    ),
+    Pass("choose_layouts", lambda u: u.apply(choose_layouts, u.setting), (AUTOMATIC, CPU)),
+    Pass("double_buffer", lambda u: u.apply(double_buffer, u.on_entry.facts), (AUTOMATIC, CPU)),
+    Pass(
+        "split_column_sums",
+        lambda u: u.apply(split_column_sums, u.function.sizes),
+        (AUTOMATIC, CPU, INFERRED),
+    ),
+    Pass("halve_products", lambda u: u.apply(halve_symmetric_products), (AUTOMATIC, CPU, INFERRED)),
+    Pass("shift_loops", lambda u: u.apply(shift_loops), (AUTOMATIC, CPU)),
+    Pass("bound_counters", lambda u: drop_counters_guards(u.function, u.known), (AUTOMATIC, CPU)),
+    Pass("narrow_counts", lambda u: u.apply(narrow_counts), (AUTOMATIC, CPU)),
+    Pass("version_by_magnitude", lambda u: u.apply(version_by_magnitude), (AUTOMATIC, CPU)),
     Pass("sink_factors", lambda u: u.apply(with_factors_inside), (AUTOMATIC, GPU)),
     Pass("trace_origins", lambda u: origins.traced(u.body), (lambda u: u.is_traced,)),
     Pass("privatise", lambda u: u.apply(privatise), (AUTOMATIC,)),
@@ -247,12 +291,17 @@ CPU_LOWERING = (
     Pass("estimate_work", lambda u: add_work_estimates(u.body)),
     Pass("compensate_sums", lambda u: compensate_sums(u.body)),
     Pass("reduce_quotients", lambda u: reduce_quotients(u.body)),
+    Pass("eliminate_range_checks", lambda u: eliminate_range_checks(u.body)),
+    Pass("pad_rows", lambda u: pad_rows(u.body, u.setting.machine.vector_bytes), (AUTOMATIC,)),
     Pass("prefetch", lambda u: add_prefetches(u.body, u.setting.unit_axes), (_knob("prefetch"),)),
     Pass("fuse_multiply_add", lambda u: fuse_multiply_add(u.body)),
+    Pass("fold_nan_tests", lambda u: fold_nan_tests(u.body)),
     Pass("flatten_guards", lambda u: flatten_guards(u.body)),
+    Pass("mark_disjoint_loops", lambda u: mark_disjoint_loops(u.body)),
     Pass("add_safepoints", lambda u: add_safepoints(u.function)),
     Pass("flatten_layout", _flatten_layout),
     Pass("version_dense_rows", lambda u: assume_dense_rows(u.function, u.setting)),
+    Pass("version_merged_rows", lambda u: assume_merged_rows(u.body)),
     Pass("vectorise", _vectorise),
     Pass("slide_along_rows", lambda u: slide_along_rows(u.body), (_knob("slide"),)),
     Pass(

@@ -5,6 +5,7 @@ import copy
 import numpy as np
 
 import sureloop as sl
+from sureloop.api.inferring import Inferring
 from tests.support import kernel_from
 
 
@@ -43,7 +44,8 @@ def assert_as_numpy(kernel, *arguments, **keywords):
     """Takes a kernel or its source, and returns the kernel."""
     kernel = kernel if isinstance(kernel, sl.Kernel) else kernel_from(kernel)
     ours, theirs = copy.deepcopy(arguments), copy.deepcopy(arguments)
+    oracle = kernel.__wrapped__ if isinstance(kernel, Inferring) else kernel.reference
     with np.errstate(all="ignore"):
-        expected = kernel.__wrapped__(*theirs, **keywords)
+        expected = oracle(*theirs, **keywords)
     assert_alike((kernel(*ours, **keywords), ours), (expected, theirs))
     return kernel

@@ -16,8 +16,8 @@ SMALL = calls(lambda length: math.isqrt(min(length, 2000)) + 1)
 FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"
 
 
-def test_there_are_fifteen():
-    assert len(SMALL) == 15
+def test_there_are_twenty_five():
+    assert len(SMALL) == 25
 
 
 @pytest.mark.parametrize("kernel", list(SMALL)[:: 1 if FULL else 2], ids=lambda k: k.__name__)

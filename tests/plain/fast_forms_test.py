@@ -4,18 +4,11 @@ import numpy as np
 import pytest
 
 import sureloop as sl
-from sureloop.api import compilation
-from sureloop.build.variants import contiguous_variant
 from tests.plain.comparing import assert_as_numpy
+from tests.plain.structure import loops, scheduled, source_of
 from tests.support import kernel_from
 
 RANDOM = np.random.default_rng(0)
-
-
-def source_of(kernel, *arguments):
-    names = kernel.__wrapped__.__code__.co_varnames
-    version = kernel._version_for(dict(zip(names, arguments, strict=False)))._snapshot
-    return compilation.just_in_time_source(version, contiguous_variant(version), "avx512")
 
 
 SUMS = """
@@ -125,3 +118,12 @@ def test_histogram_agrees_at_every_edge(dtype):
         near = [edges, np.nextafter(edges, np.inf), np.nextafter(edges, -np.inf), [np.nan, np.inf]]
         x = np.concatenate([*near, RANDOM.uniform(low - 1, high + 1, 50_000)], dtype=dtype)
         assert_as_numpy(kernel, x, bins, low, high)
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_searchsorted_walks_along_rising_keys(side):
+    table, keys = np.sort(RANDOM.integers(0, 900, (2, 3000)) * 1.0)
+    kernel = kernel_from(f"def f(a, keys):\n    return np.searchsorted(a, keys, {side!r})")
+    for own in keys, keys[::-1], np.append(keys, np.nan), keys + 999:
+        assert_as_numpy(kernel, np.append(table, np.nan), own)
+    assert "run" in [loop.index.name for loop in loops(scheduled(kernel, table, keys).body)]

@@ -23,6 +23,7 @@ _PARENT = "sl_parent"
 _STACK_BYTE_LIMIT = 4096
 _REPORTED_VALUE_LIMIT = 8
 _UNROLLED_TRIP_LIMIT, _UNROLLED_NODE_LIMIT = 16, 600
+_SCATTERS_UNROLLED, _SCATTER_STATEMENT_LIMIT = 4, 20
 
 
 def indent(lines: Iterable[str]) -> list[str]:
@@ -261,7 +262,8 @@ class Statements:
         return [*self.unrolling(loop), *braces(head, lines)]
 
     def unrolling(self, loop: ir.For) -> list[str]:
-        return [f"#pragma GCC unroll {trips}"] if (trips := unrolled_trips(loop)) else []
+        trips = unrolled_trips(loop) or _SCATTERS_UNROLLED * _is_a_short_scatter(loop)
+        return [f"#pragma GCC unroll {trips}"] if trips else []
 
     def declaration(self, array: ir.Array) -> list[str]:
         type, name = type_name(array.type), self.name(array)
@@ -311,7 +313,7 @@ class Statements:
 
     def threads(self, loop: ir.For, work: ir.Expr) -> list[str]:
         begin, end = (ir.Var(f"{loop.index.name}_{side}") for side in ("begin", "end"))
-        part = ir.For(loop.index, begin, end, loop.body)
+        part = _with_scratch_outside(ir.For(loop.index, begin, end, loop.body))
         inputs = [thing for thing in inputs_of((part,)) if thing not in (begin, end)]
         name = self.names.of(object(), f"over_{loop.index.name}")
         has_heap = heap.HEAP in heap.threads_state((part,))
@@ -379,10 +381,40 @@ def _weight(expr: ir.Expr) -> int:
     return 4 * index.type.lanes if index and index.type.lanes > 1 and not is_run else 1
 
 
+def _with_scratch_outside(loop: ir.For) -> Stmt:
+    """A thread's range is never empty, and its iterations can use the same memory in turn."""
+    outside, body = list[ir.Array](), loop.body
+    while len(body) == 1 and isinstance(body[0], ir.Local):
+        outside, body = outside + list(body[0].arrays), body[0].body
+    is_steady = not any(isinstance(part, ir.Move) for part in walk.statements(body))
+    moved = tuple(
+        array
+        for array in outside
+        if is_steady and not fits_on_stack(array) and not array.is_slot
+        if loop.index not in walk.variables(*array.shape) and not walk.reads_memory(*array.shape)
+    )
+    return ir.Local(moved, walk.without_locals((loop,), moved)) if moved else loop
+
+
+def _is_a_short_scatter(loop: ir.For) -> bool:
+    """The loop's own counting is then much of its work, and vectors cannot share it."""
+    inside = list(walk.statements(loop.body))
+    stored = [cell for s in inside if isinstance(s, ir.Store) and (cell := s.target).indices]
+    if loop.step > 1 or not stored or any(loop.index in walk.variables(cell) for cell in stored):
+        return False
+    is_straight = all(
+        isinstance(s, ir.Store | ir.Check | ir.Let | ir.Local | ir.If) for s in inside
+    )
+    return is_straight and len(inside) <= _SCATTER_STATEMENT_LIMIT
+
+
 def unrolled_trips(loop: ir.For) -> int:
     """Zero unless the loop is short and constant."""
     trips = build.constant_of(build.subtract(loop.stop, loop.start))
+    trips = trips and -(-trips // loop.step)
     if trips is None or not 1 < trips <= _UNROLLED_TRIP_LIMIT:
         return 0
     nodes = sum(_weight(expr) for expr in walk.all_expressions(loop.body))
-    return trips if trips * nodes <= _UNROLLED_NODE_LIMIT else 0
+    # A loop as short as a filter's taps spends much of its time on its own ends.
+    is_tiny = trips <= 3 and not walk.contains_loop(loop.body)
+    return trips if trips * nodes <= _UNROLLED_NODE_LIMIT * (1 + 5 * is_tiny) else 0

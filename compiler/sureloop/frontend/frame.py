@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from sureloop.capture import schemas
-from sureloop.capture.binding import Binding
+from sureloop.capture.binding import Binding, Leaders
 from sureloop.capture.class_names import class_named
 from sureloop.capture.classes import UserClass
 from sureloop.capture.groups import like
@@ -169,6 +169,8 @@ class Unit:
     slots: dict[ir.Array, ir.Load] = field(default_factory=dict)  # by template; see flow/slots.py
     loans: dict[ir.Array, ir.Array] = field(default_factory=dict)  # each with its template
     moved: set[ir.Array] = field(default_factory=set)  # into slots
+    leaders: dict[ir.Array, Leaders] = field(default_factory=dict)  # see indexing/orders.py
+    own_orders: set[object] = field(default_factory=set)  # the array IR's nodes that follow none
     blanks: dict[ir.Array, Draft] = field(default_factory=dict)  # where `np.empty` could be filled
     selectors: list[Expr] = field(default_factory=list)  # those that the data decide
     outlined: Outlined = Outlined()

@@ -25,6 +25,7 @@ from sureloop.frontend.finishing import storage
 from sureloop.frontend.finishing.blocks import finished, own_guards
 from sureloop.frontend.finishing.domains import domain_of, guard_domains
 from sureloop.frontend.finishing.windows import with_heap_placed
+from sureloop.frontend.finishing.zeros import needless_fills, without
 from sureloop.frontend.flow.array_choices import copy_chosen, guessed
 from sureloop.frontend.flow.by_value import with_first_origins
 from sureloop.frontend.flow.contexts import entered
@@ -315,7 +316,6 @@ def _function(
     returns, outputs = results.settle(body)
     arrays += outputs
     if inquiry and binding:
-        inquiry.returns = returns
         declared = replace(binding, assumed=replace(binding.assumed, returns=returns)).signature
     builder.nest(partial(ir.Labelled, frame.returns.label), body)
     for parameter, array in zip(signature.arrays, arrays, strict=False):
@@ -334,6 +334,14 @@ def _function(
         raise Refusal(frame.unit.refused[-1:])
     if problems:
         raise InternalError(f"a statement of {snapshot.name} was left out, with no refusal")
+    fills = needless_fills(blocks[1], outputs) if frame.is_for_a_cpu else {}
+    returns = replace(returns, sparse=tuple(array.name for array in fills))
+    if inquiry and binding:
+        inquiry.returns = returns
+    if binding and binding.gives_zeros:
+        given = {array: replace(array, intent=Intent.INOUT) for array in fills}
+        blocks[1] = walk.replace_arrays(without(blocks[1], fills.values()), given)
+        arrays = [given.get(array, array) for array in arrays]
     if binding and not inquiry and returns != binding.assumed.returns:
         raise InternalError(f"two readings of {snapshot.name} differ on what it returns")
     blocks = [with_heap_placed(unit.storage.block(block), unit.storage) for block in blocks]

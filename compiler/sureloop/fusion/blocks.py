@@ -6,28 +6,29 @@ for i: y[i] = t[i] * t[i]        t = exp(x[i])
 """
 
 from dataclasses import replace
+from functools import partial
 
 from sureloop.fusion.blending import blended
+from sureloop.fusion.in_place import update_in_place
 from sureloop.fusion.inlining import inline_temporaries
 from sureloop.fusion.merging import merge_loops
 from sureloop.fusion.simplify import simplify
-from sureloop.fusion.steps import Step, own_axis
+from sureloop.fusion.steps import Step, declaring, flattened, is_operation, own_axis
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.language.types import INT
 
 
-def fuse(block: Block, blends: bool = True) -> Block:
-    """Loops that the user wrote stay as they are."""
-    if not any(_is_operation(statement) for statement in walk.statements(block)):
+def fuse(block: Block, for_speed: bool = True) -> Block:
+    """Loops that the user wrote stay as they are. A function that is to be reversed is not fused
+    for speed, which would make it overwrite more of what its adjoint reads."""
+    if not any(is_operation(statement) for statement in walk.statements(block)):
         return block
     plain = walk.rewrite_block(walk.rewrite_statements(block, _without_unit_loop), _tidied)
-    return simplify(_fused(walk.rewrite_statements(plain, blended) if blends else plain))
-
-
-def _is_operation(statement: Stmt) -> bool:
-    return isinstance(statement, ir.For) and statement.operation is not None
+    return simplify(
+        _fused(walk.rewrite_statements(plain, blended) if for_speed else plain, for_speed)
+    )
 
 
 def _without_unit_loop(loop: Stmt) -> Block:
@@ -46,32 +47,18 @@ def _is_small(expr: Expr) -> bool:
     return len(build.linear_terms(expr).keys() - {build.ONE}) <= 1
 
 
-def _flattened(block: Block, declared: list[ir.Array]) -> list[Stmt]:
-    flat: list[Stmt] = []
-    for statement in block:
-        if isinstance(statement, ir.Local):
-            declared += statement.arrays
-            flat += _flattened(statement.body, declared)
-        else:
-            flat.append(statement)
-    return flat
-
-
-def _fused(block: Block) -> Block:
-    declared: list[ir.Array] = []
-    flat = _flattened(block, declared)
-    if not any(map(_is_operation, flat)):
-        return tuple(walk.map_blocks(statement, _fused) for statement in block)
-    steps = merge_loops(inline_temporaries(list(map(Step, flat)), declared))
-    users: dict[ir.Array, list[int]] = {array: [] for array in declared}
-    for number, step in enumerate(steps):
-        for array in users.keys() & step.cells.keys():
-            users[array].append(number)
+def _fused(block: Block, for_speed: bool) -> Block:
+    inside = partial(_fused, for_speed=for_speed)
+    flat, declared = flattened(block)
+    if not any(map(is_operation, flat)):
+        return tuple(walk.map_blocks(statement, inside) for statement in block)
+    steps = inline_temporaries(list(map(Step, flat)), declared)
+    steps = merge_loops(update_in_place(steps, declared) if for_speed else steps)
     for array in declared:
-        if len(users[array]) == 1 and (loop := _with_own(steps[users[array][0]], array)):
-            steps[users.pop(array)[0]] = Step(loop)
-    spans = {array: (numbers[0], numbers[-1]) for array, numbers in users.items() if numbers}
-    return _declaring([walk.map_blocks(step.statement, _fused) for step in steps], spans, 0)
+        users = [number for number, step in enumerate(steps) if array in step.cells]
+        if len(users) == 1 and (loop := _with_own(steps[users[0]], array)):
+            steps[users[0]] = Step(loop)
+    return declaring([Step(walk.map_blocks(step.statement, inside)) for step in steps], declared)
 
 
 def _with_own(step: Step, array: ir.Array) -> Stmt | None:
@@ -89,21 +76,3 @@ def _with_own(step: Step, array: ir.Array) -> Stmt | None:
         return expr
 
     return replace(loop, body=(ir.Local((part,), walk.rewrite_block(loop.body, narrow)),))
-
-
-def _declaring(flat: list[Stmt], spans: dict[ir.Array, tuple[int, int]], offset: int) -> Block:
-    """Each array lasts from its first use until every array that starts meanwhile has ended."""
-    done: list[Stmt] = []
-    while flat:
-        opening, end = [array for array, (first, _) in spans.items() if first == offset], offset
-        if opening:
-            for first, last in sorted(spans.values()):
-                end = max(end, last) if offset <= first <= end else end
-            inner = {array: span for array, span in spans.items() if offset < span[0] <= end}
-            done.append(
-                ir.Local(tuple(opening), _declaring(flat[: end + 1 - offset], inner, offset))
-            )
-        else:
-            done.append(flat[0])
-        flat, offset = flat[end + 1 - offset :], end + 1
-    return tuple(done)

@@ -6,13 +6,15 @@ for i in 0..n: b[i] = a[i] + 1        a[i] = x[i] * 2
 """
 
 from dataclasses import replace
-from itertools import permutations
+from itertools import permutations, product
 
 from sureloop.fusion.steps import Step, own_axis
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.ir.updates import update_of
+from sureloop.polyhedral.affine import between, equal, is_affine
+from sureloop.polyhedral.dependences import primes
 
 _LONG = 8
 _REACH = 24  # how many statements back a partner is looked for
@@ -26,8 +28,8 @@ def merge_loops(steps: list[Step]) -> list[Step]:
         passed: list[Step] = []
         for number in reversed(range(max(len(done) - _REACH, 0), len(done))):
             earlier = done[number]
-            is_free = not any(map(earlier.must_keep_order, needed[:-1]))
-            if is_free and (merged := _merged(earlier, step)):
+            may_pass = not any(map(earlier.must_keep_order, needed[:-1]))
+            if may_pass and (merged := _merged(earlier, step)):
                 # The merged loop may suit an earlier one still.
                 done[number:] = needed[:-1]
                 done = merge_loops([*done, merged]) if len(done) < _REACH else [*done, merged]
@@ -45,7 +47,7 @@ def _merged(first: Step, second: Step) -> Step | None:
         return None
     if build.subtract(one.stop, other.stop) != build.ZERO or walk.reads_memory(one.stop):
         return None
-    if not (_is_free(first, one) and _is_free(second, other)):
+    if not (is_free(first, one) and is_free(second, other)):
         return None
     body = walk.substitute_block(other.body, {other.index: one.index})
     both = Step(replace(one, body=one.body + body))
@@ -53,7 +55,9 @@ def _merged(first: Step, second: Step) -> Step | None:
         a: own_axis(both.cells[a], one.index, both.inner)
         for a in first.cells.keys() & second.cells.keys()
     }
-    if any(axes[array] is None for array in first.shared_with(second)):
+    if not all(
+        axes[a] is not None or _meet_in_step(both, one, a) for a in first.shared_with(second)
+    ):
         return None
     stores = sum(isinstance(part, ir.Store) and bool(part.target.indices) for part in both.parts)
     saves_traffic = any(axis is not None for axis in axes.values())
@@ -65,7 +69,24 @@ def _merged(first: Step, second: Step) -> Step | None:
     )
 
 
-def _is_free(step: Step, loop: ir.For) -> bool:
+def _meet_in_step(step: Step, loop: ir.For, array: ir.Array) -> bool:
+    """Whether no two iterations share a cell, as for a row and a column that start at one."""
+    cells = list(dict.fromkeys(step.cells[array]))
+    if (
+        len(array.shape) < 2
+        or len(cells) > 2
+        or not is_affine(*(i for c in cells for i in c.indices))
+    ):
+        return False
+    later = primes((loop.index, *step.inner))
+    apart = between(build.ZERO, loop.index, later[loop.index])
+    return not any(
+        apart & equal(one.indices, [walk.substitute(index, later) for index in other.indices])
+        for one, other in product(cells, repeat=2)
+    )
+
+
+def is_free(step: Step, loop: ir.For) -> bool:
     """Whether it is a whole-array loop that may run in any order, and no matrix product."""
 
     def is_apart(array: ir.Array) -> bool:

@@ -28,6 +28,9 @@ def _expression(expr: Expr) -> Expr:
     if not isinstance(expr, ir.Op):
         return expr
     type = INT if expr.type == I64 else expr.type
+    match expr:
+        case ir.Op("ne", (ir.Op("cast", (flag,)), ir.Const(0))) if flag.type.is_bool:
+            return flag
     if expr.name not in operations.CASTS or expr.guard:
         return replace(expr, type=type)
     (operand,) = expr.args

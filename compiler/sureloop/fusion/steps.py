@@ -5,7 +5,7 @@ from functools import cached_property
 
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
-from sureloop.ir.nodes import Stmt
+from sureloop.ir.nodes import Block, Stmt
 
 _PLAIN = ir.Store | ir.If | ir.For | ir.Let | ir.Local
 
@@ -51,3 +51,48 @@ def own_axis(cells: Iterable[ir.Load], index: ir.Var, inner: Collection[ir.Var])
             if not varies and not walk.reads_memory(*terms):
                 return axis
     return None
+
+
+def is_operation(statement: Stmt) -> bool:
+    return isinstance(statement, ir.For) and statement.operation is not None
+
+
+def flattened(block: Block) -> tuple[list[Stmt], list[ir.Array]]:
+    """The statements without the `Local`s around them, and the arrays that those declare."""
+    flat: list[Stmt] = []
+    declared: list[ir.Array] = []
+    pending = list(block)[::-1]
+    while pending:
+        if isinstance(statement := pending.pop(), ir.Local):
+            declared += statement.arrays
+            pending += statement.body[::-1]
+        else:
+            flat.append(statement)
+    return flat, declared
+
+
+def declaring(steps: list[Step], declared: list[ir.Array]) -> Block:
+    """Each array lasts from its first use until every array that starts meanwhile has ended."""
+    users: dict[ir.Array, list[int]] = {array: [] for array in declared}
+    for number, step in enumerate(steps):
+        for array in users.keys() & step.cells.keys():
+            users[array].append(number)
+    spans = {array: (numbers[0], numbers[-1]) for array, numbers in users.items() if numbers}
+    return _declaring([step.statement for step in steps], spans, 0)
+
+
+def _declaring(flat: list[Stmt], spans: dict[ir.Array, tuple[int, int]], offset: int) -> Block:
+    done: list[Stmt] = []
+    while flat:
+        opening, end = [array for array, (first, _) in spans.items() if first == offset], offset
+        if opening:
+            for first, last in sorted(spans.values()):
+                end = max(end, last) if offset <= first <= end else end
+            inner = {array: span for array, span in spans.items() if offset < span[0] <= end}
+            done.append(
+                ir.Local(tuple(opening), _declaring(flat[: end + 1 - offset], inner, offset))
+            )
+        else:
+            done.append(flat[0])
+        flat, offset = flat[end + 1 - offset :], end + 1
+    return tuple(done)

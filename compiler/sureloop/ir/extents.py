@@ -7,6 +7,7 @@ from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.language.sizes import Combination, Extent, Size
+from sureloop.language.types import INT
 
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "floordiv": "//"}
 _OPERATIONS = {sign: name for name, sign in _SIGNS.items()}
@@ -41,7 +42,7 @@ def condition_of(gap: Expr, is_needed: bool) -> Condition | None:
         extent_of(build.from_terms({term: sign * n for term, n in terms.items() if sign * n > 0}))
         for sign in (1, -1)
     )
-    if left is None or right is None:
+    if left is None or right is None or any(abs(n) > INT.highest for n in terms.values()):
         return None
     return Condition(left, ">" if is_strict else ">=", right, is_needed)
 

@@ -331,6 +331,7 @@ class For:
     role: Role | Fragments | Copy | None = None  # in a cooperative region
     operation: Operation | None = None  # on whole arrays, where the user wrote no loop
     claim: Claim = Claim.REQUIRED
+    is_disjoint: bool = False  # it reads no cell that it stores; only lowering says so
 
     @property
     def identity(self) -> object:

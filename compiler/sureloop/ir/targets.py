@@ -42,6 +42,19 @@ def _rank(array: ir.Array) -> int:
     return sum(max(sum(not isinstance(f, ir.Const) for f in factors(n)), 1) for n in array.shape)
 
 
+def _is_a_window(loop: ir.For, around: Sequence[ir.For]) -> bool:
+    """Whether it goes over a filter's taps, which are likely far fewer than the signal's cells."""
+    outer = {other.index for other in around if other.stop != loop.stop}
+    if not outer or walk.contains_loop(loop.body) or not walk.variables(loop.stop):
+        return False
+    sums = (build.linear_terms(index) for cell in walk.cells(loop.body) for index in cell.indices)
+    is_fixed = outer.isdisjoint(walk.variables(loop.start, loop.stop))
+    return is_fixed and any(
+        abs(terms.get(loop.index, 0)) == 1 and any(terms.get(index) == 1 for index in outer)
+        for terms in sums
+    )
+
+
 @dataclass(frozen=True)
 class Setting:
     machine: Machine
@@ -75,8 +88,16 @@ class Setting:
 
         for loop in loops:
             start, span = likely(loop.start), likely(loop.stop) - likely(loop.start)
+            terms = build.linear_terms(build.subtract(loop.stop, loop.start))
+            sizes = {
+                self.typical.get(var, 0) * n for var, n in terms.items() if isinstance(var, ir.Var)
+            }
+            # Two lengths that are alike only because neither is known do not cancel.
+            span = max([span, *(size // 2 for size in sizes if size and -size in sizes)])
             known = all(var in values for var in walk.variables(loop.start, loop.stop))
             counts.append(max(span, 1) if span > 1 or (known and span == 1) else _TYPICAL_OTHERWISE)
+            if _is_a_window(loop, loops[: len(counts) - 1]):
+                counts[-1] = min(counts[-1], _TYPICAL_OTHERWISE)
             values[loop.index] = start + counts[-1] // 2
         return counts
 

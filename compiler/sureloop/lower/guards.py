@@ -6,12 +6,15 @@ y[i] = x[within!(k, 0, n - 1)]  ->  check bounds 0 <= k and k <= n - 1
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.ir.operations import LAZY
 from sureloop.language.types import BOOL
+
+_RING, _BLENDED_NODE_LIMIT = ("add", "sub", "mul"), 12
 
 
 def flatten_guards(block: Block, in_vector: bool = False) -> Block:
@@ -66,7 +69,7 @@ class _Prelude:
 
     def expression(self, expr: Expr) -> Expr:
         if isinstance(expr, ir.Op) and expr.name in LAZY and self.needs_branch(expr):
-            return self.branch(expr)
+            return self.branch(expr) if self.in_vector or not _is_cheap(expr) else self.blend(expr)
         expr = walk.with_operands(expr, tuple(map(self.expression, walk.operands(expr))))
         if not isinstance(expr, ir.Op) or not expr.guard or not expr.guard.raises:
             return expr
@@ -86,6 +89,27 @@ class _Prelude:
             isinstance(e, ir.Load) and e.indices and e not in read for e in parts
         )
 
+    def blend(self, select: ir.Op) -> Expr:
+        """Both sides are computed, and an overflow fails only if its side is the one chosen.
+
+        That tests the overflow first, which the processor predicts, and the condition hardly ever.
+        """
+        condition = self.name(self.expression(select.args[0]))
+
+        def wrapped(is_idle: Expr, op: Expr) -> Expr:
+            if not isinstance(op, ir.Op) or op.name not in _RING:
+                return op
+            if (guard := op.guard) and guard.raises:
+                op = replace(op, args=tuple(map(self.name, op.args)))
+                check, _ = _guarded(op, guard)
+                check = replace(check, condition=build.any_of([check.condition, is_idle]))
+                self.steps.append(lambda rest: (check, *rest))
+            return replace(op, guard=build.WRAPS)
+
+        sides = zip(select.args[1:], (build.negate(condition), condition), strict=True)
+        values = [self.name(walk.rewrite(side, partial(wrapped, idle))) for side, idle in sides]
+        return replace(select, args=(condition, *values))
+
     def branch(self, lazy: ir.Op) -> Expr:
         condition, cell = self.expression(lazy.args[0]), ir.Load(ir.Array("t", lazy.type))
         sides = {"both": (lazy.args[1], build.FALSE), "either": (build.TRUE, lazy.args[1])}
@@ -93,6 +117,22 @@ class _Prelude:
         choice = ir.If(condition, *(_statement(store, self.in_vector) for store in stores))
         self.steps.append(lambda rest: (ir.Local((cell.array,), (choice, *rest)),))
         return cell
+
+
+def _is_cheap(select: ir.Op) -> bool:
+    """Whether its sides are a little integer arithmetic, which can fail only by overflowing."""
+
+    def is_plain(expr: Expr) -> bool:
+        match expr:
+            case ir.Op("floordiv" | "mod", (_, ir.Const(divisor))):
+                return divisor > 0 and not expr.guard
+            case ir.Op():
+                return expr.name in _RING
+        return not walk.operands(expr)
+
+    parts = list(walk.subexpressions(*select.args[1:]))
+    is_small = select.name == "select" and len(parts) <= _BLENDED_NODE_LIMIT
+    return is_small and all(part.type.is_integer and is_plain(part) for part in parts)
 
 
 def _guarded(op: ir.Op, guard: ir.Guard) -> tuple[ir.Check, Expr]:

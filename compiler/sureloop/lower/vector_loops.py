@@ -4,7 +4,8 @@
       y[i] = x[i] + 1              y[ramp(i, 1)] = x[ramp(i, 1)] + splat(1)
                                  for i in rest..n: y[i] = x[i] + 1
 
-Where the target has masks, the remainder is one masked step.
+Where the target has masks, the remainder is one masked step. A loop of bytes may instead end with a
+vector that overlaps the one before.
 """
 
 from dataclasses import replace
@@ -21,6 +22,7 @@ from sureloop.lower.vectorise import vectorise, wrapped
 
 _ALIGNED_VECTORS = 8  # a shorter loop does not repay the extra step
 _ALIGNED_NODE_LIMIT = 400
+_OVERLAPPED_LANES = 16  # with fewer, the last iterations are not worth a copy of the body
 
 
 def lower_vector_loops(block: Block, vector_bytes: int, aligns: bool) -> Block:
@@ -41,7 +43,7 @@ class _Loop:
             for _ in range(loop.tag.copies)
         ]
         self.lanes.arrays.update(self.partials[0])
-        self.stop = ir.Var(f"{loop.index.name}_stop")
+        self.start, self.stop = (ir.Var(f"{loop.index.name}_{end}") for end in ("start", "stop"))
 
     def partial(self, scalar: ir.Array) -> ir.Array:
         type = self.lanes.type(scalar.type) if self.lanes.count > 1 else scalar.type
@@ -56,7 +58,7 @@ class _Loop:
             main = ir.For(index, loop.start, loop.stop, self.together(index, copies), step=step)
             whole = (ir.Let(index, loop.start, main.body) if trips == step else main,)
             return self.reducing(whole) if loop.reductions else whole
-        start = ir.Var(f"{loop.index.name}_start")
+        start = self.start
         body = (self.aligned(start) if aligns else ()) or self.whole_steps(start, copies)
         if loop.reductions:
             body = self.reducing(body)
@@ -89,7 +91,7 @@ class _Loop:
         rest = ir.Var(f"{index.name}_rest")
         left_over = build.op("mod", build.op("sub", self.stop, start), step)
         main = ir.For(index, start, rest, self.together(index, copies), step=step)
-        body = (main, *self.leftovers(rest, copies))
+        body = (replace(main, is_disjoint=self.loop.is_disjoint), *self.leftovers(rest, copies))
         return (ir.Let(rest, build.op("sub", self.stop, left_over), body),)
 
     def leftovers(self, start: Expr, copies: int) -> Block:
@@ -97,7 +99,7 @@ class _Loop:
         if copies > 1 and not (tag.masked and walk.contains_loop(self.loop.body)):
             return self.whole_steps(start, 1)
         if not tag.masked:
-            return (self.one_by_one(start),)
+            return self.overlapping(start) if self.may_overlap() else (self.one_by_one(start),)
         # A loop inside runs once for all the vectors that are left, so each count has a version.
         versions: Block = ()
         for count in range(1, copies + 1):
@@ -106,6 +108,24 @@ class _Loop:
             version = ir.Let(last, self.lanes.first(left), self.together(start, count, last))
             versions = (ir.If(build.compare("gt", left, 0), (version,), versions),)
         return versions
+
+    def may_overlap(self) -> bool:
+        """Whether a whole vector may end the loop, by repeating some iterations."""
+        loop, stored = (
+            self.loop,
+            (c for s in walk.statements(self.loop.body) for c in walk.targets(s)),
+        )
+        is_long = self.lanes.count >= _OVERLAPPED_LANES
+        in_runs = all(_is_in_a_run(cell, loop.index) for cell in stored if cell.indices)
+        return loop.is_disjoint and is_long and in_runs and not loop.reductions
+
+    def overlapping(self, start: Expr) -> Block:
+        last = ir.Var(f"{self.loop.index.name}_last")
+        is_worthwhile = build.all_of(
+            [build.compare("ge", last, self.start), build.compare("lt", start, self.stop)]
+        )
+        step = ir.If(is_worthwhile, self.together(last, 1), (self.one_by_one(start),))
+        return (ir.Let(last, build.op("sub", self.stop, self.lanes.count), (step,)),)
 
     def one_by_one(self, start: Expr) -> Stmt:
         index = replace(self.loop.index)
@@ -162,6 +182,15 @@ def _stored_in_a_run(loop: ir.For) -> ir.Load | None:
             if steady and own.isdisjoint([cell.array, *walk.variables(*terms)]):
                 return cell if loop.index not in walk.variables(*terms) else None
     return None
+
+
+def _is_in_a_run(cell: ir.Load, index: ir.Var) -> bool:
+    terms = build.linear_terms(cell.indices[0])
+    return (
+        terms.pop(index, 0) == 1
+        and index not in walk.variables(*terms)
+        and not walk.reads_memory(*terms)
+    )
 
 
 def _unmasked(expr: Expr) -> Expr:

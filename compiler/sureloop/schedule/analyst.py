@@ -109,6 +109,8 @@ class Analyst:
             own if len(s.loops) + self.profile(s).hides_loops == depth else own // 2
             for s, (_, own) in widths.items()
         )
+        # So may a wider sum of terms that are costly, such as an f64 total of f32 exponentials.
+        widest = min(widest, max(self.profile(s).costly_width for s in widths) or widest)
         lanes = machine.vector_bytes // widest
         if axis.is_constant:
             lanes = min(lanes, max(1 << (axis.trips - 1).bit_length(), 2))

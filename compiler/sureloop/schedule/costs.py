@@ -61,7 +61,9 @@ def cycles(profile: Profile, path: Path) -> float:
     starts = 0.0
     for depth, level in enumerate(path):
         if level.tag.mode is ir.Mode.VECTOR:
-            own = _LOOP_START + math.log2(level.tag.lanes) * (2 + _FOLD_CYCLES * level.reduces)
+            own = math.log2(level.tag.lanes) * _FOLD_CYCLES * level.reduces
+            # Only a count that is unknown needs tests for its first and last vectors.
+            own += 1 if level.axis.is_constant else _LOOP_START + 2 * math.log2(level.tag.lanes)
         else:
             own = 0 if _is_unrolled(level) else _LOOP_START
         starts += own * count(path[:depth]) / _together(path[:depth])
@@ -87,13 +89,24 @@ def _computing(profile: Profile, path: Path) -> float:
     def stride(cell: ir.Load, level: Level | None) -> Stride | None:
         return profile.stride(cell, level.moves(statement)) if level else None
 
+    def is_shuffled(cell: ir.Load) -> bool:
+        is_long = vector and not vector.axis.is_constant
+        return bool(
+            vector and is_long and profile.setting.is_in_a_run(cell, vector.moves(statement))
+        )
+
+    far = [
+        c for c in sums.cells if vector and stride(c, vector) is Stride.FAR and c not in vector.held
+    ]
     operations = sums.operations + sums.lane_by_lane * (lanes - 1) * 1.2 + 1 / copies
     for cell, weight in sums.cells.items():
         if stride(cell, last) is Stride.NONE and not profile.hides_loops:
             continue
         if is_scalar(cell.array) and last is not vector:
             continue
-        if vector and stride(cell, vector) is Stride.FAR and cell not in vector.held:
+        if cell in far and all(map(is_shuffled, far)):
+            weight *= 2 * (profile.setting.short_row(cell.array) or 1)  # loads, and their shuffles
+        elif cell in far:
             turns = last and last.axis.trips >= lanes and stride(cell, last) is Stride.UNIT
             weight *= (
                 2 + math.log2(lanes)
@@ -102,7 +115,8 @@ def _computing(profile: Profile, path: Path) -> float:
             )
         operations += weight / (jam.tag.copies if jam and stride(cell, jam) is Stride.NONE else 1)
     if vector and profile.hides_loops:
-        operations *= 2  # every lane waits for the slowest
+        # Every lane waits for the slowest, and each guard for a test of all the lanes.
+        operations *= 8 if profile.has_guards else 2
     return max(operations / _OPERATIONS_PER_CYCLE, _chain(statement, path) / copies) / busy_lanes
 
 
@@ -124,14 +138,16 @@ def _fetching(profile: Profile, path: Path) -> float:
     streams = {_stream(cell): cell for cell in profile.sums.cells if not is_scalar(cell.array)}
     runs, rows = dict.fromkeys(streams.values(), 1.0), dict.fromkeys(streams.values(), 1.0)
     capacities, misses = (machine.level1_bytes, machine.level2_bytes), [0.0, 0.0]
-    iterations, held = 1.0, 0.0
+    iterations, held, bursts = 1.0, 0.0, dict[ir.Load, float]()
     for index, trips in reversed(loops):
         if trips == 1:
             continue
         iterations *= trips
         fetched, footprint = [0.0, 0.0], 0.0
         for cell in runs:
-            stride = profile.stride(cell, index)
+            # Each iteration around a temporary uses the same storage again.
+            is_reused = index in profile.region.temporaries.get(cell.array, ())
+            stride = Stride.NONE if is_reused else profile.stride(cell, index)
             runs[cell] *= trips if stride is Stride.UNIT else 1
             rows[cell] *= trips if stride is Stride.FAR else 1
             row_bytes = _row_bytes(cell)
@@ -139,8 +155,12 @@ def _fetching(profile: Profile, path: Path) -> float:
             lines = rows[cell] * length / _LINE_BYTES
             apart = rows[cell] > 16 and length < 4 * _LINE_BYTES < row_bytes
             footprint += lines * _LINE_BYTES * (_CONFLICTS if apart else 1)
-            for cache, costs in enumerate(_MISS_CYCLES):
-                fetched[cache] += lines * costs[apart]
+            # The prefetcher takes a few lines to find each run.
+            if stride is Stride.FAR and rows[cell] > 16 and 4 * _LINE_BYTES <= length < row_bytes:
+                bursts.setdefault(cell, length)
+            unforeseen = 1 if apart else 2 * _LINE_BYTES / bursts.get(cell, math.inf)
+            for cache, (near, far) in enumerate(_MISS_CYCLES):
+                fetched[cache] += lines * (near + (far - near) * unforeseen)
         for cache, capacity in enumerate(capacities):
             if held <= capacity:
                 misses[cache] = fetched[cache] / iterations

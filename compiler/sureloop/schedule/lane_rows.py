@@ -52,6 +52,13 @@ def has_far_cells(analyst: Analyst, inner: Nest, axis: Axis) -> bool:
     ) or (not any(inner.axes.values()) and bool(_far_uses(analyst, inner, axis)))
 
 
+def only_moves_far_cells(analyst: Analyst, inner: Nest, axis: Axis) -> bool:
+    """As a copy from one column to another does, which vectors would only make longer."""
+    cells = [access for s in inner.axes for access in s.accesses if access.cell.indices]
+    is_idle = not any(analyst.profile(s).sums.operations for s in inner.axes)
+    return is_idle and len(_far_uses(analyst, inner, axis)) == len(cells)
+
+
 def has_near_cells(analyst: Analyst, inner: Nest, axis: Axis) -> bool:
     """Whether the lanes lie side by side in some parameter."""
     return any(

@@ -204,6 +204,16 @@ class Nest:
             if first in own and second in own
         )
 
+    def slides(self, outer: Axis, inner: Axis) -> bool:
+        """Whether both ends of one loop move with the other, as those of a window do."""
+        return any(
+            all(outer.moves[s] in walk.variables(end) for end in (loop.start, loop.stop))
+            for s, own in self.axes.items()
+            if outer in own and inner in own
+            for loop in s.loops
+            if loop.index is inner.moves[s]
+        )
+
     def is_ragged(self, axis: Axis) -> bool:
         others = {other for own in self.axes.values() for other in own if other is not axis}
         return any(self.couples(axis, other) for other in others)

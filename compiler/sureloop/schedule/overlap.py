@@ -1,6 +1,6 @@
 """Which instances of the statements that fill temporaries one tile of their readers needs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from sureloop.polyhedral.dependences import primes
 from sureloop.polyhedral.region import Statement
@@ -9,7 +9,10 @@ from sureloop.schedule.nest import Edge
 
 
 def needed_instances(
-    edges: Sequence[Edge], wanted: Mapping[Statement, Points], feeding: Sequence[Statement]
+    edges: Sequence[Edge],
+    wanted: Mapping[Statement, Points],
+    feeding: Sequence[Statement],
+    widen: Callable[[Statement, Points], Points] = lambda _, instances: instances,
 ) -> dict[Statement, Points] | None:
     """None if they in turn need earlier ones, as in a recurrence."""
     needed = dict(wanted)
@@ -24,5 +27,5 @@ def needed_instances(
         )
 
     for statement in reversed(feeding):
-        needed[statement] = sources(statement).tight_hull() & statement.domain
+        needed[statement] = widen(statement, sources(statement).tight_hull()) & statement.domain
     return needed if all(sources(s) <= needed[s] for s in feeding) else None

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
-from sureloop.ir.costs import operation_cost
+from sureloop.ir.costs import cost_by_name, operation_cost
 from sureloop.ir.nodes import Block, Expr
 from sureloop.ir.targets import SHUFFLED_STRIDE, Setting
 from sureloop.ir.triggers import triggers
@@ -56,6 +56,17 @@ class Profile:
         inside = list(walk.all_expressions(self.statement.body))
         checks = sum(isinstance(e, ir.Op) and bool(e.guard and e.guard.raises) for e in inside)
         return 1 + 6 * checks + round(sum(min(operation_cost(expr), 20) for expr in inside))
+
+    @cached_property
+    def has_guards(self) -> bool:
+        inside = walk.all_expressions(self.statement.body)
+        return any(isinstance(e, ir.Op) and e.guard and e.guard.raises for e in inside)
+
+    @cached_property
+    def costly_width(self) -> int:
+        """In bytes, of the widest function such as `exp`, or 0 if there is none."""
+        inside = (e for e in walk.all_expressions(self.statement.body) if isinstance(e, ir.Op))
+        return max((e.type.bytes for e in inside if (cost_by_name(e.name) or 0) >= 20), default=0)
 
     @cached_property
     def sums(self) -> Sums:

@@ -8,7 +8,13 @@ from sureloop.polyhedral.accesses import Access
 from sureloop.schedule import costs
 from sureloop.schedule.analyst import Analyst
 from sureloop.schedule.costs import SHORT_TRIPS, Level, Path, level_with
-from sureloop.schedule.lane_rows import has_far_cells, has_near_cells, lane_rows, unrolled_gathers
+from sureloop.schedule.lane_rows import (
+    has_far_cells,
+    has_near_cells,
+    lane_rows,
+    only_moves_far_cells,
+    unrolled_gathers,
+)
 from sureloop.schedule.nest import Axis, Nest
 from sureloop.schedule.plan import Band, Plan, sequence
 
@@ -17,7 +23,8 @@ _CHOICE_LIMIT = 1500  # past it, the search only tags the loops as they stand
 _TASK_CYCLES = 2000
 _STRIP_BYTES = 2048
 _GATHERED_CODE_LIMIT = 320  # lanes; more take seconds to compile, and gain little
-_ARITHMETIC_SIZE_LIMIT = 4000  # of the unrolled body of a sum that loads nothing
+# Of the unrolled body of a sum, and of one that loads nothing.
+_SIZE_LIMIT, _ARITHMETIC_SIZE_LIMIT = 120, 4000
 _STRIP_TO_DISTRIBUTE = 16
 # The model is rough, so a change to the source's order must gain by these factors.
 _TO_REORDER, _TO_DISTRIBUTE = 1.15, 1.3
@@ -92,7 +99,8 @@ class Search:
     def reordered(self, nest: Nest, first: Axis, place: Place) -> Iterator[Choice]:
         yield from self.distributed(nest, first, place)
         for axis in nest.common if not place.settled else ():
-            if axis is not first and axis.trips > SHORT_TRIPS and nest.runs_forward(axis):
+            is_long = axis is not first and axis.trips > SHORT_TRIPS
+            if is_long and nest.runs_forward(axis) and not nest.slides(first, axis):
                 hoisted = nest.moved(axis, innermost=False)
                 for choice in self.tagged(hoisted, axis, replace(place, settled=True)):
                     yield choice.handicapped(_TO_REORDER)
@@ -170,22 +178,36 @@ class Search:
         jam = level_with(place.path, ir.Mode.JAM)
         cells = (access.cell for s in nest.axes for access in s.accesses)
         loads = any(c.indices and c.array not in analyst.region.temporaries for c in cells)
-        room = (120 if loads else _ARITHMETIC_SIZE_LIMIT) // (
-            analyst.size(nest.axes) * (jam.tag.copies if jam else 1)
-        )
+        # A constant count needs no versions for the vectors that are left over.
+        room = (
+            (_SIZE_LIMIT * (1 + 3 * axis.is_constant)) if loads else _ARITHMETIC_SIZE_LIMIT
+        ) // (analyst.size(nest.axes) * (jam.tag.copies if jam else 1))
         waits = reductions or any(inner.axes.values())
         if not waits or any(analyst.profile(s).hides_loops for s in nest.axes):
             room = 1
         tag = analyst.vector_tag(nest.axes, axis, min(1 << max(room.bit_length() - 1, 0), 4))
+        if (
+            axis.is_constant
+            and not reductions
+            and tag.copies > 1
+            and axis.trips <= min(room, 8) * tag.lanes
+        ):
+            tag = analyst.vector_tag(nest.axes, axis, 8)  # one pass takes the whole row
         level = replace(level, tag=tag, reduces=bool(reductions))
         if not has_far_cells(analyst, inner, axis):
             yield from self.shared(nest, level, place, reductions)
+            return
+        if not any(inner.axes.values()) and only_moves_far_cells(analyst, inner, axis):
             return
         single = replace(level, tag=replace(tag, copies=1))
         plain = self.loop(nest, single, place, reductions)
         if any(inner.axes.values()) and not has_near_cells(analyst, inner, axis):
             plain = plain.handicapped(_TO_CROSS_ROWS)
-        if unrolled_gathers(analyst, inner, axis) * tag.lanes <= _GATHERED_CODE_LIMIT:
+        divides = any(analyst.profile(s).sums.lane_by_lane for s in nest.axes)
+        if (
+            unrolled_gathers(analyst, inner, axis) * tag.lanes * (1 + 4 * divides)
+            <= _GATHERED_CODE_LIMIT
+        ):
             yield from self.shared(nest, single, place, reductions, plain)
         if reductions and not any(inner.axes.values()):
             # A gather costs the same for each lane, so narrow vectors lose nothing and end sooner.
@@ -243,7 +265,9 @@ class Search:
 
     def sunk(self, nest: Nest, axis: Axis, place: Place) -> Iterator[Choice]:
         """Strips of the axis here, and within each a vector loop inside all the others."""
-        if place.has(ir.Mode.JAM):
+        others = (other for axes in nest.axes.values() for other in axes)
+        # Turned inside out, a window would load each vector across its last step's stores.
+        if place.has(ir.Mode.JAM) or any(nest.slides(axis, other) for other in others):
             return
         tag = self.analyst.vector_tag(nest.axes, axis)
         size = _STRIP_BYTES * tag.lanes // self.analyst.setting.machine.vector_bytes

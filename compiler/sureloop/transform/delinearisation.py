@@ -38,8 +38,10 @@ def delinearise(block: Block, facts: Points) -> tuple[Block, dict[ir.Array, ir.A
     moved: dict[Expr, Expr] = {}
     for array in flat:
         uses = [(cell, where) for cell, where in mentions if cell.array is array]
-        for shape in dict.fromkeys(permutations(factors(array.shape[0]))):
-            if found := _all_parted(uses, shape):
+        axis = _merged_axes(array)[0]
+        for lengths in dict.fromkeys(permutations(factors(array.shape[axis]))):
+            if found := _all_parted(uses, axis, lengths):
+                shape = *array.shape[:axis], *lengths, *array.shape[axis + 1 :]
                 originals[view := replace(array, shape=shape)] = array
                 moved |= {cell: ir.Load(view, at, cell.position) for cell, at in found.items()}
                 break
@@ -54,18 +56,23 @@ def linearise(block: Block, originals: Mapping[ir.Array, ir.Array]) -> Block:
     def flatten(cell: Expr) -> Expr:
         if not isinstance(cell, ir.Load) or cell.array not in originals:
             return cell
-        inner = zip(cell.array.shape[1:], cell.indices[1:], strict=True)
-        return ir.Load(
-            originals[cell.array], (reduce(step, inner, cell.indices[0]),), cell.position
-        )
+        array, at = originals[cell.array], cell.indices
+        axis = _merged_axes(array)[0]
+        end = axis + len(at) - len(array.shape) + 1
+        inner = zip(cell.array.shape[axis + 1 : end], at[axis + 1 : end], strict=True)
+        return ir.Load(array, (*at[:axis], reduce(step, inner, at[axis]), *at[end:]), cell.position)
 
     return walk.rewrite_block(block, flatten) if originals else block
 
 
+def _merged_axes(array: ir.Array) -> list[int]:
+    return [axis for axis, length in enumerate(array.shape) if not is_affine(length)]
+
+
 def _is_flat(array: ir.Array) -> bool:
-    if len(array.shape) != 1 or array.domain or is_affine(*array.shape):
+    if len(axes := _merged_axes(array)) != 1 or array.domain or array.interleaved:
         return False
-    lengths = factors(array.shape[0])
+    lengths = factors(array.shape[axes[0]])
     return len(lengths) <= _RANK_LIMIT and is_affine(*lengths)
 
 
@@ -93,10 +100,14 @@ def _mentions(block: Block, where: Points) -> Iterator[tuple[ir.Load, Points]]:
                     yield from _mentions(inner, where)
 
 
-def _all_parted(uses: list[tuple[ir.Load, Points]], shape: Indices) -> dict[ir.Load, Indices]:
+def _all_parted(
+    uses: list[tuple[ir.Load, Points]], axis: int, shape: Indices
+) -> dict[ir.Load, Indices]:
     found: dict[ir.Load, Indices] = {}
     for cell, where in uses:
-        indices = is_polynomial(cell.indices[0]) and _parted(cell.indices[0], shape, where)
+        at = cell.indices
+        parts = is_polynomial(at[axis]) and _parted(at[axis], shape, where)
+        indices = parts and (*at[:axis], *parts, *at[axis + 1 :])
         if not indices or found.setdefault(cell, indices) != indices:
             return {}
     return found

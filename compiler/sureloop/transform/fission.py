@@ -15,7 +15,7 @@ from sureloop.ir.costs import operation_cost
 from sureloop.ir.nodes import Block, Stmt
 from sureloop.ir.triggers import triggers
 
-_COSTLY = 10
+_COSTLY, _GUARDED = 10, 3
 
 
 def has_costly_steps(loop: Stmt) -> bool:
@@ -24,7 +24,15 @@ def has_costly_steps(loop: Stmt) -> bool:
     straight = (
         s.body for s in inner if not (walk.contains_loop(s.body) or triggers(s.body, s.index))
     )
-    return any(sum(map(operation_cost, walk.all_expressions(body))) >= _COSTLY for body in straight)
+    return any(_cost(body) >= _COSTLY for body in straight)
+
+
+def _cost(body: Block) -> float:
+    """A sum of integers gains more from `guarded_sums.py`."""
+    parts = list(walk.all_expressions(body))
+    is_cheap = all(e.type.is_integer and operation_cost(e) <= _GUARDED for e in parts)
+    is_a_sum = all(not array.shape for array in walk.written_arrays(body))
+    return 0 if is_cheap and is_a_sum else sum(map(operation_cost, parts))
 
 
 def name_terms(block: Block) -> Block:

@@ -22,19 +22,26 @@ from sureloop.transform.if_conversion import wrapping
 from sureloop.transform.regions import descend
 from sureloop.transform.vectorised_search import has_safe_bounds, may_read_early
 
-_BLOCK, _TERM_LIMIT, _TOTAL_LIMIT = 1 << 10, 1 << 52, 1 << 62
+_BLOCK, _TOTAL_LIMIT = 1 << 10, 1 << 62
+_SHARED_BLOCK, _TASK = 1 << 20, 1 << 12
 _LEAST_TRIPS, _NODE_LIMIT = 32, 200
 
 
-def vectorise_guarded_sums(block: Block, known: Surroundings, setting: Setting) -> Block:
+def vectorise_guarded_sums(
+    block: Block, known: Surroundings, setting: Setting, is_nested: bool = False
+) -> Block:
     done: list[Stmt] = []
     for statement in block:
         mode = statement.tag.mode if isinstance(statement, ir.For) else ir.Mode.SERIAL
         inside = walk.statements((statement,))
         if mode not in (ir.Mode.VECTOR, ir.Mode.JAM) and any(map(_term_of, inside)):
             within = replace(known, threaded=known.threaded or mode is not ir.Mode.SERIAL)
-            inner = partial(vectorise_guarded_sums, setting=setting)
-            statement = _vectorised(statement, known, setting) or descend(statement, within, inner)
+            repeats = is_nested or isinstance(statement, ir.For | ir.Forever)
+            inner = partial(vectorise_guarded_sums, setting=setting, is_nested=repeats)
+            is_shared = not is_nested and not known.threaded
+            statement = _vectorised(statement, known, setting, is_shared) or descend(
+                statement, within, inner
+            )
         elif isinstance(statement, ir.Check):
             known = known.given(statement.condition)
         done.append(statement)
@@ -52,7 +59,7 @@ def _term_of(store: Stmt) -> Expr | None:
     return None
 
 
-def _vectorised(loop: Stmt, known: Surroundings, setting: Setting) -> Stmt | None:
+def _vectorised(loop: Stmt, known: Surroundings, setting: Setting, is_shared: bool) -> Stmt | None:
     if not isinstance(loop, ir.For) or loop.tag != ir.Tag():
         return None
     inside, parts = list(walk.statements(loop.body)), list(walk.all_expressions(loop.body))
@@ -78,13 +85,15 @@ def _vectorised(loop: Stmt, known: Surroundings, setting: Setting) -> Stmt | Non
     ):
         return None
     # Its loads are not aligned, and one of 64 bytes would then always straddle two cache lines.
-    return _in_blocks(loop, totals, min(setting.machine.vector_bytes, 32) // 8)
+    return _in_blocks(loop, totals, min(setting.machine.vector_bytes, 32) // 8, is_shared)
 
 
-def _in_blocks(loop: ir.For, totals: list[ir.Array], lanes: int) -> Stmt | None:
+def _in_blocks(loop: ir.For, totals: list[ir.Array], lanes: int, is_shared: bool) -> Stmt | None:
+    """Threads need longer blocks, whose terms must then be smaller."""
+    length = _SHARED_BLOCK if is_shared else _BLOCK
     risky, bits = ir.Load(ir.Array("risky", BOOL)), ir.Load(ir.Array("bits", totals[0].type))
     steps_in_one = sum(bool(_term_of(s)) for s in walk.statements(loop.body))
-    limit = _TERM_LIMIT >> (steps_in_one - 1).bit_length()  # a power of two
+    limit = _TOTAL_LIMIT // length >> (steps_in_one - 1).bit_length()  # a power of two
     sums = {total: ir.Array(f"{total.name}_part", total.type) for total in totals}
 
     def tested(statement: Stmt) -> Block:
@@ -107,14 +116,20 @@ def _in_blocks(loop: ir.For, totals: list[ir.Array], lanes: int) -> Stmt | None:
     body = walk.substitute_block(walk.replace_arrays(body, sums), {loop.index: index})
     if obstacle_to_vectors(body, index, [risky.array, bits.array, *sums.values()]):
         return None
-    start = build.add(loop.start, build.scale(number, _BLOCK))
-    stop = build.op("min", build.add(start, _BLOCK), loop.stop)
+    start = build.add(loop.start, build.scale(number, length))
+    stop = build.op("min", build.add(start, length), loop.stop)
     reductions = (
         (risky.array, "or"),
         (bits.array, "or"),
         *((part, "add") for part in sums.values()),
     )
     trial = ir.For(index, start, stop, body, ir.Tag(ir.Mode.VECTOR, lanes, 2), reductions)
+    if is_shared:
+        task = ir.Var(f"{loop.index.name}_task")
+        first = build.add(start, build.scale(task, _TASK))
+        own = replace(trial, start=first, stop=build.op("min", build.add(first, _TASK), stop))
+        tasks = build.op("floordiv", build.add(build.subtract(stop, start), _TASK - 1), _TASK)
+        trial = ir.For(task, build.ZERO, tasks, (own,), ir.Tag(ir.Mode.THREADS), reductions)
     doubts = [build.compare("gt", build.add(start, _LEAST_TRIPS), loop.stop)]
     doubts += [
         test for total in totals for test in _beyond(ir.Load(total), -_TOTAL_LIMIT, _TOTAL_LIMIT)
@@ -136,9 +151,9 @@ def _in_blocks(loop: ir.For, totals: list[ir.Array], lanes: int) -> Stmt | None:
             joins,
         ),
     )
-    span = build.add(build.subtract(loop.stop, loop.start), _BLOCK - 1)
+    span = build.add(build.subtract(loop.stop, loop.start), length - 1)
     block = ir.Local((risky.array, bits.array, *sums.values()), steps)
-    return ir.For(number, build.ZERO, build.op("floordiv", span, _BLOCK), (block,))
+    return ir.For(number, build.ZERO, build.op("floordiv", span, length), (block,))
 
 
 def _beyond(value: Expr, low: int, high: int) -> list[Expr]:

@@ -24,6 +24,7 @@ from sureloop.transform.if_conversion import always_exists, wrapping
 from sureloop.transform.regions import descend
 
 _STRETCH = 32
+_STREAK, _RETESTED_EVERY = 8, 64
 _SAFE_BOUNDS = -(1 << 61), 1 << 61
 _OPERATIONS_PER_LOOP = 200_000
 
@@ -68,7 +69,11 @@ def _vectorised(loop: Stmt, known: Surroundings, setting: Setting) -> Stmt | Non
     values = [e for c in conditions for e in walk.subexpressions(c) if e.type.is_float]
     widest = max(e.type.bytes for e in (*values, *moving) if loop.index in walk.variables(e))
     lanes = min(setting.machine.vector_bytes // widest, _STRETCH)
-    return _in_stretches(loop, walk.rewrite(build.any_of(conditions), wrapping), lanes)
+    inside, written = walk.statements(loop.body), walk.written_arrays(loop.body)
+    is_filter = not any(isinstance(s, ir.Exit) for s in inside) and all(
+        c.array not in written for c in cells
+    )
+    return _in_stretches(loop, walk.rewrite(build.any_of(conditions), wrapping), lanes, is_filter)
 
 
 def has_safe_bounds(loop: ir.For, known: Surroundings, trips: int) -> bool:
@@ -96,7 +101,8 @@ def _is_steady(cell: ir.Load, known: Surroundings) -> bool:
     return not may_change and always_exists(cell, known.facts)
 
 
-def _in_stretches(loop: ir.For, trigger: Expr, lanes: int) -> Stmt:
+def _in_stretches(loop: ir.For, trigger: Expr, lanes: int, is_filter: bool) -> Stmt:
+    """A filter may want most iterations. After a streak of stretches that it did, it tests few."""
     number, index = ir.Var(f"{loop.index.name}_stretch"), replace(loop.index)
     start = build.add(loop.start, build.scale(number, _STRETCH))
     stop = build.add(start, _STRETCH)
@@ -105,11 +111,21 @@ def _in_stretches(loop: ir.For, trigger: Expr, lanes: int) -> Stmt:
     note = ir.Store(wanted, ir.Op("or", (wanted, trigger), BOOL))
     tag = ir.Tag(ir.Mode.VECTOR, lanes, min(_STRETCH // lanes, 4))
     test = ir.For(index, start, stop, (note,), tag, ((wanted.array, "or"),))
-    steps = (
+    steps: Block = (
         ir.Store(wanted, build.compare("gt", stop, loop.stop)),
         ir.If(build.negate(wanted), (test,)),
         ir.If(wanted, (replace(loop, start=start, stop=build.op("min", stop, loop.stop)),)),
     )
     span = build.add(build.subtract(loop.stop, loop.start), _STRETCH - 1)
     count = build.op("floordiv", span, _STRETCH)
-    return ir.For(number, build.ZERO, count, (ir.Local((wanted.array,), steps),))
+    if not is_filter:
+        return ir.For(number, build.ZERO, count, (ir.Local((wanted.array,), steps),))
+    streak = ir.Load(ir.Array("streak", number.type))
+    is_trusted = build.compare("ge", build.op("mod", streak, _RETESTED_EVERY), _STREAK)
+    steps = (
+        ir.Store(wanted, build.any_of([is_trusted, build.compare("gt", stop, loop.stop)])),
+        *steps[1:],
+        ir.Store(streak, build.op("select", wanted, build.op("add", streak, 1), 0)),
+    )
+    stretches = ir.For(number, build.ZERO, count, (ir.Local((wanted.array,), steps),))
+    return ir.Local((streak.array,), (ir.Store(streak, build.ZERO), stretches))

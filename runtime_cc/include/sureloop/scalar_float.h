@@ -86,6 +86,15 @@ SL_FUNCTION Mask<T> isfinite(T x) {
 template <Integer Int, Float T>
 SL_FUNCTION Mask<T> fits(T x) {
   using F = Lane<T>;
+#if defined(__SSE2__) && defined(__x86_64__) && !defined(__CUDACC__)
+  // The conversion, which follows in any case, gives the least integer for what does not fit.
+  if constexpr (__is_same(T, double) && __is_same(Int, i64)) {
+    using Pair = double __attribute__((vector_size(16)));
+    if (__builtin_ia32_cvttsd2si64(Pair{x, x}) != -__INT64_MAX__ - 1) [[likely]]
+      return true;
+    return x == -0x1p63;
+  }
+#endif
   constexpr F kHalfRange = F(u64{1} << (kLaneBits<Int> - 1));
   constexpr F kLowest = Signed<Int> ? -kHalfRange : 0;
   const Mask<T> under_top = x < kLowest + 2 * kHalfRange;

@@ -144,6 +144,10 @@ SL_FUNCTION bool mul_overflows(T a, T b) {
 #ifdef __CUDACC__
   return __int128{a} * b != wrapping_mul(a, b);
 #else
+  // A product by a constant is often a shift and an add, which need not wait for this test.
+  constexpr T kLeast = detail::kLowest<T>, kMost = ~kLeast;
+  if (__builtin_constant_p(a) && a > 0) return b < kLeast / a || b > kMost / a;
+  if (__builtin_constant_p(b) && b > 0) return a < kLeast / b || a > kMost / b;
   T product;
   return __builtin_mul_overflow(a, b, &product);
 #endif

@@ -31,15 +31,17 @@ def validate(region: Region, dependences: list[Dependence], root: tree.Node) -> 
     by_statement = {s: [run for run in runs if run.statement is s] for s in region.statements}
     if sum(map(len, by_statement.values())) != len(runs):
         raise Invalid("it runs a statement of another region")
+    plain = {run: _by_hints(run) for run in runs}
     repeated: dict[ir.Array, None] = {}
     for statement, own in by_statement.items():
-        if fault := _miscount(statement.domain & region.surroundings.facts, own):
+        if fault := _miscount(
+            statement.domain & region.surroundings.facts, own, [plain[run] for run in own]
+        ):
             if not may_repeat(statement, region):
                 raise Invalid(fault)
             repeated |= dict.fromkeys(a.cell.array for a in statement.accesses if a.writes)
     for array in repeated:
         check_repeats(array, dependences, runs)
-    plain = {run: _by_hints(run) for run in runs}
     for dependence in dependences:
         for first in by_statement[dependence.source]:
             for second in by_statement[dependence.sink]:
@@ -66,14 +68,17 @@ def _check_window(region: Region, stage: tree.Stage, runs: list[Placed]) -> None
     raise Invalid(f"the buffer for {stage.array.name} gives a cell's slot away while it is in use")
 
 
-def _miscount(domain: Points, runs: list[Placed]) -> str | None:
-    """None if every instance runs exactly once. Nothing else may ever run."""
+def _miscount(domain: Points, runs: list[Placed], wider: list[Placed]) -> str | None:
+    """None if every instance runs exactly once. Nothing else may ever run.
+
+    `wider` has the runs with simpler sets that hold their instances.
+    """
     if not all(run.instances <= domain for run in runs):
         raise Invalid("it runs an iteration that the source does not have")
     images = (run.instances.for_some(run.variables) for run in runs)
     if not _found_by_hints(domain, runs) and not domain <= union(images):
         return "it leaves out an iteration"
-    return "it runs an iteration twice" if runs_twice(runs) else None
+    return "it runs an iteration twice" if runs_twice(wider) and runs_twice(runs) else None
 
 
 def _found_by_hints(domain: Points, runs: list[Placed]) -> bool:

@@ -34,6 +34,12 @@ class _Node:
         return isinstance(self, Reduce | Contraction) or any(n.has_loop for n in self._inlined)
 
     @cached_property
+    def has_product(self) -> bool:
+        """Whether it has a product of matrices, whose loops want tiles of their own."""
+        is_own = isinstance(self, Contraction) and len(self.shape) > 1
+        return is_own or any(node.has_product for node in self._inlined)
+
+    @cached_property
     def is_heavy(self) -> bool:
         """Whether each cell takes a slow operation, which had better not be repeated."""
         is_own = isinstance(self, Generate | Map) and self.is_slow

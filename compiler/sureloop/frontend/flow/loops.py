@@ -163,7 +163,7 @@ def _read_counted(frame: Frame, node: ast.For, sequence: Sequence, bind: Bind) -
         frame.unit.over_tuples.add(index)
         # Its items are often offsets, and slices by constants are much the best.
         count = unrolled_count(frame, sequence)
-        if frame.unit.binding and count is not None and count <= _FEW_ITEMS:
+        if (frame.unit.binding or frame.site) and count is not None and count <= _FEW_ITEMS:
             _unroll(frame, node, (sequence.item(build.integer(k)) for k in range(count)), bind)
             return
 

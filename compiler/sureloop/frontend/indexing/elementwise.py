@@ -18,7 +18,7 @@ from sureloop.frontend.building.conversions import convert
 from sureloop.frontend.building.draft import Draft, finish
 from sureloop.frontend.building.values import ARRAYS, Elementwise, Value, describe
 from sureloop.frontend.frame import Frame, shown_name
-from sureloop.frontend.indexing import arrays, overlaps, windows
+from sureloop.frontend.indexing import arrays, orders, overlaps, windows
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Operation
@@ -32,6 +32,7 @@ _SLOW = (*APPROXIMATE, "sqrt", "pow", "div", "ratio", "erf", "erfc")
 def lazy(frame: Frame, made: Node, node: ast.AST) -> Elementwise:
     def keep(name: str) -> ir.View:
         view = scratch(frame, made.shape, made.type, node, shown_name(name))
+        frame.unit.leaders[view.cell.array] = orders.leaders_of(frame, made)
         with loops(frame, made.shape, node) as at:
             frame.builder.emit(ir.Store(arrays.cell_at(view, at, frame.at(node)), cell(made, at)))
         return view
@@ -259,6 +260,8 @@ def apply(frame: Frame, compute: Callable[..., Expr], values: list[Value], node:
     if not any(isinstance(value, ARRAYS) and value.shape for value in values):
         return compute(*(frame.number(value, node) for value in values))
     parts = [formula(frame, value, node) for value in values]
+    for place in [k for k, part in enumerate(parts) if part.node.has_product][:-1]:
+        parts[place] = formula(frame, in_memory(parts[place]), node)
     shape, operands = broadcast(frame, list(parts), node)
     with frame.builder.inner() as work:
         samples = [ir.Load(ir.Array("t", p.type)) if p.shape else p.item(()) for p in parts]

@@ -148,6 +148,8 @@ def _copy(default: Value, site: Site, a: Value, order: Value = NONE) -> Value:
     if not isinstance(made, Elementwise):
         return made
     keep, order = made.keep, default if order == NONE else order
+    if order != _K:
+        site.frame.unit.own_orders.add(made.node)
     return replace(made, keep=lambda name: _in_order(site, keep(name), order))
 
 
@@ -174,6 +176,8 @@ def _ascontiguousarray(site: Site, a: Value, dtype: Value = NONE) -> Value:
     """Whether NumPy copies depends on the strides, as in a reshape."""
     array = site.prelude("atleast_1d", _asarray(site, a, dtype))
     if not isinstance(array, ir.View) or arrays.is_row_major(site.frame, array):
+        if isinstance(array, Elementwise):
+            site.frame.unit.own_orders.add(array.node)
         return array
     alias = site.frame.unit.storage.alias(array.cell.array)
     return replace(array, cell=replace(array.cell, array=alias))

@@ -19,9 +19,9 @@ from sureloop.frontend.numbers.arithmetic import Arithmetic
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.types import BOOL, F32, F64, I64, INT, U64, Type
+from sureloop.language.types import BOOL, F32, F64, I32, I64, INT, U64, Type
 
-_SHORT_SUM = 8
+_SHORT_SUM, _SHORT_SEARCH = 8, 256
 _NEED_AN_ITEM = ("min", "max", "argmin", "argmax")
 
 
@@ -71,6 +71,8 @@ def reduce_array(
             return convert(value, dtype, frame.at(node), wraps=True) if dtype else value
 
         if name.startswith("arg"):
+            if _is_a_row(frame, value, folded):
+                return _position_by_folds(frame, name, source.type, inner, term, node)
             return _position(frame, name, source.type, inner, term, node)
         working = _accumulator(name, type, inner)
         is_pairwise = name in ("sum", "mean") and type.stored == F64
@@ -167,6 +169,37 @@ def fold_loops(
         with elementwise.loops(frame, shape, node, "k", ir.Operation.REDUCE) as along:
             take(along)
     return total
+
+
+def _is_a_row(frame: Frame, value: Value, folded: list[int]) -> bool:
+    """Whether it is in memory, and likely to be in the cache when it is read a second time."""
+    if not frame.is_for_a_cpu or not isinstance(value, ir.View) or folded != [len(value.shape) - 1]:
+        return False
+    if (length := build.constant_of(value.shape[-1])) is None:
+        return len(value.shape) > 1
+    return _SHORT_SUM <= length <= _SHORT_SEARCH
+
+
+def _position_by_folds(
+    frame: Frame, name: str, type: Type, shape: Shape, term: Item, node: ast.AST
+) -> Expr:
+    """The extreme, and then the least index that has it. Neither loop branches or has an order."""
+    calculus, type = frame.arithmetic(node), working_type(type)
+    best = fold_loops(frame, calculus, name.removeprefix("arg"), type, shape, term, node)
+    last = build.subtract(shape[0], 1)
+    place = I32 if type.bytes < 8 and isinstance(last, ir.Const) else I64
+
+    def index_if_best(along: Shape) -> Expr:
+        value = frame.builder.hold(calculus.convert(term(along), type))
+        is_nan = build.compare("ne", value, value) if type.is_float else build.FALSE
+        indices = (ir.Op("cast", (index,), place) for index in (along[0], last))
+        return ir.Op(
+            "select", (build.any_of([build.compare("eq", value, best), is_nan]), *indices), place
+        )
+
+    found = fold_loops(frame, calculus, "min", place, shape, index_if_best, node)
+    known = build.op("max", build.op("min", ir.Op("cast", (found,), INT), last), 0)
+    return calculus.convert(known, I64)
 
 
 def _position(frame: Frame, name: str, type: Type, shape: Shape, term: Item, node: ast.AST) -> Expr:

@@ -49,7 +49,7 @@ from sureloop.frontend.flow import splitting
 from sureloop.frontend.flow.by_value import stand_ins
 from sureloop.frontend.flow.contexts import first_of
 from sureloop.frontend.frame import Frame
-from sureloop.frontend.indexing import arrays, elementwise
+from sureloop.frontend.indexing import arrays, elementwise, orders
 from sureloop.frontend.inference.heap_typing import Finding, Origins
 from sureloop.frontend.numbers import unions
 from sureloop.frontend.objects import escapes, texts, words
@@ -70,6 +70,7 @@ class _Output:
     array: ir.Array
     axes: tuple[Extent, ...] = ()
     fillings: list[tuple[ir.Array | None, Draft]] = field(default_factory=list)
+    leaders: set[recipes.Leaders] = field(default_factory=set)  # of each filling
 
 
 @dataclass(frozen=True)
@@ -233,6 +234,10 @@ class Results:
         ):
             source = None
         output.fillings.append((source, copy))
+        if isinstance(value, Elementwise):
+            output.leaders.add(orders.leaders_of(frame, value.node))
+        else:
+            output.leaders.add(frame.unit.leaders.get(source, ()) if source else ())
 
     def put(self, values: list[Expr]) -> int:
         """Hands integers to Python, and returns the place of the first."""
@@ -291,7 +296,9 @@ class Results:
                 Parameter(OBJECTS, I64, Intent.IN, (extent_of(self.objects.shape[0]) or 0,))
             )
         rooms = tuple((room.name, place) for room, place in self.rooms.items())
-        return Returns(tuple(distinct), tuple(outputs), rooms, scalar, retyped, plan), arrays
+        agreed = ((o.array.name, min(o.leaders)) for o in self.outputs if len(o.leaders) == 1)
+        leaders = tuple(pair for pair in agreed if pair[1])
+        return Returns((*distinct,), (*outputs,), rooms, scalar, retyped, plan, leaders), arrays
 
     def heap_plan(self, exits: list[Recipe]) -> HeapPlan | None:
         """If Python is to fill or read the heap."""

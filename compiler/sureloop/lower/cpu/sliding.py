@@ -77,8 +77,11 @@ def _shift(low: Expr, high: Expr, lanes: int) -> Expr:
 
 
 def _rows(loop: ir.For) -> Iterator[_Row]:
-    """Every iteration surely reads their cells, and none writes their arrays."""
-    inside, written = list(walk.statements(loop.body)), walk.written_arrays(loop.body)
+    """Every iteration surely reads their cells, and none writes them."""
+    inside = list(walk.statements(loop.body))
+    written = (
+        walk.declared_arrays(loop.body) if loop.is_disjoint else walk.written_arrays(loop.body)
+    )
     work = [statement for statement in inside if not isinstance(statement, ir.Prefetch)]
     certain = {cell for s in work for e in walk.expressions(s) for cell in walk.certain_loads(e)}
     lines: dict[object, dict[int, ir.Load]] = {}

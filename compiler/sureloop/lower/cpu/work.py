@@ -2,6 +2,8 @@
 
 for i in 0..n threads:  ->  for i in 0..n threads, work = n * (3 * m + 1):
   for j in 0..m: ...          for j in 0..m: ...
+
+A loop that is known to be too small becomes a serial one.
 """
 
 from collections.abc import Mapping
@@ -14,15 +16,26 @@ from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.language.types import F64
 
 _UNKNOWN_TRIPS, _CALL_WORK, _HEAP_WORK = 16.0, 1000, 20
+_LEAST_PARALLEL_WORK = 32768  # as in the runtime's context.h
 
 
 def add_work_estimates(block: Block) -> Block:
     def estimate(loop: Stmt) -> Block:
         if isinstance(loop, ir.For) and loop.tag.mode is ir.Mode.THREADS:
-            return (replace(loop, work=_block((loop,), {})),)
+            work = _block((loop,), {})
+            is_small = isinstance(work, ir.Const) and work.value < _LEAST_PARALLEL_WORK
+            is_single = build.subtract(loop.stop, loop.start) == build.ONE
+            if (is_small or is_single) and not _needs_its_frame(loop):
+                return (replace(loop, tag=ir.Tag()),)
+            return (replace(loop, work=work),)
         return (loop,)
 
     return walk.rewrite_statements(block, estimate)
+
+
+def _needs_its_frame(loop: ir.For) -> bool:
+    inside = walk.statements(loop.body)
+    return loop.claim is ir.Claim.TASKS or any(isinstance(s, ir.Call | ir.HeapOp) for s in inside)
 
 
 def _number(value: float) -> Expr:

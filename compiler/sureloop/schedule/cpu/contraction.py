@@ -23,8 +23,8 @@ from sureloop.schedule.plan import Plan, Staged, Versions, sequence
 from sureloop.schedule.profile import Stride
 from sureloop.schedule.search import THREADS, Choice, Place, Search
 
-_ROWS_PER_TASK = 264
-_PACKED_ROW_BYTES = 1024
+_ROWS_PER_TASK, _SHARED_TILES = 264, 2
+_PACKED_ROW_BYTES = 512
 _SMALL_BLOCK = 48
 _BODY_SIZE_LIMIT, _UNROLLED_SIZE = 40, 280
 
@@ -55,6 +55,10 @@ def contractions(search: Search, nest: Nest, place: Place) -> Iterator[Choice]:
     # The search itself deals with a loop over a batch.
     if best and nest.first not in best.others and (choice := best.choice(place)):
         yield choice
+
+
+def _most(axis: Axis) -> float:
+    return axis.trips if axis.is_constant else axis.limit or math.inf
 
 
 def _multiple(size: int, step: int) -> int:
@@ -129,7 +133,11 @@ class _Tiling:
         spare = registers - 2 - loaded * across.copies
         # Sums with no operands feed each other, and so each copy needs registers to work in.
         each = sums + 2 * (sums > 1 and not operands)
-        rows = min(max(spare // (across.copies * each), 2), 6, self.down.trips)
+        rows = min(
+            max(spare // (across.copies * each), 2),
+            6 if across.copies > 2 or registers < 32 or not self.across.is_constant else 8,
+            self.down.trips,
+        )
         rows = min(rows, max(_UNROLLED_SIZE // (analyst.size(self.core.axes) * across.copies), 2))
         # Rows whose short loops differ, as at a padded edge, could share no loads.
         if any(axis.is_constant and self.core.couples(self.down, axis) for axis in self.summed):
@@ -154,14 +162,17 @@ class _Tiling:
                 moving.intersection(walk.variables(*access.cell.indices))
             ):
                 return []
-        return (
-            loaded if any(not axis.is_constant or axis.trips > 64 for axis in self.summed) else []
-        )
+        if self.is_deep():
+            return loaded
+        return [use for use in loaded if self.stride(*use, self.across) is Stride.FAR]
+
+    def is_deep(self) -> bool:
+        return any(not axis.is_constant or axis.trips > 64 for axis in self.summed)
 
     def choice(self, place: Place) -> Choice | None:
         threads = THREADS if place.path[-1:] and place.path[-1].tag == THREADS else None
         threads = threads if place.threaded else THREADS
-        tasks = self.blocked(place) if self.packed() else self.direct()
+        tasks = self.blocked(place) if self.packed() and self.is_deep() else self.direct()
         if not tasks:
             return None
         plan, axes, cycles = tasks
@@ -199,23 +210,30 @@ class _Tiling:
         return self.down.band(self.across.band(self.serial(self.sums(nest)), vectors), rows)
 
     def direct(self) -> tuple[Plan, list[Axis], float] | None:
-        """With nothing to pack, a tile's sums go from start to finish in registers."""
+        """A tile's sums go from start to finish in registers."""
         inner = self.nest
         for axis in self.others:
             inner = inner.inside(axis)
         if inner.is_ragged(self.down) or self.search.analyst.obstacle(inner, self.across, ()):
             return None
-        return self.register_tile(self.nest), [self.down.tiles(4 * self.shape()[0].copies)], 0
+        plan, (rows, vectors) = self.register_tile(self.nest), self.shape()
+        if not self.packed():
+            return plan, [self.down.tiles(4 * rows.copies)], 0
+        return self.packing(plan), self.tasks(rows, vectors)[0], 0
 
-    def blocked(self, place: Place) -> tuple[Plan, list[Axis], float] | None:
-        """A block of the packed operands stays in the second cache while many rows go past it."""
-        analyst, (rows, vectors) = self.search.analyst, self.shape()
-        machine, knob = analyst.setting.machine, analyst.setting.knob
+    def tasks(self, rows: ir.Tag, vectors: ir.Tag) -> tuple[list[Axis], int, int]:
+        """The tiles that share a packed block, with their height and width."""
+        machine, knob = self.search.analyst.setting.machine, self.search.analyst.setting.knob
         height = _multiple(knob("packed_rows", _ROWS_PER_TASK), rows.copies)
         width = knob("packed_columns", _PACKED_ROW_BYTES * vectors.lanes // machine.vector_bytes)
         width = _multiple(width, vectors.lanes * vectors.copies)
         sizes = (self.across, width), (self.down, height)
-        axes = [axis.tiles(size) for axis, size in sizes if (axis.limit or math.inf) > size]
+        return [axis.tiles(size) for axis, size in sizes if _most(axis) > size], height, width
+
+    def blocked(self, place: Place) -> tuple[Plan, list[Axis], float] | None:
+        """A block of the packed operands stays in the second cache while many rows go past it."""
+        analyst, (rows, vectors) = self.search.analyst, self.shape()
+        axes, height, width = self.tasks(rows, vectors)
         task = self.nest
         for axis in self.others:
             task = task.inside(axis)
@@ -224,7 +242,7 @@ class _Tiling:
         steps, cycles = [], 0.0
         for part in task.components():
             if part.axes.keys() == self.core.axes.keys():
-                steps.append(self.blocks())
+                steps.append(self.blocks(place))
             elif part.axes.keys() & self.core.axes.keys():
                 return None
             elif self.is_elementwise(part):
@@ -241,9 +259,9 @@ class _Tiling:
         flat = all(len(axes) == 2 for axes in nest.axes.values())
         return flat and not self.search.analyst.obstacle(nest.inside(self.down), self.across, ())
 
-    def blocks(self) -> Plan:
+    def blocks(self, place: Place) -> Plan:
         analyst, packed = self.search.analyst, self.packed()
-        machine, vectors = analyst.setting.machine, self.shape()[1]
+        machine = analyst.setting.machine
         long = [axis for axis in self.summed if not axis.is_constant or axis.trips > 64][-1]
         outside, after = self.summed[: self.summed.index(long)], self.summed.index(long) + 1
         each = len(packed) * math.prod(axis.trips for axis in self.summed[after:])
@@ -254,7 +272,17 @@ class _Tiling:
             core = core.inside(axis)
         ragged = core.is_ragged(self.down) or core.is_ragged(self.across)
         plan = self.ragged_tiles(core, long) if ragged else self.register_tile(core)
-        for statement, access in packed:
+        if not ragged and not place.threaded and _most(self.down) > _SMALL_BLOCK:
+            # Where there is only one task, the threads share its block instead.
+            plan = self.down.tiles(_SHARED_TILES * self.shape()[0].copies).band(plan, THREADS)
+        plan = self.packing(plan)
+        for axis in reversed([*outside, long.tiles(depth)]):
+            plan = axis.band(plan)
+        return plan
+
+    def packing(self, plan: Plan) -> Plan:
+        vectors = self.shape()[1]
+        for statement, access in self.packed():
             index, cell = self.across.moves[statement], access.cell
             along = next(
                 n for n, value in enumerate(cell.indices) if index in walk.variables(value)
@@ -263,8 +291,6 @@ class _Tiling:
             lanes = min(vectors.lanes, 8) if far else vectors.lanes
             copying = ir.Tag(ir.Mode.VECTOR, lanes, masked=vectors.masked and not far)
             plan = Staged(cell.array, frozenset([access]), plan, along, copying)
-        for axis in reversed([*outside, long.tiles(depth)]):
-            plan = axis.band(plan)
         return plan
 
     def ragged_tiles(self, core: Nest, long: Axis) -> Plan:

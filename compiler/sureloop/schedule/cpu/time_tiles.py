@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
+from sureloop.polyhedral.accesses import is_scalar
 from sureloop.polyhedral.region import Statement
 from sureloop.schedule.coordinates import cell_axes, narrowed_along
 from sureloop.schedule.costs import Level
@@ -32,7 +33,7 @@ class _Shape:
 
 _SHAPES = {
     1: _Shape(64, 2048, ()),
-    2: _Shape(16, 128, (4, 512)),
+    2: _Shape(32, 256, (4, 512)),
     3: _Shape(10, 32, (1, 16)),
 }
 
@@ -51,6 +52,15 @@ class _Lean:
 def time_tiles(search: Search, nest: Nest, place: Place) -> Iterator[Choice]:
     time = nest.first
     if time.trips < 4 or not nest.carried(time) or not nest.runs_forward(time):
+        return
+    temporaries = search.analyst.region.temporaries
+    written = {access.cell.array for s in nest.axes for access in s.accesses if access.writes}
+    # A tile would need a whole copy of such an array for each of its steps.
+    if any(
+        temporaries.get(array, ())[-1:] == (time.moves[nest.statements[0]],)
+        and not is_scalar(array)
+        for array in written
+    ):
         return
     sweep = nest.inside(time)
     space = cell_axes(search.analyst, sweep)

@@ -83,8 +83,15 @@ def searchsorted(a: Any, v: Any, side: Any = "left") -> Any:
         return np.int64(_place(a, keys[0], side))
     _require_one_answer(a, keys, side)
     places = np.empty(len(keys), np.int64)
-    for i in range(len(keys)):
-        places[i] = _bisect(a, keys[i], side, 0, len(a))
+    if routines.is_for_a_cpu() and _is_dense(keys, a):
+        for run in range((len(keys) + _RUN - 1) // _RUN):
+            place = _bisect(a, keys[run * _RUN], side, 0, len(a))
+            for i in range(run * _RUN, min(run * _RUN + _RUN, len(keys))):
+                place = _walk(a, keys[i], side, place)
+                places[i] = place
+    else:
+        for i in range(len(keys)):
+            places[i] = _bisect(a, keys[i], side, 0, len(a))
     return places.reshape(v.shape)
 
 
