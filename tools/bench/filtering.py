@@ -55,7 +55,7 @@ def _race(landmarks: int, seconds: float) -> Result:
     problem = problem_for(kernel.reference, (*arrays, scale, _STEPS))
     contestants: Contestants = {SURELOOP: partial(kernel, *problem.arguments)}
     if library := _eigen():
-        rival = getattr(library, kernel.__name__)
+        rival = getattr(library, "updates" if landmarks else "predictions")
         rival.restype, addresses = None, [ctypes.c_void_p(array.ctypes.data) for array in arrays]
         contestants["Eigen"] = partial(rival, *addresses, ctypes.c_double(scale), _STEPS, landmarks)
     outcomes = {

@@ -90,10 +90,8 @@ def race_program(
         programs[peer] = under_numba(plain, peer == PARALLEL, ports)
     with warnings.catch_warnings(action="ignore"):
         problem = problem_for(next(iter(programs.values()), plain), arguments)
-        contestants: Contestants = {
-            name: partial(program, *arguments)
-            for name, program in {SURELOOP: kernel, **programs}.items()
-        }
+        programs = {SURELOOP: kernel, **programs}
+        contestants: Contestants = {who: partial(f, *arguments) for who, f in programs.items()}
         if JAX in racing:
             from tools.bench.peers import plain_jax
 

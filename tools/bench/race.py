@@ -92,8 +92,9 @@ def mismatch(got: Array, expected: Array, exact: bool, tolerance: float = 0) -> 
         right = got.view(bits) == expected.view(bits)
     else:
         # A cell that cancels to nearly 0 keeps the error of a typical one.
-        scale = np.abs(expected) + np.abs(expected).mean(dtype=float)
+        scale = np.abs(expected) + np.abs(np.nan_to_num(expected)).mean(dtype=float)
         right = np.abs(got - expected) <= max(_TOLERANCES[got.dtype.name], tolerance) * scale
+        right |= np.isnan(got) & np.isnan(expected)
     if right.all():
         return None
     cell = tuple(map(int, np.unravel_index(right.argmin(), right.shape)))

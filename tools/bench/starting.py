@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from importlib import import_module
 
 SUITE = "first"
@@ -30,9 +31,18 @@ def names() -> list[str]:
 def first_calls(name: str) -> tuple[float, float]:
     """Seconds from having imported NumPy to the result, but for the making of the arguments."""
     command = [sys.executable, "-c", _PROGRAM, name.removeprefix(f"{SUITE}/")]
-    with tempfile.TemporaryDirectory() as cache:
+    with tempfile.TemporaryDirectory() as folder:
+        settings = _with_bytecode() | {"SURELOOP_CACHE": folder}
         cold, *warm = (
-            float(subprocess.check_output(command, env=os.environ | {"SURELOOP_CACHE": cache}))
-            for _ in range(1 + _WARM_RUNS)
+            float(subprocess.check_output(command, env=settings)) for _ in range(1 + _WARM_RUNS)
         )
     return cold, min(warm)
+
+
+@cache
+def _with_bytecode() -> dict[str, str]:
+    """An environment in which Python has compiled sureloop's modules, as pip leaves them."""
+    settings = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    imports = "import examples.plain.inputs, sureloop.api.inference"
+    subprocess.run([sys.executable, "-c", imports], env=settings, check=True)
+    return settings

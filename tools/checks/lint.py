@@ -25,9 +25,12 @@ def source_files() -> Iterator[Path]:
         yield from (Path(folder, name).relative_to(ROOT) for name in sorted(files))
 
 
+_PORTS = "plain_jax.py", "plain_numba.py", "structures_numba.py"
+
+
 def is_typed_source(path: Path) -> bool:
-    """Like the examples that they mirror, the ports to Numba have no annotations."""
-    is_source = not path.name.endswith(("_test.py", "plain_numba.py", "structures_numba.py"))
+    """Like the examples that they mirror, the ports to Numba and JAX have no annotations."""
+    is_source = not path.name.endswith(("_test.py", *_PORTS))
     return path.parts[0] in ("compiler", "tools") and is_source
 
 

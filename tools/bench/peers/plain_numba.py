@@ -170,17 +170,6 @@ def viterbi(scores, moves):
     return path
 
 
-def routes(lengths):
-    lengths = lengths.copy()
-    for k in range(len(lengths)):
-        onward = lengths[k].copy()
-        for i in prange(len(lengths)):
-            first = lengths[i, k]
-            for j in range(len(lengths)):
-                lengths[i, j] = min(lengths[i, j], first + onward[j])
-    return lengths
-
-
 def ring_means(image, radius, rings):
     image, radius = image.ravel(), radius.ravel()
     width, means = radius.max() / rings, np.empty(rings)
