@@ -61,8 +61,10 @@ def test_patterns_repeats_and_empty_matrices():
         (CLEAN.replace("note", "été").encode("latin-1"), "l'été 1.mtx"),
         (gzip.compress(CLEAN.encode(), mtime=0), "a.mtx.gz"),
         (bz2.compress(CLEAN.encode()), "a.mtx.bz2"),
+        (CLEAN.replace("-2e1", "-0.2D+02").replace("1.5", "+15d-1"), "a.mtx"),
+        (CLEAN.removeprefix("%"), "a.mtx"),
     ],
-    ids=["bom", "crlf", "cr", "tabs", "blanks", "capitals", "latin-1", "gzip", "bzip2"],
+    ids=["bom", "crlf", "cr", "tabs", "blanks", "capitals", "latin-1", "gzip", "bzip2", "D", "%"],
 )
 def test_a_file_as_users_save_it(content, name):
     assert read(content, name).toarray().tolist() == CELLS
@@ -92,7 +94,8 @@ def test_a_file_as_users_save_it(content, name):
             matrix("coordinate integer general", "1 1 2", f"1 1 {2**62}", f"1 1 {2**62}"),
             f"the sum of repeated entries, {2**63}, does not fit",
         ),
-        (CLEAN.replace("-2e1", "-2D1"), "line 5"),
+        (CLEAN.replace("-2e1", "-2D"), "line 5"),
+        (CLEAN.replace("-2e1", "1D999"), "too large"),
         (CLEAN.replace("-2e1", "1 2"), "line 5"),
         (CLEAN.replace("1 1 1.5", "1 1.5 2"), "line 4"),
         (CLEAN.replace("real", "integer"), "line 4"),

@@ -30,6 +30,7 @@ _FIELDS = {
 _NOUNS = {"i8": "INTEGER", "u8": "UNSIGNED", "f8": "REAL"}
 _SYMMETRIES = ("general", "symmetric", "skew-symmetric", "hermitian")
 _BANNER = "%%MatrixMarket matrix coordinate real general"
+_FORTRAN_EXPONENTS = str.maketrans("Dd", "ee")
 _PERCENTAGE = re.compile(r"[^%]*[^\s%]%|[^%]*%\s*$")  # which NumPy would take for a comment
 
 
@@ -123,7 +124,13 @@ def _parse(lines: list[str]) -> Any:
 
 def _header(banner: str) -> _Header:
     match banner.lower().split():
-        case ["%%matrixmarket", "matrix", "coordinate" | "array" as layout, field, symmetry] if (
+        case [
+            "%%matrixmarket" | "%matrixmarket",
+            "matrix",
+            "coordinate" | "array" as layout,
+            field,
+            symmetry,
+        ] if (
             field in _FIELDS and symmetry in _SYMMETRIES and (layout, field) != ("array", "pattern")
         ):
             return _Header(layout == "coordinate", field, symmetry)
@@ -141,6 +148,8 @@ def _table(lines: list[str], numbers: list[int], types: list[str]) -> NDArray[An
                 text = [lines[number] for number in chosen]
                 if any("%" in line and _PERCENTAGE.match(line) for line in text):
                     return None
+                if "f8" in types:
+                    text = [line.translate(_FORTRAN_EXPONENTS) for line in text]
                 return (
                     np.loadtxt(text, dtype, comments="%", ndmin=1) if text else np.empty(0, dtype)
                 )
