@@ -15,6 +15,7 @@ target_link_libraries(_native PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 install(TARGETS _native LIBRARY DESTINATION sureloop)
 install(DIRECTORY runtime_cc/include runtime_cc/src DESTINATION sureloop)
+install(DIRECTORY py_bindings/native py_bindings/extension DESTINATION sureloop/py_bindings)
 install(DIRECTORY runtime_cuda/include/ DESTINATION sureloop/cuda_include)
 install(DIRECTORY proofs DESTINATION sureloop FILES_MATCHING PATTERN "*.lean")
 install(FILES examples/tour.py examples/workloads.py DESTINATION sureloop/examples)

@@ -12,6 +12,7 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
+      - run: sudo apt-get update && sudo apt-get install --yes nginx qemu-user
       - run: .ci/full
       - name: Build the sdist, the wheels and the Bazel module's archive
         run: |

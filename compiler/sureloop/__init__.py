@@ -3,11 +3,13 @@
 What this module exports is the whole public interface. The packages below it may change.
 """
 
+from sureloop.api import thread_limits as _thread_limits
 from sureloop.api.decorator import foreign, kernel, recurrence
 from sureloop.api.derivatives import grad, vjp
 from sureloop.api.frozen import freeze
 from sureloop.api.graphs.graph import Graph
 from sureloop.api.graphs.signals import Port
+from sureloop.api.jacobians import jacobian
 from sureloop.api.kernel import Kernel
 from sureloop.api.ranks.arrays import SplitArray
 from sureloop.api.ranks.ranks import Ranks
@@ -72,6 +74,7 @@ __all__ = [
     "foreign",
     "grad",
     "vjp",
+    "jacobian",
     "torch_operator",
     "Kernel",
     "Schedule",
@@ -132,6 +135,8 @@ __all__ = [
     "GuardError",
     "IllegalSchedule",
 ]
+
+_thread_limits.register()
 
 
 def __getattr__(name: str) -> object:

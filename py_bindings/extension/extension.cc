@@ -5,6 +5,7 @@
 #include "py_bindings/native/dispatcher.h"
 #include "py_bindings/native/errors.h"
 #include "py_bindings/native/frozen.h"
+#include "py_bindings/native/signals.h"
 
 namespace sl::python {
 namespace {
@@ -39,6 +40,7 @@ void define_extension(nb::module_& module, const Versions& versions,
                       std::initializer_list<Exported> kernels) {
   nb::set_leak_warnings(false);
   numpy::load();
+  watch_for_signals();
   nb::module_ types = module.def_submodule("_types");
   define_dispatcher(types);
   define_frozen_tensor(types);

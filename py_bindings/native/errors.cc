@@ -26,7 +26,7 @@ nb::object reports() {
 void take_errors_from(nb::object module) { errors_module = module.release().ptr(); }
 
 void raise_failure(const CallState& call) {
-  if (PyErr_Occurred()) throw nb::python_error();  // From print.
+  if (PyErr_Occurred()) throw nb::python_error();  // From print, or a signal's handler.
   std::string_view message(call.message().c_str(), call.message().size());
   // A call with no name leaves it to its Python caller to add one.
   if (message.starts_with(": ")) message.remove_prefix(2);

@@ -5,6 +5,7 @@
 #include "arrays.h"
 #include "frozen.h"
 #include "plain_values.h"
+#include "signals.h"
 
 namespace sl::python {
 namespace {
@@ -147,6 +148,7 @@ nb::object Invocation::run(const Library& library) {
   }
 
   if (prints_in_python()) call_.printer = print_in_python, call_.python = run_in_python;
+  call_.is_interrupted = handler_raised;
   PyThreadState* thread = PyEval_SaveThread();
   const sl_status status = check_and_run(call_, kernel, arguments_);
   take_gil_back(thread);

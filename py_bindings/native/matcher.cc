@@ -70,7 +70,7 @@ Matcher::Verdict Matcher::judge(PyObject* args) const {
     if (const Verdict own = judge_gap(gap, numbers); own != Verdict::kFits) return own;
   }
   if (cells >= large_call_) {
-    for (const auto [slot, most] : short_axes_) {
+    for (const auto& [slot, most] : short_axes_) {
       if (0 < numbers[slot] && numbers[slot] <= most) return Verdict::kDiffers;
     }
   }

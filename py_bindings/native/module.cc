@@ -11,8 +11,12 @@
 #include "plain_values.h"
 #include "runtime_cc/src/instruction_set.h"
 #include "runtime_cc/src/thread_count.h"
+#include "signals.h"
 #include "untraced.h"
 #include "watch.h"
+
+// threadpoolctl knows a library by its file's name and by a symbol.
+extern "C" [[gnu::visibility("default")]] void sureloop_has_pool() {}
 
 NB_MODULE(_native, module) {
   using namespace sl::python;
@@ -21,6 +25,7 @@ NB_MODULE(_native, module) {
   // Kernels are module globals, which Python does not promise to free at exit.
   nb::set_leak_warnings(false);
   numpy::load();
+  watch_for_signals();
   define_dispatcher(module);
   define_matcher(module);
   define_watch(module);

@@ -28,7 +28,7 @@ class Arena {
     size_t end;  // As an offset into the memory.
   };
 
-#ifdef SL_FREESTANDING
+#ifdef SL_SERIAL
   struct Mutex {
     void lock() {}
     void unlock() {}

@@ -34,7 +34,7 @@ class Binder {
   }
 
  private:
-  static bool is_size(__int128 value) { return value >= 0 && value < kSizeLimit; }
+  static bool is_size(int64_t value) { return value >= 0 && value < kSizeLimit; }
   const char* size_name(int size) const { return kernel_.sizes.begin()[size]; }
 
   sl_status visit_axes(bool omitted) {
@@ -59,7 +59,7 @@ class Binder {
     if (length < 0) return refuse(place, "cannot have a negative length");
     switch (residue.kind) {
       case Residue::Kind::kConstant:
-        return length == residue.offset ? SL_OK
+        return length == residue.offset ? sl_status{SL_OK}
                                         : refuse(place, "must have length ", residue.offset);
       case Residue::Kind::kLinear:
         return solve(place, residue, length);
@@ -73,12 +73,14 @@ class Binder {
   }
 
   sl_status solve(Sizes::Source place, const Residue& residue, int64_t length) {
-    const __int128 multiple = static_cast<__int128>(length) - residue.offset;
-    // A size is not negative and both magnitudes fit in 64 bits, so no library need divide.
-    const auto magnitude = [](__int128 x) { return static_cast<uint64_t>(x < 0 ? -x : x); };
-    const __int128 value =
-        residue.slope == 1 ? multiple : magnitude(multiple) / magnitude(residue.slope);
-    if (!is_size(value) || value * residue.slope != multiple) {
+    // The gap may not fit in 64 bits with its sign, so that is kept apart.
+    const auto distance = [](int64_t a, int64_t b) {
+      return a < b ? uint64_t(b) - uint64_t(a) : uint64_t(a) - uint64_t(b);
+    };
+    const uint64_t gap = distance(length, residue.offset), step = distance(residue.slope, 0);
+    const uint64_t value = step == 1 ? gap : gap / step;
+    const bool is_negative = gap && (length < residue.offset) != (residue.slope < 0);
+    if (is_negative || !is_size(static_cast<int64_t>(value)) || value * step != gap) {
       return refuse(place, "has that length for no ", size_name(residue.unknown),
                     " from 0 to 2**48 - 1");
     }

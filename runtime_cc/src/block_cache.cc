@@ -1,4 +1,4 @@
-#ifndef SL_FREESTANDING
+#ifndef SL_SERIAL
 
 #include "block_cache.h"
 

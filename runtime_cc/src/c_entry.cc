@@ -5,6 +5,7 @@
 #include "contract.h"
 #include "dtype.h"
 #include "sureloop/kernel.h"
+#include "thread_count.h"
 
 namespace sl {
 namespace {
@@ -79,6 +80,11 @@ sl_status run(CallState& state, const Kernel& kernel, std::initializer_list<cons
 }
 
 }  // namespace
+
+int most_threads() noexcept {
+  CallState state("");
+  return std::max(threads_for_work(state), 1);
+}
 
 sl_status call(sl_context* context, const Kernel& kernel,
                std::initializer_list<const void*> arguments, std::initializer_list<GivenSize> sizes,

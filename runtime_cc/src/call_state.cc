@@ -18,12 +18,16 @@ bool run_in_python(Context* ctx, const char* name, std::initializer_list<Lent> a
   CallState& call = state_of(ctx);
   call.has_asked_python.store(true, std::memory_order_relaxed);
   if (call.python)
-    *status = call.python(name, arrays) ? SL_OK : call.fail(SL_GUARD_ERROR, name, " failed");
+    *status =
+        call.python(name, arrays) ? sl_status{SL_OK} : call.fail(SL_GUARD_ERROR, name, " failed");
   return call.python;
 }
 
-constexpr Services kServices = {fail_at_site, run_parallel, allocate_scratch, release_scratch,
-                                print_values, stack_limit,  run_tasks,        run_in_python};
+sl_status poll(Context* ctx) noexcept { return state_of(ctx).poll(); }
+
+constexpr Services kServices = {fail_at_site,    run_parallel,  allocate_scratch,
+                                release_scratch, print_values,  stack_limit,
+                                run_tasks,       run_in_python, poll};
 
 }  // namespace
 

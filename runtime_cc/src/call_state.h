@@ -39,6 +39,12 @@ class CallState : public Context {
   }
 
   sl_status status() const { return status_.load(std::memory_order_relaxed); }
+  // The status, after asking whether the call is to stop.
+  sl_status poll() {
+    if (is_interrupted && status() == SL_OK && is_interrupted())
+      fail(SL_GUARD_ERROR, "interrupted");
+    return status();
+  }
   // Only valid once the call's tasks have ended.
   const Message& message() const { return message_; }
 
@@ -47,6 +53,8 @@ class CallState : public Context {
 
   const sl_executor* const executor;
   Arena arena;
+  // Any of the call's threads may ask.
+  bool (*is_interrupted)() = nullptr;
   // Prints in the runtime's place. It returns false once it has failed.
   bool (*printer)(const Site&, std::initializer_list<Reported>) = nullptr;
   // Runs a routine with NumPy, likewise.

@@ -39,7 +39,7 @@ class IndexCheck {
     const bool within = summary_
                             ? summary_->min >= 0 && summary_->max <= most
                             : most >= 0 && all_within(&call_, array_, std::min(most, storable));
-    return within ? SL_OK : refuse_first_outside(bound);
+    return within ? sl_status{SL_OK} : refuse_first_outside(bound);
   }
 
  private:
@@ -130,8 +130,8 @@ class IndexCheck {
   const Sizes& sizes_;
   const Parameter& parameter_;
   const Argument& array_;
-  const Span span_;
-  const void* data_;  // Where the host can read the cells.
+  [[maybe_unused]] const Span span_;  // Only a device's array needs it.
+  const void* data_;                  // Where the host can read the cells.
   const IndexSummary* summary_;
   IndexSummary scanned_;
 };

@@ -9,24 +9,31 @@ using Op = Formula::Op;
 constexpr Residue kOpaque = {Kind::kOpaque, 0, 0, 0};
 constexpr Residue kOverflow = {Kind::kOverflow, 0, 0, 0};
 
-Residue linear(int unknown, __int128 slope, __int128 offset) {
-  if (slope != static_cast<int64_t>(slope) || offset != static_cast<int64_t>(offset)) {
-    return kOverflow;
-  }
-  return {slope == 0 ? Kind::kConstant : Kind::kLinear, unknown, static_cast<int64_t>(slope),
-          static_cast<int64_t>(offset)};
+Residue linear(int unknown, int64_t slope, int64_t offset) {
+  return {slope == 0 ? Kind::kConstant : Kind::kLinear, unknown, slope, offset};
 }
 
-Residue add(const Residue& a, const Residue& b, __int128 sign) {
+Residue add(const Residue& a, const Residue& b, int sign) {
   if (a.kind == Kind::kOpaque || b.kind == Kind::kOpaque) return kOpaque;
   if (a.slope != 0 && b.slope != 0 && a.unknown != b.unknown) return kOpaque;
-  return linear(a.slope != 0 ? a.unknown : b.unknown, a.slope + sign * b.slope,
-                a.offset + sign * b.offset);
+  const auto overflows = [=](int64_t x, int64_t y, int64_t* sum) {
+    return sign > 0 ? __builtin_add_overflow(x, y, sum) : __builtin_sub_overflow(x, y, sum);
+  };
+  int64_t slope, offset;
+  if (overflows(a.slope, b.slope, &slope) || overflows(a.offset, b.offset, &offset)) {
+    return kOverflow;
+  }
+  return linear(a.slope != 0 ? a.unknown : b.unknown, slope, offset);
 }
 
-Residue scale(const Residue& a, __int128 factor) {
+Residue scale(const Residue& a, int64_t factor) {
   if (a.kind == Kind::kOpaque && factor != 0) return kOpaque;
-  return linear(a.unknown, a.slope * factor, a.offset * factor);
+  int64_t slope, offset;
+  if (__builtin_mul_overflow(a.slope, factor, &slope) ||
+      __builtin_mul_overflow(a.offset, factor, &offset)) {
+    return kOverflow;
+  }
+  return linear(a.unknown, slope, offset);
 }
 
 Residue floor_divide(const Residue& a, int64_t divisor) {

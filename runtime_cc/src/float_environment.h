@@ -14,6 +14,20 @@ inline constexpr FloatEnvironment kStatusFlags = 0x3f;
 inline FloatEnvironment float_environment() { return __builtin_ia32_stmxcsr(); }
 inline void set_float_environment(FloatEnvironment wanted) { __builtin_ia32_ldmxcsr(wanted); }
 
+#elif defined(__arm__)
+
+using FloatEnvironment = uint32_t;
+inline constexpr FloatEnvironment kDefaultEnvironment = 0;
+inline constexpr FloatEnvironment kStatusFlags = 0xf800009f;
+inline FloatEnvironment float_environment() {
+  FloatEnvironment current;
+  __asm__ volatile("vmrs %0, fpscr" : "=r"(current));
+  return current;
+}
+inline void set_float_environment(FloatEnvironment wanted) {
+  __asm__ volatile("vmsr fpscr, %0" : : "r"(wanted) : "memory");
+}
+
 #else
 
 using FloatEnvironment = uint64_t;

@@ -1,35 +1,12 @@
-// What the freestanding profile has in place of threads, the heap and the C library.
+// What the freestanding profile has in place of the C library.
 #ifdef SL_FREESTANDING
 
-#include "block_cache.h"
-#include "parallel.h"
-#include "printing.h"
-#include "stack.h"
+#include <stddef.h>
+#include <stdint.h>
+
 #include "sureloop/exact_floats.h"  // The roundings below need each sum to round as written.
-#include "thread_count.h"
 
 namespace sl::runtime {
-
-int thread_count(CallState&) { return 1; }
-
-sl_status run_parallel(Context*, int64_t count, double, RangeFunction body,
-                       const void* closure) noexcept {
-  return body(closure, 0, count);
-}
-
-sl_status run_tasks(Context*, int64_t count, RangeFunction body, const void* closure) noexcept {
-  return body(closure, 0, count);
-}
-
-// The profile refuses a kernel that prints or recurses.
-sl_status print_values(Context*, const Site&, std::initializer_list<Reported>) noexcept {
-  return SL_SETUP_ERROR;
-}
-uintptr_t stack_limit() noexcept { return UINTPTR_MAX / 2; }
-
-void* take_block(size_t) { return nullptr; }
-void give_back_block(void*) {}
-
 namespace {
 
 using Byte = unsigned char;
@@ -52,6 +29,18 @@ T nearest(T x) {
 template <class T>
 T below(T x) {
   return nearest(x) > x ? nearest(x) - 1 : nearest(x);
+}
+
+// Long division, in which each subtraction is exact.
+template <class T>
+T rest_of(T a, T b) {
+  const T size = b < 0 ? -b : b;
+  T rest = a < 0 ? -a : a, step = size;
+  if (rest - rest != 0 || !(size > 0)) return (a * b) / (a * b);
+  if (rest < size) return a;
+  while (step + step <= rest) step += step;
+  for (; step >= size; step /= 2) rest -= rest >= step ? step : 0;
+  return a < 0 ? -rest : rest;
 }
 
 }  // namespace
@@ -101,6 +90,9 @@ size_t sl_freestanding_strlen(const char* text) {
   while (text[length]) length = next(length);
   return length;
 }
+
+double sl_freestanding_fmod(double a, double b) { return rest_of(a, b); }
+float sl_freestanding_fmodf(float a, float b) { return rest_of(a, b); }
 
 // SSE2 has no instruction for these.
 double sl_freestanding_rint(double x) { return nearest(x); }

@@ -29,17 +29,29 @@ class alignas(128) Mailbox {
   }
 
   void wait_while(State state) {
-    if (spin_while(state)) return;
-    std::unique_lock lock(mutex_);
-    unsigned expected = state;
-    if (!state_.compare_exchange_strong(expected, state | kSleeper)) return;
-    changed_.wait(lock, [&] { return state_ != (state | kSleeper); });
+    sleep_while(state, [&](auto& lock, auto has_changed) { changed_.wait(lock, has_changed); });
+  }
+
+  // Whether the state changed in time.
+  bool wait_while(State state, std::chrono::milliseconds most) {
+    sleep_while(state, [&](auto& lock, auto changed) { changed_.wait_for(lock, most, changed); });
+    return (state_.load() & ~kSleeper) != state;
   }
 
  private:
   static constexpr unsigned kSleeper = 4;
   // Long enough to bridge the gap between a Python loop's calls.
   static constexpr std::chrono::microseconds kSpinTime{200};
+
+  template <class Sleep>
+  void sleep_while(State state, Sleep sleep) {
+    if (spin_while(state)) return;
+    std::unique_lock lock(mutex_);
+    unsigned seen = state;
+    if (state_.compare_exchange_strong(seen, state | kSleeper) || seen == (state | kSleeper)) {
+      sleep(lock, [&] { return state_ != (state | kSleeper); });
+    }
+  }
 
   // Whether the state changed in time.
   bool spin_while(State state) const {

@@ -1,7 +1,7 @@
 // Each participant has a share of the iterations, which it works through in shrinking chunks
 // before it helps with the others' shares. So an even loop gives a thread the same cells every
 // time, and an uneven one still balances.
-#ifndef SL_FREESTANDING
+#ifndef SL_SERIAL
 
 #include "parallel.h"
 
@@ -21,6 +21,25 @@ namespace {
 
 constexpr double kMinWorkPerThread = kMinParallelWork / 2;
 constexpr double kMinWorkPerChunk = 4096;
+constexpr double kMaxWorkPerChunk = 1 << 24;  // A call can be stopped between chunks.
+constexpr double kMaxChunks = 1 << 16;
+
+int64_t longest_chunk(int64_t count, double work) {
+  if (work <= kMaxWorkPerChunk) return count;
+  // An estimate can be far too high, and then chunks would cost more than their work.
+  return static_cast<int64_t>(count * std::max(kMaxWorkPerChunk / work, 1.0 / kMaxChunks)) + 1;
+}
+
+sl_status run_alone(CallState& call, int64_t count, double work, RangeFunction body,
+                    const void* closure) {
+  const int64_t longest = longest_chunk(count, work);
+  sl_status status = SL_OK;
+  for (int64_t begin = 0, end; begin < count && !status; begin = end) {
+    end = begin + std::min(longest, count - begin);
+    if (!(status = call.poll())) status = body(closure, begin, end);
+  }
+  return status;
+}
 
 // Padded so that no two counters have a cache line in common.
 struct Share {
@@ -44,7 +63,8 @@ class Loop {
     const auto worthwhile = static_cast<int64_t>(count * (kMinWorkPerChunk / work));
     min_chunk_ = std::max<int64_t>({1, length / 32, worthwhile});
     // The first rows of a triangular loop cost two or three times the average.
-    max_chunk_ = std::max(min_chunk_, length / 4);
+    max_chunk_ = std::min(std::max(min_chunk_, length / 4), longest_chunk(count, work));
+    min_chunk_ = std::min(min_chunk_, max_chunk_);
   }
 
   static void participate(void* self, int32_t participant) {
@@ -65,7 +85,7 @@ class Loop {
     int64_t end;
     do {
       const int64_t left = share.end - begin;
-      if (left == 0 || call_.status() != SL_OK) return false;
+      if (left == 0 || call_.poll() != SL_OK) return false;
       end = begin + std::min(left, std::clamp(left / 2, min_chunk_, max_chunk_));
     } while (!share.next.compare_exchange_weak(begin, end, std::memory_order_relaxed));
     const bool was_inside = std::exchange(inside_loop, true);
@@ -85,10 +105,10 @@ class Loop {
   FloatEnvironment environment_ = float_environment();
 };
 
-void run_on_pool(Loop& loop, int32_t participants) {
+void run_on_pool(CallState& call, Loop& loop, int32_t participants) {
   // While another caller has the pool, make progress alone and keep asking for it.
   int32_t share = 0;
-  while (share < participants && !try_run_on_pool(participants, Loop::participate, &loop)) {
+  while (share < participants && !try_run_on_pool(call, participants, Loop::participate, &loop)) {
     if (!loop.run_chunk(share)) ++share;
   }
 }
@@ -98,22 +118,21 @@ void run_on_pool(Loop& loop, int32_t participants) {
 sl_status run_parallel(Context* ctx, int64_t count, double work, RangeFunction body,
                        const void* closure) noexcept {
   CallState& call = state_of(ctx);
-  if (inside_loop) return body(closure, 0, count);
-  const int threads = call.executor ? call.executor->threads : thread_count(call);
+  const int threads = inside_loop ? 1 : threads_for_work(call);
   if (call.status() != SL_OK) return call.status();
   // An estimate may be NaN. Its bits show that even under -ffast-math.
   const bool is_nan = __builtin_bit_cast(uint64_t, work) << 1 > uint64_t{0x7ff} << 53;
   if (is_nan || work < kMinParallelWork) work = kMinParallelWork;
   const auto participants = static_cast<int32_t>(
       std::min<double>(std::min<int64_t>({threads, kMaxThreads, count}), work / kMinWorkPerThread));
-  if (participants <= 1) return body(closure, 0, count);
+  if (participants <= 1) return run_alone(call, count, work, body, closure);
 
   auto* shares = static_cast<Share*>(alloca(participants * sizeof(Share)));
   Loop loop(call, count, work, body, closure, shares, participants);
   if (call.executor) {
     call.executor->run(call.executor->self, participants, Loop::participate, &loop);
   } else {
-    run_on_pool(loop, participants);
+    run_on_pool(call, loop, participants);
   }
   return call.status();
 }

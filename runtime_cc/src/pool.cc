@@ -1,4 +1,4 @@
-#ifndef SL_FREESTANDING
+#ifndef SL_SERIAL
 
 #include "pool.h"
 
@@ -15,6 +15,8 @@
 namespace sl::runtime {
 namespace {
 
+constexpr std::chrono::milliseconds kPollInterval{20};
+
 struct Worker {
   Mailbox mailbox;
   int32_t participant = 0;
@@ -27,6 +29,7 @@ void* serve(void* argument) {
 #ifdef __linux__
   pthread_setname_np(pthread_self(), "sureloop");
 #endif
+  unpin_this_thread();
   for (;;) {
     worker.mailbox.wait_while(Mailbox::kIdle);
     if (!worker.mailbox.settle_offer(Mailbox::kWorking)) continue;
@@ -67,7 +70,7 @@ int32_t started = 0;
 
 }  // namespace
 
-bool try_run_on_pool(int32_t count, Task task, void* closure) {
+bool try_run_on_pool(CallState& call, int32_t count, Task task, void* closure) {
   if (busy.exchange(true, std::memory_order_acquire)) return false;
   while (started < count - 1 && (workers[started] = start_worker(started + 1))) ++started;
   const int32_t offers = std::min(started, count - 1);
@@ -79,7 +82,8 @@ bool try_run_on_pool(int32_t count, Task task, void* closure) {
   task(closure, 0);
   for (int32_t i = 0; i < offers; ++i) {
     Mailbox& mailbox = workers[i]->mailbox;
-    if (!mailbox.settle_offer(Mailbox::kIdle)) mailbox.wait_while(Mailbox::kWorking);
+    if (mailbox.settle_offer(Mailbox::kIdle)) continue;
+    while (!mailbox.wait_while(Mailbox::kWorking, kPollInterval)) call.poll();
   }
   busy.store(false, std::memory_order_release);
   return true;

@@ -1,5 +1,5 @@
 // Python's print, for a caller that is not Python.
-#ifndef SL_FREESTANDING
+#ifndef SL_SERIAL
 
 #include "printing.h"
 

@@ -22,6 +22,8 @@ Allocation allocate_scratch(Context* ctx, const char* name, size_t item_size,
     empty |= extent == 0;
     overflows |= extent > 0 && __builtin_mul_overflow(bytes, extent, &bytes);
   }
+  // Twice as much would not fit in a size_t of 32 bits.
+  overflows |= !empty && bytes > PTRDIFF_MAX;
   if (overflows) return fail(SL_MEMORY_ERROR, " is too large to address");
   if (empty) bytes = 0;
 

@@ -1,4 +1,4 @@
-#ifndef SL_FREESTANDING
+#ifndef SL_SERIAL
 
 #include "stack.h"
 
@@ -17,6 +17,10 @@ struct Bounds {
 };
 
 Bounds ask_the_system() {
+#ifdef __APPLE__
+  const auto high = reinterpret_cast<uintptr_t>(pthread_get_stackaddr_np(pthread_self()));
+  const size_t size = pthread_get_stacksize_np(pthread_self());
+#else
   pthread_attr_t attributes;
   if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
   void* low = nullptr;
@@ -24,6 +28,7 @@ Bounds ask_the_system() {
   pthread_attr_getstack(&attributes, &low, &size);
   pthread_attr_destroy(&attributes);
   const uintptr_t high = reinterpret_cast<uintptr_t>(low) + size;
+#endif
   return {high - std::min<uintptr_t>(size, kMostUsed), high};
 }
 

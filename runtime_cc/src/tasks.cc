@@ -1,7 +1,7 @@
 // Fork and join. The outermost block of tasks takes the pool, whose threads serve one queue until
 // that block is done. A block inside a task adds to the queue, and its thread helps until the block
 // is done too. Below a few levels there are tasks enough, and the rest run in order.
-#ifndef SL_FREESTANDING
+#ifndef SL_SERIAL
 
 #include <sched.h>
 
@@ -53,7 +53,10 @@ class Queue {
     set_float_environment(own);
   }
 
-  bool takes_more() const { return current_depth < depth_limit_; }
+  // A signal's handler may start another call on this thread.
+  bool takes_more(const Context* ctx) const {
+    return ctx == &call_ && current_depth < depth_limit_;
+  }
 
   void run(Group& group) {
     {
@@ -66,7 +69,7 @@ class Queue {
  private:
   void help_until_done(Group& own) {
     while (own.finished.load(std::memory_order_acquire) < own.count) {
-      if (!run_one(own)) sched_yield();
+      if (!run_one(own)) call_.poll(), sched_yield();
     }
   }
 
@@ -105,7 +108,7 @@ class Queue {
 
 sl_status run_tasks(Context* ctx, int64_t count, RangeFunction body, const void* closure) noexcept {
   if (count <= 0) return SL_OK;
-  if (count == 1 || (current_queue ? !current_queue->takes_more() : inside_loop)) {
+  if (count == 1 || (current_queue ? !current_queue->takes_more(ctx) : inside_loop)) {
     return body(closure, 0, count);
   }
   CallState& call = state_of(ctx);
@@ -114,13 +117,13 @@ sl_status run_tasks(Context* ctx, int64_t count, RangeFunction body, const void*
     current_queue->run(group);
     return call.status();
   }
-  const int threads = call.executor ? call.executor->threads : thread_count(call);
+  const int threads = threads_for_work(call);
   if (threads <= 1) return call.status() == SL_OK ? body(closure, 0, count) : call.status();
   const int32_t participants = std::min(threads, kMaxThreads);
   Queue queue(call, group, participants);
   if (call.executor) {
     call.executor->run(call.executor->self, participants, Queue::participate, &queue);
-  } else if (!try_run_on_pool(participants, Queue::participate, &queue)) {
+  } else if (!try_run_on_pool(call, participants, Queue::participate, &queue)) {
     Queue::participate(&queue, 0);
   }
   return call.status();

@@ -4,9 +4,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <filesystem>
+#include <fstream>
 #include <thread>
 #include <vector>
 
+#include "runtime_cc/src/cpu_quota.h"
 #include "runtime_cc/src/thread_count.h"
 #include "support.h"
 
@@ -28,15 +31,17 @@ void check_covers(sl::Context* ctx, int64_t count, double work = kHeavyWork) {
   for (int seen : visits) CHECK(seen == 1);
 }
 
-void check_one_range_here(sl::Context* ctx, double work) {
+void check_in_order_here(sl::Context* ctx, double work) {
   const auto caller = std::this_thread::get_id();
-  int ranges = 0;
+  int64_t done = 0, ranges = 0;
   CHECK(SL_OK == sl::parallel_for(ctx, 1000, work, [&](int64_t begin, int64_t end) {
-          CHECK(begin == 0 && end == 1000 && std::this_thread::get_id() == caller);
+          CHECK(begin == done && end > begin && std::this_thread::get_id() == caller);
+          done = end;
           ++ranges;
           return SL_OK;
         }));
-  CHECK(ranges == 1);
+  // Heavy work comes in chunks, between which the call can be stopped.
+  CHECK(done == 1000 && (ranges > 1) == (work == kHeavyWork));
 }
 
 TEST(every_iteration_runs_once) {
@@ -63,9 +68,9 @@ TEST(the_largest_count_is_split_without_overflow) {
 
 TEST(small_work_stays_on_the_caller) {
   CallState call("k");
-  check_one_range_here(&call, sl::kMinParallelWork - 1);
+  check_in_order_here(&call, sl::kMinParallelWork - 1);
   set_thread_count(1);
-  check_one_range_here(&call, kHeavyWork);
+  check_in_order_here(&call, kHeavyWork);
 }
 
 TEST(workers_persist_and_wake_from_sleep) {
@@ -83,9 +88,9 @@ TEST(workers_persist_and_wake_from_sleep) {
 TEST(a_nested_loop_runs_serially) {
   CallState call("k");
   CHECK(SL_OK == on_every_thread(&call, [&](int64_t) {
-          check_one_range_here(&call, kHeavyWork);
+          check_in_order_here(&call, kHeavyWork);
           CallState other_call("callee");
-          check_one_range_here(&other_call, kHeavyWork);
+          check_in_order_here(&other_call, kHeavyWork);
           return SL_OK;
         }));
   CHECK(SL_OK == on_every_thread(&call, succeed));
@@ -187,7 +192,7 @@ TEST(an_executor_replaces_the_pool) {
   CallState call("k", &context);
   check_covers(&call, 1000);
   CHECK(tasks == 3);
-  check_one_range_here(&call, 100);
+  check_in_order_here(&call, 100);
   CHECK(tasks == 3);
 }
 
@@ -203,6 +208,34 @@ TEST(the_environment_sets_the_thread_count) {
   setenv("SURELOOP_THREADS", "3", 1);
   CHECK(thread_count(call) == 3);
   unsetenv("SURELOOP_THREADS");
+}
+
+int quota_with(std::initializer_list<std::pair<const char*, const char*>> files) {
+  std::string root = std::filesystem::temp_directory_path() / "quota-XXXXXX";
+  CHECK(mkdtemp(root.data()));
+  for (const auto& [name, text] : files) {
+    const std::filesystem::path path = root + name;
+    std::filesystem::create_directories(path.parent_path());
+    std::ofstream(path) << text << "\n";
+  }
+  const int quota = sl::runtime::cpu_quota(root.c_str());
+  std::filesystem::remove_all(root);
+  return quota;
+}
+
+TEST(the_quota_is_the_least_of_the_groups_above_the_process) {
+  const char* groups = "/proc/self/cgroup";
+  CHECK(quota_with({}) == 0);
+  CHECK(quota_with({{groups, "0::/"}, {"/sys/fs/cgroup/cpu.max", "max 100000"}}) == 0);
+  CHECK(quota_with({{groups, "0::/"}, {"/sys/fs/cgroup/cpu.max", "50000 100000"}}) == 1);
+  CHECK(quota_with({{groups, "0::/pod/job"},
+                    {"/sys/fs/cgroup/pod/cpu.max", "250000 100000"},
+                    {"/sys/fs/cgroup/pod/job/cpu.max", "800000 100000"}}) == 3);
+  for (const auto& [text, quota] : {std::pair{"200000", 2}, std::pair{"-1", 0}}) {
+    CHECK(quota_with({{groups, "5:cpuset:/x\n4:cpu,cpuacct:/docker/hidden"},
+                      {"/sys/fs/cgroup/cpu/cpu.cfs_quota_us", text},
+                      {"/sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000"}}) == quota);
+  }
 }
 
 // The thread sanitizer cannot start a thread in the child of a threaded process.

@@ -19,7 +19,7 @@ sl_status keep_failure(sl::Context* ctx, const sl::Site& site,
   return call.status = site.status;
 }
 
-constexpr sl::Services kServices = {keep_failure, nullptr, nullptr, nullptr,
+constexpr sl::Services kServices = {keep_failure, nullptr, nullptr, nullptr, nullptr,
                                     nullptr,      nullptr, nullptr, nullptr};
 
 }  // namespace

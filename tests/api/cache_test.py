@@ -1,3 +1,4 @@
+import contextlib
 import errno
 import fcntl
 import multiprocessing
@@ -5,12 +6,14 @@ import os
 import shutil
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from sureloop.build import cache
+from sureloop.errors import CompileError
 
 FORK = multiprocessing.get_context("fork")
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning")
@@ -94,8 +97,42 @@ def test_a_damaged_entry_is_built_again(root, damage):
     assert (read(cache.fetch("key", never)), unfinished(root)) == ("new", [])
 
 
+def test_processes_that_want_one_entry_build_it_once(root):
+    barrier, builders = FORK.Barrier(6, timeout=30), FORK.SimpleQueue()
+
+    def build(folder):
+        builders.put(os.getpid())
+        time.sleep(0.2)
+        writing("one")(folder)
+
+    assert exit_codes(*[lambda: (barrier.wait(), cache.fetch("key", build))] * 6) == [0] * 6
+    assert builders.get() and builders.empty()
+    assert list(root.glob("*.lock")) == []
+
+
+def test_past_its_limit_the_entries_that_were_read_longest_ago_go(root, monkeypatch):
+    monkeypatch.setenv("SURELOOP_CACHE_MB", "2")
+    large = writing("x" * 300_000)
+    for key, read_at in ("a", 3000), ("b", 1000), ("c", 2000):
+        os.utime(cache.fetch(key, large) / ".checksum", (read_at, 0))
+    (root / "mine").write_text("x" * 5_000_000)
+    cache.fetch("d", large)
+    assert [key for key in "abcd" if cache.lookup(key)] == ["a", "d"]
+    assert (root / "mine").exists()
+    monkeypatch.setenv("SURELOOP_CACHE_MB", "0")
+    assert read(cache.fetch("e", writing("new"))) == "new"
+    monkeypatch.setenv("SURELOOP_CACHE_MB", "2GB")
+    with pytest.raises(CompileError, match="SURELOOP_CACHE_MB must be a whole number"):
+        cache.fetch("f", large)
+
+
+@pytest.fixture
+def no_turns(monkeypatch):
+    monkeypatch.setattr(cache, "taking_turns", lambda _: contextlib.nullcontext())
+
+
 @pytest.mark.parametrize("damaged", [False, True])
-def test_racing_processes_all_read_the_winners_entry(root, damaged):
+def test_racing_processes_all_read_the_winners_entry(root, damaged, no_turns):
     if damaged:
         DAMAGE["truncated"](cache.fetch("key", writing("old")))
     barrier, seen = FORK.Barrier(6, timeout=30), FORK.SimpleQueue()
@@ -109,7 +146,7 @@ def test_racing_processes_all_read_the_winners_entry(root, damaged):
     assert unfinished(root) == []
 
 
-def test_racing_threads_all_read_the_winners_entry():
+def test_racing_threads_all_read_the_winners_entry(no_turns):
     barrier = threading.Barrier(4, timeout=30)
 
     def fetch(text):

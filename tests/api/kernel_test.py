@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -85,3 +86,20 @@ def test_it_stands_in_for_its_function():
 def test_an_unknown_option(misuse):
     with pytest.raises(ValueError, match='"'):
         misuse()
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
+def test_an_annotation_may_name_what_only_a_type_checker_sees():
+    kernel = kernel_from("""
+def half(x: Absent) -> Absent:
+    return x / 2
+
+def f(x: Absent):
+    return half(x)
+""")
+    assert kernel(3) == 1.5
+
+
+def test_a_numpy_scalar_is_a_number_and_no_array():
+    kernel = kernel_from("def f(x):\n    y = x\n    x += 1\n    return y")
+    assert repr(kernel(np.float32(2))) == repr(np.float32(2))

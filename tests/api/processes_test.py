@@ -89,7 +89,7 @@ def test_a_changed_callee_or_global_gives_the_new_result():
 
 def test_processes_that_race_all_get_the_result():
     assert [finish(p)["cells"] for p in [start() for _ in range(3)]] == [[2]] * 3
-    assert len(list(Path("cache").glob("*/kernel.so"))) == 1
+    assert len(list(Path("cache").glob("*/kernel.so"))) == builds() == 1
 
 
 def test_a_killed_build_is_never_loaded():

@@ -1,6 +1,7 @@
 import ctypes
 import math
 import shlex
+import sys
 
 import pytest
 
@@ -84,6 +85,7 @@ def test_a_compiler_that_cannot_start(tmp_path, monkeypatch):
 def test_a_missing_compiler_is_explained(tmp_path, monkeypatch, setting, message):
     monkeypatch.setenv("CXX", setting)
     monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "ziglang", None)
     with pytest.raises(ToolchainError, match=message):
         toolchain()
 

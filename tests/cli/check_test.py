@@ -147,7 +147,7 @@ def test_a_file_that_cannot_be_used(sureloop, content, message):
         Path("k.py").write_bytes(content)
     result = sureloop("check", "k.py")
     assert (result.status, result.out) == (2, "")
-    assert message in result.err and "kernel_files" not in result.err
+    assert message.lower() in result.err.lower() and "kernel_files" not in result.err
 
 
 def test_a_fault_of_our_own_is_not_a_verdict(sureloop, write, monkeypatch):

@@ -167,3 +167,71 @@ def test_the_step_function_links_with_no_allocator(sureloop, write):
     three_steps = freestanding_library("k.cc", "caller.cc").three_steps
     three_steps.restype = ctypes.c_double
     assert three_steps() == 2 * (2 + 10 * 4) * 10 + (2 + 2)
+
+
+VARYING = """
+@sl.kernel
+def near(points: In[f64, n, 2], reach: f64) -> Out[f64, up_to(n), 2]:
+    return points[np.abs(points[:, 0]) < reach]
+
+@sl.kernel
+def ranges(points: In[f64, n, 2], weights: In[f64, n], y: Out[f64, n]) -> int:
+    y[:] = points.sum(axis=1) * weights
+    return n
+
+@sl.kernel
+def firsts(points: In[f64, n, 2]) -> Out[f64, n]:
+    return points[:, 0].copy()
+
+sensor = sl.Graph()
+fast = sensor.region("fast", hz=2)
+kept = fast.add(near, points=fast.input("points", Port(f64, up_to(3), 2)), reach=5.0)
+before = fast.carried("before", Port(f64, up_to(3), 2))
+fast.close(before, kept)
+fast.output("before", before)
+fast.output("now", fast.add(ranges, points=kept, weights=fast.add(firsts, points=kept))["y"])
+"""
+
+
+@pytest.mark.parametrize("reference", [False, True])
+def test_each_firing_sets_the_length_of_a_port(reference):
+    run, before = module_from(VARYING).sensor.start(reference=reference), []
+    for points in [[1, 2], [9, 9], [3, 4]], np.empty((0, 2)), [[2, 2]]:
+        kept = [point for point in points if point[0] < 5]
+        found = {key: value.tolist() for key, value in run.step(points=points).items()}
+        assert found == {"before": before, "now": [(a + b) * a for a, b in kept]}
+        before = kept
+    with pytest.raises(sl.ContractError, match=r"points is f64\[up_to\(3\), 2\]"):
+        run.step(points=np.ones((4, 2)))
+
+
+def test_lengths_that_vary_must_agree_and_stay_on_the_first_axis():
+    ops, graph = module_from(VARYING), sl.Graph()
+    region = graph.region("only", hz=1)
+    points = region.input("points", Port(f64, sl.up_to(3), 2))
+    with pytest.raises(sl.CompileError, match="weights is In.f64, n., but a length that varies"):
+        region.add(ops.ranges, points=points, weights=np.ones(3))
+    weights = region.input("weights", Port(f64, sl.up_to(3)))
+    region.output("y", region.add(ops.ranges, points=points, weights=weights)["y"])
+    with pytest.raises(sl.GuardError):
+        graph.start().step(points=np.ones((2, 2)), weights=np.ones(1))
+
+
+def test_in_c_a_length_is_a_field_and_is_checked(sureloop, write):
+    assert sureloop("emit", write(VARYING), "--out", ".", "--freestanding", "--runtime").status == 0
+    Path("use.cc").write_text("""
+#include "k.h"
+extern "C" double last_range(int length) {
+  static k_sensor_state state;
+  static char scratch[1 << 14];
+  static sl_context context = {sizeof context, NULL, NULL, scratch, sizeof scratch};
+  static k_sensor_inputs inputs = {{{1, 2}, {9, 9}, {3, 4}}, 0};
+  static k_sensor_outputs outputs;
+  inputs.points_length = length;
+  if (k_sensor_step(&context, &state, &inputs, &outputs) != SL_OK) return -1;
+  return outputs.now[outputs.now_length - 1];
+}
+""")
+    last_range = freestanding_library("k.cc", "use.cc").last_range
+    last_range.restype = ctypes.c_double
+    assert [last_range(length) for length in (3, 2, 4, -1)] == [21, 3, -1, -1]

@@ -15,7 +15,7 @@ import pytest
 import sureloop as sl
 from sureloop.build.toolchain import ARCHITECTURES
 from sureloop.cli.kernel_files import load_kernel
-from tests.support.building import compiler, freestanding_library
+from tests.support.building import as_array, compiler, freestanding_library
 
 WAVES = """
 @sl.kernel
@@ -59,19 +59,6 @@ def test_flags_that_would_change_the_bits_stop_the_build(sureloop, write, flag):
     assert "sureloop's kernels" in compiler(flag, "-fsyntax-only", "k.cc").stderr
 
 
-class Array(ctypes.Structure):
-    _fields_ = [
-        *[("size", ctypes.c_size_t), ("data", ctypes.c_void_p)],
-        *[("dtype", ctypes.c_int32), ("rank", ctypes.c_int32)],
-        *[("shape", ctypes.c_void_p), ("strides", ctypes.c_void_p)],
-    ]
-
-
-def as_array(cells):
-    shape = ctypes.cast(cells.ctypes.shape, ctypes.c_void_p)
-    return ctypes.byref(Array(ctypes.sizeof(Array), cells.ctypes.data, 15, cells.ndim, shape))
-
-
 def test_a_freestanding_library_links_with_nothing_and_rounds_as_numpy_does(sureloop, write):
     file = write(EVERY_FUNCTION + ROUNDINGS)
     assert sureloop("emit", file, "--out", ".", "--freestanding", "--runtime").status == 0
@@ -87,15 +74,16 @@ def test_a_freestanding_library_links_with_nothing_and_rounds_as_numpy_does(sure
 @pytest.mark.parametrize(
     ("body", "why"),
     [
-        ("x[i] = np.fmod(x[i], 3)", "fmod comes from the C library"),
-        ("x[i] %= 3", "% on floats comes from the C library"),
+        ("x[i] = len([1.0] * i + [2.0])", "needs the heap"),
+        ("print(x[i])", "it prints"),
         ("t = np.zeros(int(x[i])); t[0] = 1; x[i] = t.sum()", "no bound on the size of t"),
     ],
 )
 def test_what_a_controller_cannot_run_is_refused(sureloop, write, body, why):
     file = write(f"@sl.kernel\ndef f(x: InOut[f64, n]):\n    for i in range(n):\n        {body}\n")
-    refused = sureloop("emit", file, "--out", "out", "--freestanding")
-    assert refused.status == 1 and why in refused.err and not Path("out").exists()
+    for profile in ("--freestanding", "--serial"):
+        refused = sureloop("emit", file, "--out", "out", profile)
+        assert refused.status == 1 and why in refused.err and not Path("out").exists()
     assert sureloop("emit", file, "--out", "out").status == 0
 
 

@@ -42,7 +42,7 @@ def sanitizer_report(kernel, text, calls, sanitizer="thread"):
     with TemporaryDirectory() as folder:
         library = Path(folder, "kernel.so")
         with patch.dict(os.environ, CXX=f"{compiler} -fsanitize={sanitizer}"):
-            toolchain, _ = kernel._retargeted("sm_90", emulated=True)._toolchain(None)
+            toolchain = kernel._retargeted("sm_90", emulated=True)._toolchain(None)[0]()
         toolchain.compile(text, library)
         job = pickle.dumps((kernel.__name__, kernel._call_signature(), library, calls))
         command, environment = [sys.executable, "-c", _PROGRAM], os.environ | settings

@@ -29,3 +29,16 @@ def sanitized_program(sanitizers, *flags):
     checks = ["-O0", f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all", *static, *flags]
     built = compiler(*checks, *Path().rglob("*.cc"), "-pthread", "-ldl", "-o", "main")
     assert built.returncode == 0, built.stderr
+
+
+class Array(ctypes.Structure):
+    _fields_ = [
+        *[("size", ctypes.c_size_t), ("data", ctypes.c_void_p)],
+        *[("dtype", ctypes.c_int32), ("rank", ctypes.c_int32)],
+        *[("shape", ctypes.c_void_p), ("strides", ctypes.c_void_p)],
+    ]
+
+
+def as_array(cells):
+    shape = ctypes.cast(cells.ctypes.shape, ctypes.c_void_p)
+    return ctypes.byref(Array(ctypes.sizeof(Array), cells.ctypes.data, 15, cells.ndim, shape))

@@ -7,11 +7,13 @@ import sys
 import time
 from pathlib import Path
 
-from tools.bootstrap import conda, debian, debian_rules
+from tools.bootstrap import conda, debian, debian_rules, users_module
 from tools.bootstrap.process import SetupError, exit_on_setup_error, note
-from tools.bootstrap.store import install_once, store_folder
+from tools.bootstrap.store import ROOT, install_once, store_folder
 
 _YEAR = 365 * 24 * 3600
+# The machine's certificate authorities, which the pinned JDK would not otherwise trust.
+_TRUST_STORES = Path("/etc/ssl/certs/java/cacerts"), Path("/etc/pki/java/cacerts")
 
 
 def compiler_environment() -> dict[str, str]:
@@ -30,12 +32,31 @@ def compiler_environment() -> dict[str, str]:
     return variables
 
 
-def module_options() -> list[str]:
+def require_pinned_version(workspace: Path | None) -> None:
+    pinned = (ROOT / ".bazelversion").read_text().strip()
+    if workspace and (other := users_module.other_bazel(workspace, pinned)):
+        raise SetupError(
+            f"{workspace / '.bazelversion'} asks for Bazel {other}, and bazelw is Bazel {pinned}. "
+            "Run your own bazel or bazelisk; the rules need no other set-up."
+        )
+
+
+def module_options(workspace: Path | None) -> list[str]:
     """Returns the options that say where rule modules come from; none means the registry."""
     source = os.environ.get("SURELOOP_RULES") or "auto"
     if source not in ("auto", "debian", "registry"):
         raise SetupError(f"SURELOOP_RULES is {source!r}; it must be auto, debian or registry.")
     if source == "registry" or (source == "auto" and not debian.is_debian()):
+        return []
+    versions = {name: module.version for name, module in debian_rules.MODULES.items()}
+    if unmet := users_module.unmet_requests(workspace, versions) if workspace else []:
+        lack = f"MODULE.bazel needs {', '.join(unmet)}, which Debian's modules do not have."
+        if source == "debian":
+            raise SetupError(f"{lack} Set SURELOOP_RULES=registry.")
+        note(
+            f"{lack} Using the Bazel registry. If this machine cannot reach it, put "
+            "`common --registry=URL` for a mirror in .bazelrc. SURELOOP_RULES=registry hides this."
+        )
         return []
     try:
         return debian_rules.bazel_options()
@@ -56,16 +77,20 @@ def keep_dated_ahead(install_base: Path) -> None:
 
 
 def bazel_command() -> list[str]:
+    workspace = users_module.workspace_root(Path.cwd())
+    require_pinned_version(workspace)
+    options = module_options(workspace)
     prefix = conda.environment("bazel")
     (install_base,) = filter(Path.is_dir, (prefix / "share" / "bazel" / "install").iterdir())
     keep_dated_ahead(install_base)
     # A startup option cannot carry these, and not every command accepts them; `common` does both.
-    rc = "".join(f"common {shlex.quote(option)}\n" for option in module_options())
+    rc = "".join(f"common {shlex.quote(option)}\n" for option in options)
     rc_folder = install_once("bazelrc", rc, lambda folder: (folder / "bazelrc").write_text(rc))
     return [
         # conda's `bazel` is a wrapper that splits arguments at spaces.
         str(prefix / "bin" / "bazel-real"),
         f"--server_javabase={prefix / 'lib' / 'jvm'}",
+        *(f"--host_jvm_args=-Djavax.net.ssl.trustStore={p}" for p in _TRUST_STORES if p.is_file()),
         f"--install_base={install_base}",
         f"--output_user_root={store_folder() / 'output'}",
         f"--bazelrc={rc_folder / 'bazelrc'}",

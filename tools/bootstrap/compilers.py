@@ -29,12 +29,6 @@ def install_only(lock: str, patterns: Iterable[str]) -> None:
     shutil.rmtree(whole)
 
 
-def _rewrite(file: Path, content: bytes) -> None:
-    """Not in place, since it is a hard link into the cache of packages."""
-    file.unlink()
-    file.write_bytes(content)
-
-
 def _script(name: str, program: str, *options: str) -> None:
     """A path that is not resolved stays inside Bazel's sandbox, and out of its outputs."""
     Path(name).write_text(f'#!/bin/sh\nexec "${{0%/*}}/{program}" {" ".join(options)} "$@"\n')
@@ -55,11 +49,11 @@ def fill_gcc_repository(lock: str, processor: str) -> None:
     for folder in list(Path("prefix", root).glob("**/lib64")):
         for script in [file for file in folder.glob("lib*") if file.stat().st_size < 1024]:
             # The linker adds the sysroot by itself only if the script's real path is inside it.
-            _rewrite(script, re.sub(rb" (/usr)?/lib(64)?/", rb" =\1/lib/", script.read_bytes()))
+            script.write_bytes(re.sub(rb" (/usr)?/lib(64)?/", rb" =\1/lib/", script.read_bytes()))
         folder.rename(folder.with_name("lib"))
     # The static ubsan comes after every library on the command line, and needs the C++ one.
     (spec,) = Path("prefix").glob(f"{own}/libsanitizer.spec")
-    _rewrite(spec, spec.read_bytes().replace(b"link_libubsan:", b"link_libubsan: -l:libsupc++.a"))
+    spec.write_bytes(spec.read_bytes().replace(b"link_libubsan:", b"link_libubsan: -l:libsupc++.a"))
     relative = "-no-canonical-prefixes", "-fno-canonical-system-headers"
     _script("gcc", f"prefix/bin/{triple}-gcc", *relative)
     # For tests that compile at run time.
@@ -72,7 +66,7 @@ def fill_cuda_repository() -> None:
     patterns = ["bin/*", "bin/crt/*", "nvvm/bin/*", "nvvm/libdevice/*", f"{target}/include/**/*"]
     patterns += [f"{target}/lib/lib{name}.a" for name in ("cudadevrt", "cudart_static")]
     install_only("cuda", [*patterns, "lib/libgcc_s.so.1", "lib/libstdc++.so.6"])
-    _rewrite(Path("prefix/bin/nvcc.profile"), _NVCC_PROFILE.encode())
+    Path("prefix/bin/nvcc.profile").write_text(_NVCC_PROFILE)
 
 
 def fill_mpi_repository() -> None:

@@ -10,10 +10,10 @@ from typing import TypedDict
 
 from tools.bootstrap.process import SetupError
 from tools.bootstrap.pypi import host_packages
-from tools.bootstrap.store import LOCKS, install_once, store_folder
+from tools.bootstrap.store import DOWNLOADS, LOCKS, install_once, store_folder
 
 CHANNEL = os.environ.get("SURELOOP_CONDA_CHANNEL") or "conda-forge"
-_SUBDIRS = {("Linux", "x86_64"): "linux-64", ("Linux", "aarch64"): "linux-aarch64"}
+SUBDIRS = {("Linux", "x86_64"): "linux-64", ("Linux", "aarch64"): "linux-aarch64"}
 
 
 class LockedPackage(TypedDict):
@@ -28,10 +28,10 @@ def lock_path(name: str, subdir: str) -> Path:
 
 def read_lock(name: str) -> str:
     host = (platform.system(), platform.machine())
-    lock = lock_path(name, _SUBDIRS.get(host, "unknown"))
+    lock = lock_path(name, SUBDIRS.get(host, "unknown"))
     if not lock.exists():
         raise SetupError(
-            f"there is no pinned {name} for {' '.join(host)}; see docs/internals/building.md."
+            f"there is no pinned {name} for {' '.join(host)}; see docs/guides/bazel.md#build-hosts."
         )
     return lock.read_text()
 
@@ -40,14 +40,19 @@ def make_rattler_importable() -> None:
     sys.path.insert(1, str(host_packages("rattler")))
 
 
+def channel_url() -> str:
+    make_rattler_importable()
+    import rattler
+
+    return str(rattler.Channel(CHANNEL).base_url)
+
+
 def install(name: str, prefix: Path, written_prefix: str | None = None) -> None:
     """Installs a lock in `prefix`. Files that name their prefix get `written_prefix`, if given."""
     packages: list[LockedPackage] = [json.loads(line) for line in read_lock(name).splitlines()]
-    make_rattler_importable()
+    channel = channel_url()
     import rattler
     from rattler.exceptions import InstallerError
-
-    channel = rattler.Channel(CHANNEL).base_url
 
     def record(package: LockedPackage) -> rattler.RepoDataRecord:
         subdir, file = package["path"].split("/")
@@ -62,7 +67,9 @@ def install(name: str, prefix: Path, written_prefix: str | None = None) -> None:
             noarch="python" if package["noarch_python"] else None,
             sha256=bytes.fromhex(package["sha256"]),
         )
-        return rattler.RepoDataRecord(described, file, channel + package["path"], channel)
+        own = (DOWNLOADS / file).absolute()
+        url = own.as_uri() if own.exists() else channel + package["path"]
+        return rattler.RepoDataRecord(described, file, url, channel)
 
     try:
         asyncio.run(
@@ -72,6 +79,8 @@ def install(name: str, prefix: Path, written_prefix: str | None = None) -> None:
                 cache_dir=store_folder() / "conda-packages",
                 show_progress=False,
                 alternative_target_prefix=written_prefix,
+                # A new link changes a file's ctime, and Bazel 9 then fetches its repository again.
+                config=rattler.Config.from_toml("allow-hard-links = false"),
             )
         )
     except InstallerError as error:

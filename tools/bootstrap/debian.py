@@ -47,14 +47,27 @@ def programs(package: str, *paths: str) -> Path:
         apt_get(folder / "apt", "install", *options, package)
         for archive in (folder / "apt" / "archives").glob("*.deb"):
             run("dpkg-deb", "--extract", archive, folder / "root")
+        shutil.rmtree(folder / "apt")
         libraries = folder / "root/usr/lib/x86_64-linux-gnu"
         loader = f'"{libraries}/ld-linux-x86-64.so.2" --library-path "{libraries}"'
+        if not (libraries / "ld-linux-x86-64.so.2").exists():  # they are linked statically
+            loader = ""
         for path in paths:
             starter = folder / Path(path).name
             starter.write_text(f'#!/bin/sh\nexec {loader} "{folder}/root/usr/{path}" "$@"\n')
             starter.chmod(0o755)
 
     return install_once(package, f"{SUITE} {paths}", fill)
+
+
+def program(package: str, path: str) -> Path:
+    """Debian's build, or on another system the one that is installed."""
+    name = Path(path).name
+    if is_debian():
+        return programs(package, path) / name
+    if found := shutil.which(name) or shutil.which(f"/usr/{path}"):
+        return Path(found)
+    raise SetupError(f"this check needs {name}. Install it (Ubuntu: {package}).")
 
 
 def _mirror() -> str:

@@ -53,7 +53,6 @@ def bazel_options() -> list[str]:
         "--lockfile_mode=off",
         # The default WORKSPACE would download rules of its own.
         "--noenable_workspace",
-        "--experimental_repository_disable_download",
         f"--override_repository={_COVERAGE_REPOSITORY}={folder / 'coverage'}",
         *(f"--override_module={name}={folder / name}" for name in (*MODULES, *_UNUSED_MODULES)),
     ]

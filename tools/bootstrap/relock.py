@@ -3,6 +3,10 @@
 import argparse
 import asyncio
 import json
+import sys
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tools.bootstrap import conda
 from tools.bootstrap.process import SetupError, exit_on_setup_error, note, run
@@ -24,6 +28,7 @@ _CONDA_LOCKS = {
     "postgresql": (["postgresql"], ["linux-64"]),
     "python311": (["python 3.11.*", "pip"], ["linux-64"]),
     "python313": (["python 3.13.*", "pip"], ["linux-64"]),
+    "python314": (["python 3.14.* *_cp314", "pip"], ["linux-64"]),
     "qemu": (["qemu-execve-aarch64"], ["linux-64"]),
     "lean": (["lean4 ==4.33.0"], ["linux-64"]),
     "python": (["python 3.12.*", "pip"], ["linux-64", "linux-aarch64"]),
@@ -32,10 +37,11 @@ _CONDA_LOCKS = {
 _KEPT_PACKAGES = {"lean": {"cadical", "gmp", "lean4", "libgcc", "libstdcxx", "libuv"}}
 # The oldest system that the locks serve, whatever machine makes them.
 _OLDEST_SYSTEM = {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"}
-# Lock name: the oldest Python that installs it. `lint` includes `pypi`, so it comes after.
+# Lock name: the oldest Python that installs it. One that includes another comes after it.
 _PYPI_LOCKS = {
     "rattler": "3.10",
     "uv": "3.10",
+    "wheels": "3.12",
     "pypi": "3.12",
     "lint": "3.12",
     "downstream": "3.13",
@@ -87,6 +93,24 @@ def lock_pypi(name: str, upgrade: bool) -> None:
     )
 
 
+def lock_wheel_files(subdir: str, processor: str) -> None:
+    """Bazel's repository cache goes by hash, so each host's files are chosen here."""
+    glibc = 38 if processor == "aarch64" else 28  # Z3's wheel needs it
+    tags = [f"manylinux_2_{minor}" for minor in range(17, glibc + 1)] + ["manylinux2014"]
+    with TemporaryDirectory() as folder:
+        run(
+            *(sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:"),
+            *(f"--platform={tag}_{processor}" for tag in tags),
+            *(f"--python-version={_PYPI_LOCKS['wheels']}", f"--dest={folder}"),
+            *("--require-hashes", "-r", LOCKS / "wheels.txt"),
+        )
+        lines = [
+            json.dumps({"path": file.name, "sha256": sha256(file.read_bytes()).hexdigest()}) + "\n"
+            for file in sorted(Path(folder).iterdir())
+        ]
+    conda.lock_path("wheels", subdir).write_text("".join(lines))
+
+
 def main() -> None:
     known = [*_PYPI_LOCKS, *_CONDA_LOCKS]
     parser = argparse.ArgumentParser(prog="tools/relock", description=__doc__)
@@ -99,6 +123,8 @@ def main() -> None:
         note(f"locking {name}")
         if name in _PYPI_LOCKS:
             lock_pypi(name, arguments.upgrade)
+            for (_, processor), subdir in conda.SUBDIRS.items() if name == "wheels" else ():
+                lock_wheel_files(subdir, processor)
         else:
             specs, subdirs = _CONDA_LOCKS[name]
             for subdir in subdirs:

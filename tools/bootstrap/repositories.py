@@ -14,7 +14,7 @@ from pathlib import Path
 from tools.bootstrap import compilers, conda
 from tools.bootstrap.process import exit_on_setup_error, run
 from tools.bootstrap.pypi import install_wheels
-from tools.bootstrap.store import LOCKS
+from tools.bootstrap.store import DOWNLOADS, LOCKS
 
 
 def fill_python_repository() -> None:
@@ -26,10 +26,13 @@ def fill_python_repository() -> None:
     _precompile(prefix / "bin" / "python3.12", library)
 
 
-def fill_pypi_repository(python: Path) -> None:
+def fill_pypi_repository(python: Path, lock: str) -> None:
     """Installs the wheels in site/, and writes wheels.bzl with the files and needs of each."""
     site = Path("site")
-    install_wheels(python, LOCKS / "pypi.txt", "--no-compile", "--target", site)
+    files = map(json.loads, conda.read_lock(lock).splitlines()) if lock == "wheels" else None
+    is_downloaded = files and all((DOWNLOADS / file["path"]).exists() for file in files)
+    source = ["--no-index", f"--find-links={DOWNLOADS}"] if is_downloaded else []
+    install_wheels(python, LOCKS / f"{lock}.txt", *source, "--no-compile", "--target", site)
     for tests in list(site.glob("*/**/tests")):
         shutil.rmtree(tests, ignore_errors=True)
     _precompile(python, site)
@@ -89,8 +92,8 @@ if __name__ == "__main__":
         match sys.argv[1:]:
             case ["python"]:
                 fill_python_repository()
-            case ["pypi", python]:
-                fill_pypi_repository(Path(python))
+            case ["pypi" | "wheels" as lock, python]:
+                fill_pypi_repository(Path(python), lock)
             case ["lean"]:
                 fill_lean_repository()
             case ["gcc"]:

@@ -11,6 +11,8 @@ from tools.bootstrap.process import SetupError, note
 
 ROOT = Path(__file__).parents[2]
 LOCKS = ROOT / "tools" / "locks"
+# Where Bazel's downloader leaves packages, in the repository that is being filled.
+DOWNLOADS = Path("sureloop-downloads")
 
 
 def store_folder() -> Path:

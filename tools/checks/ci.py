@@ -39,8 +39,9 @@ def downstream_checks() -> Iterator[tuple[str, bool]]:
 
 
 def pip_installs() -> Iterator[tuple[str, bool]]:
-    announce(step := "pip install from the checkout")
-    yield step, pip_install.installs_and_runs_tour(pip_install.users_python(), ROOT.as_uri())
+    announce(step := "pip install from the checkout, and a user's CMake project and wheel")
+    python = pip_install.users_python()
+    yield step, pip_install.installs_and_runs_tour(python, ROOT.as_uri(), pip_install.BUILDS)
     if os.environ.get("SURELOOP_TEST_FULL") != "1":
         return
     for name, peers in pip_install.PEERS.items():
@@ -50,7 +51,7 @@ def pip_installs() -> Iterator[tuple[str, bool]]:
         announce(step := f"pip install from git, on Python {version}")
         # Older versions of pip take no URL without a host.
         url = ROOT.as_uri().replace("file://", "git+file://localhost")
-        yield step, pip_install.installs_and_runs_tour(python, url)
+        yield step, pip_install.installs_and_runs_tour(python, url, pip_install.BY_VERSION)
         announce(step := f"pip install of the wheel, on Python {version}")
         with TemporaryDirectory(prefix="sureloop-wheel-") as folder:
             wheel = pip_install.wheel_from_sdist(python, Path(folder))

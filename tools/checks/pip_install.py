@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from tools.bootstrap import conda
+from tools.bootstrap import conda, debian
 from tools.bootstrap.store import ROOT
 
 
@@ -18,6 +18,7 @@ class Peers(NamedTuple):
 
     libraries: tuple[str, ...]
     tests: tuple[str, ...]
+    extras: str = ""
 
 
 PEERS = {
@@ -33,7 +34,24 @@ PEERS = {
             "tests/objects/frames_test.py",
         ),
     ),
+    "joblib, dask, Zig and qemu": Peers(
+        ("joblib", "dask[distributed]", "threadpoolctl"),
+        ("tests/shipping/workers_test.py", "tests/shipping/cross_test.py"),
+        "[compiler]",
+    ),
 }
+# What differs between versions of Python: its syntax trees, bytecode and annotations.
+BY_VERSION = Peers(
+    ("cloudpickle", "scipy"),
+    (
+        *("tests/api/kernel_test.py", "tests/api/pickling_test.py"),
+        *("tests/globals/sources_test.py", "tests/objects/functions_test.py"),
+        "tests/objects/records_test.py",
+    ),
+)
+BUILDS = Peers(
+    ("cmake", "scikit-build-core"), ("tests/shipping/cmake_test.py", "tests/shipping/wheel_test.py")
+)
 _BUILD_EMITTED = (
     "${CXX:-c++} -std=c++20 -shared -fPIC -Wl,--no-undefined -Isureloop_runtime/include"
     " tour.cc sureloop_runtime/src/*.cc -o tour.so"
@@ -45,7 +63,7 @@ def pinned_python(lock: str = "python") -> Path:
 
 
 def supported_pythons() -> dict[str, Path]:
-    locks = {"3.11": "python311", "3.12": "python", "3.13": "python313"}
+    locks = {"3.11": "python311", "3.12": "python", "3.13": "python313", "3.14": "python314"}
     return {version: pinned_python(lock) for version, lock in locks.items()}
 
 
@@ -69,7 +87,8 @@ def users_python() -> Path:
     return pinned_python()
 
 
-def installs_and_runs_tour(python: Path, url: str) -> bool:
+def installs_and_runs_tour(python: Path, url: str, then: Peers | None = None) -> bool:
+    """The same venv `then` runs some tests."""
     with TemporaryDirectory(prefix="sureloop-install-") as folder:
         scripts = Path(folder, "venv", "bin")
         environment = os.environ | {"SURELOOP_CACHE": str(Path(folder, "cache"))}
@@ -83,6 +102,24 @@ def installs_and_runs_tour(python: Path, url: str) -> bool:
             ["sh", "-c", _BUILD_EMITTED],
             ["sh", "-c", "test -f venv/lib/python*/site-packages/sureloop/proofs/Audit.lean"],
         ]
+        if then:
+            install: list[str | Path] = [
+                scripts / "python",
+                "-m",
+                "pip",
+                "install",
+                "--quiet",
+                "pytest",
+            ]
+            tests: list[str | Path] = [
+                scripts / "python",
+                "-m",
+                "pytest",
+                "--quiet",
+                "-pno:cacheprovider",
+            ]
+            steps.append([*install, *then.libraries])
+            steps.append([*tests, *(ROOT / name for name in then.tests)])
         return all(
             subprocess.run(step, cwd=folder, env=environment, check=False).returncode == 0
             for step in steps
@@ -93,9 +130,20 @@ def passes_with(python: Path, peers: Peers) -> bool:
     with TemporaryDirectory(prefix="sureloop-peers-") as folder:
         own = Path(folder, "venv", "bin", "python")
         environment = os.environ | {"SURELOOP_CACHE": str(Path(folder, "cache")), "PYTHONPATH": ""}
+        if peers.extras:
+            environment["QEMU_ARM"] = str(debian.program("qemu-user", "bin/qemu-arm"))
         steps: list[list[str | Path]] = [
             [python, "-m", "venv", own.parents[1]],
-            [own, "-m", "pip", "install", "--quiet", "pytest", *peers.libraries, ROOT],
+            [
+                own,
+                "-m",
+                "pip",
+                "install",
+                "--quiet",
+                "pytest",
+                *peers.libraries,
+                f"{ROOT}{peers.extras}",
+            ],
             [own, "-m", "pytest", "--quiet", *peers.tests],
         ]
         return not any(subprocess.call(step, cwd=ROOT, env=environment) for step in steps)

@@ -54,8 +54,8 @@ def _listens(port: int) -> bool:
 
 @contextmanager
 def webdav_cache(folder: Path) -> Iterator[str]:
-    """Gives the URL for --remote_cache. conda-forge's nginx lacks WebDAV, so this is Debian's."""
-    port, nginx = free_port(), debian.programs("nginx", "sbin/nginx") / "nginx"
+    """Gives the URL for --remote_cache. conda-forge's nginx lacks WebDAV, so it is not used."""
+    port, nginx = free_port(), debian.program("nginx", "sbin/nginx")
     (folder / "data").mkdir(parents=True)
     (folder / "nginx.conf").write_text(_NGINX.format(port=port))
     command = [nginx, "-e", "stderr", "-p", folder, "-c", folder / "nginx.conf"]

@@ -187,6 +187,7 @@ def _compiled(kernel: Snapshot) -> Dispatcher:
 
     def load(variant: Variant) -> Path:
         source = partial(just_in_time_source, kernel, variant, host)
-        return library((kernel.digest, variant, host), find_toolchain(host), source)
+        identity = kernel.digest, variant, host
+        return library(kernel.name, identity, partial(find_toolchain, host), source)
 
     return Dispatcher(kernel.name, described(kernel), load)

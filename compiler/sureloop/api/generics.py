@@ -10,8 +10,9 @@ import numpy as np
 
 from sureloop._native import _untraced
 from sureloop.api.kernel import Kernel
+from sureloop.api.pickling import portable
 from sureloop.capture.signature import annotations_of, type_variables
-from sureloop.capture.snapshot import Definition
+from sureloop.capture.snapshot import Definition, as_it_is
 from sureloop.errors import ContractError
 from sureloop.language.types import type_named
 
@@ -33,7 +34,13 @@ class Generic(Kernel):
             for chosen in product(*(variable.__constraints__ for variable in self._variables))
         }
         super().__init__(next(iter(self._instances.values()))._definition)
-        self._places = list(inspect.signature(definition.function).parameters)
+        self._places = list(
+            inspect.signature(as_it_is(definition.function), follow_wrapped=False).parameters
+        )
+
+    def _recipe(self) -> tuple[tuple[Any, ...], Definition]:
+        make = type(next(iter(self._instances.values())))
+        return (portable(self._definition), make), self._definition
 
     def __getitem__(self, types: Any) -> Kernel:
         return self._instances[types if isinstance(types, tuple) else (types,)]

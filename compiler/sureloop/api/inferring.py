@@ -25,6 +25,7 @@ from sureloop.api.programs import (
 )
 from sureloop.build import cache
 from sureloop.build.forks import without_forks
+from sureloop.build.progress import doing
 from sureloop.build.toolchain import CUDA_INSTRUCTION_SETS
 from sureloop.capture.binding import Binding, Specialisation
 from sureloop.capture.forms import (
@@ -318,7 +319,8 @@ class Inferring(Kernel):
                 (folder / _ASSUMED).write_bytes(pickle.dumps(found))
 
             key = "assumed", kernel.digest, binding, number, cache.installation_digest()
-            assumed = pickle.loads((cache.fetch(repr(key), build) / _ASSUMED).read_bytes())
+            with doing(f"inferring the types and shapes of {kernel.name}"):
+                assumed = pickle.loads((cache.fetch(repr(key), build) / _ASSUMED).read_bytes())
             if isinstance(assumed, frozenset):
                 raise NeedsHeap(assumed)
             if _takes(replace(binding, assumed=assumed), named):

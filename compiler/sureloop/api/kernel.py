@@ -1,11 +1,13 @@
 """A kernel. With a warm cache, a call imports nothing of the compiler."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import cached_property, partial
 from pathlib import Path
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Self
 
 from sureloop._native import Dispatcher, Watch, _untraced, host_instruction_set
+from sureloop.api.pickling import carrier_of, portable, reduced
 from sureloop.api.programs import (
     OUTDATED_LIMIT,
     RETRY_LIMIT,
@@ -25,6 +27,7 @@ from sureloop.build.toolchain import (
 )
 from sureloop.build.variants import Variant, contiguous_variants, dense_variant
 from sureloop.capture.reachable import Capture
+from sureloop.capture.signature import written_annotations
 from sureloop.capture.snapshot import Definition, Snapshot
 from sureloop.capture.watch import Hidden, watch_of
 from sureloop.errors import Refusal
@@ -38,10 +41,12 @@ if TYPE_CHECKING:
 class Kernel(Dispatcher):
     """A function that is checked and compiled on first use, and again if its globals need it."""
 
+    __qualname__: str
     _steps: tuple[Step, ...] | None = None  # with none, the scheduler chooses
     _origin: "Kernel | None" = None  # what `compile` made it from
     _pinned: Snapshot | None = None  # if it stands for one snapshot, whatever the globals become
     _captured: tuple[Watch, Snapshot] | None = None
+    _carrier = cached_property(carrier_of)
 
     def __init__(
         self, definition: Definition, instruction_set: str | None = None, emulated: bool = False
@@ -53,8 +58,9 @@ class Kernel(Dispatcher):
         self._programs: list[tuple[Program, Dispatcher]] = []
         self._definition, self._emulated = definition, emulated
         self._instruction_set = instruction_set or host_instruction_set()
-        for name in ("__module__", "__name__", "__qualname__", "__doc__", "__annotations__"):
+        for name in ("__module__", "__name__", "__qualname__", "__doc__"):
             setattr(self, name, getattr(function, name))
+        self.__annotations__ = written_annotations(function)
         self.__wrapped__ = function
 
     def __repr__(self) -> str:
@@ -79,7 +85,10 @@ class Kernel(Dispatcher):
     def __reduce__(self) -> Any:
         if self._origin:
             return type(self)._retargeted, (self._origin, self._instruction_set, self._emulated)
-        return self.__wrapped__.__qualname__
+        return reduced(self)
+
+    def _recipe(self) -> tuple[tuple[Any, ...], Definition]:
+        return (portable(self._definition),), self._definition
 
     @_untraced
     def reference(self, /, *positional: Any, **keywords: Any) -> Any:
@@ -204,18 +213,18 @@ class Kernel(Dispatcher):
     def _call_signature(self) -> Any:
         return described(self._snapshot)
 
-    def _toolchain(self, device: int | None) -> tuple[Toolchain, str]:
-        """With the instruction set to build, since a machine's GPUs need not be alike."""
-        if self._instruction_set not in CUDA_INSTRUCTION_SETS:
-            return find_toolchain(self._instruction_set), self._instruction_set
+    def _toolchain(self, device: int | None) -> tuple[Callable[[], Toolchain], str, object]:
+        """With the instruction set and the device to build for, since GPUs need not be alike."""
+        own, host = self._instruction_set, host_instruction_set()
+        if own not in CUDA_INSTRUCTION_SETS:
+            return partial(find_toolchain, own), own, None
         if self._emulated:
-            return find_emulator(host_instruction_set()), self._instruction_set
+            return partial(find_emulator, host), own, host
         from sureloop.build import devices
 
         capability = devices.capability(device)
-        return find_nvcc(capability), min(
-            self._instruction_set, devices.instruction_set(capability)
-        )
+        instruction_set = min(own, devices.instruction_set(capability))
+        return partial(find_nvcc, capability), instruction_set, capability
 
     def _library(self, variant: Variant, device: int | None = None) -> Path:
         return self._built(self._snapshot, (), variant, device)
@@ -227,10 +236,10 @@ class Kernel(Dispatcher):
         variant: Variant,
         device: int | None = None,
     ) -> Path:
-        toolchain, instruction_set = self._toolchain(device)
+        find, instruction_set, machine = self._toolchain(device)
         source = partial(Target(instruction_set, self._steps).source, snapshot, hidden, variant)
-        identity = snapshot.digest, hidden, variant, self._steps, instruction_set
-        return library(identity, toolchain, source)
+        identity = snapshot.digest, hidden, variant, self._steps, instruction_set, machine
+        return library(snapshot.name, identity, find, source)
 
 
 def as_kernel(snapshot: Snapshot) -> Kernel:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ import numpy as np
 from sureloop import pipeline
 from sureloop.api import compilation
 from sureloop.api.depth import deeper, within_depth
+from sureloop.api.incremental import Results
 from sureloop.api.kernel import Kernel
 from sureloop.build.variants import library_variants
 from sureloop.emit.exports import Export, exports_of
 from sureloop.emit.extensions import Described, extension_files
-from sureloop.emit.libraries import Library, library_files
+from sureloop.emit.kernel_code import KernelCode, kernel_code
+from sureloop.emit.libraries import Library
 from sureloop.emit.spelling import identifier
 from sureloop.errors import CompileError, refusal
 from sureloop.ir import heap
@@ -35,17 +38,21 @@ def library_of(
     namespace: str | None,
     kernels: Named,
     instruction_sets: Sequence[str],
-    is_freestanding: bool = False,
+    profile: str = "",
+    polls: bool = False,
+    kept: Results | None = None,
 ) -> Library:
-    exports = exported(namespace or name, kernels)
-    versions = {each: [_lowered(k, each) for _, k in kernels] for each in instruction_sets}
-    return Library(name, namespace or identifier(name), exports, versions, is_freestanding)
+    def code(export: Export, kernel: Kernel) -> KernelCode:
+        compiled = {each: _lowered(kernel, each) for each in instruction_sets}
+        with deeper():
+            return kernel_code(export, compiled, profile, polls)
 
-
-def sources_of(library: Library, more: Sequence[str] = ()) -> dict[str, str]:
-    """The text of each file, by its suffix. `more` ends the C header."""
-    with deeper():
-        return library_files(library, more)
+    exports, codes = exported(namespace or name, kernels), []
+    for export, (_, kernel) in zip(exports, kernels, strict=True):
+        make = partial(code, export, kernel)
+        options = export.symbol, export.spellings, instruction_sets, profile, polls
+        codes.append(kept.of(kernel, options, make) if kept else make())
+    return Library(name, namespace or identifier(name), exports, codes, profile)
 
 
 def python_module_of(library: Library, kernels: Named) -> dict[str, str]:

@@ -1,7 +1,8 @@
 """A folder of build results, which any number of processes may share.
 
 An entry is built in a private folder and published by one rename, with a checksum of its files.
-No lock is held during a build: writers that race each build the entry, and the first one wins.
+Those who want the same entry wait for the first. Where there are no locks each builds it, and the
+first one wins.
 """
 
 import contextlib
@@ -15,70 +16,81 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from sureloop.build.cache_folders import cache_folder, writable_folder
+from sureloop.build.cache_size import CHECKSUM, make_room
 from sureloop.build.forks import without_forks
 from sureloop.errors import CompileError
 
-_CHECKSUM = ".checksum"
 _STAGING = "staging"
 _LOCK = "lock"
 _ABANDONED_AFTER_SECONDS = 24 * 60 * 60
 _STORAGE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+_KEY_DIGITS, _MAKER_DIGITS = 32, 8
 
 
 class CacheError(CompileError, OSError):
     """The cache folder cannot be written."""
 
 
-def cache_folder() -> Path:
-    if chosen := os.environ.get("SURELOOP_CACHE"):
-        return Path(os.path.expanduser(chosen)).absolute()
-    base = os.environ.get("XDG_CACHE_HOME", "")
-    # The XDG specification says to ignore a relative path.
-    return Path(base if os.path.isabs(base) else os.path.expanduser("~/.cache")) / "sureloop"
-
-
-def fetch(key: str, build: Callable[[Path], object]) -> Path:
+def fetch(key: str, build: Callable[[Path], object], maker: str = "") -> Path:
     """The folder of the entry for `key`. If it is missing or damaged, `build` fills a new one.
 
-    `key` is any text that holds everything on which the result depends. A hit writes nothing.
-    The folder that `build` is given moves afterwards, so nothing may keep its path.
+    `key` is any text that holds everything on which the result depends, but for the tool that is
+    named by `maker`. A hit writes nothing. The folder that `build` is given moves afterwards, so
+    nothing may keep its path.
     """
-    root = cache_folder()
-    entry = _entry(key)
-    if _is_intact(entry):
-        return entry
-    workspace = root / _STAGING / os.urandom(12).hex()
-    fresh = workspace / "entry"
-    try:
-        with _explaining_failures(root):
-            root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            fresh.mkdir(parents=True)
-            _remove_abandoned(root / _STAGING)
-        with _explaining_failures(root, only=_STORAGE_ERRORS), without_forks():
-            build(fresh)
-        with _explaining_failures(root):
-            (fresh / _CHECKSUM).write_bytes(_checksum(fresh, entry.name))
-            _publish(fresh, entry)
-    finally:
-        shutil.rmtree(workspace, ignore_errors=True)
+    if found := lookup(key, maker):
+        return found
+    entry = writable_folder() / _name(key, maker)
+    with taking_turns(entry.name):
+        try:
+            if not _is_intact(entry):
+                _build(entry, build)
+        finally:
+            with contextlib.suppress(OSError):
+                entry.with_suffix(f".{_LOCK}").unlink()
     return entry
 
 
-def lookup(key: str) -> Path | None:
-    """The folder of the entry for `key`, unless it is missing or damaged. It writes nothing."""
-    entry = _entry(key)
-    return entry if _is_intact(entry) else None
+def lookup(key: str, maker: str | None = "") -> Path | None:
+    """The folder of the entry for `key`, unless it is missing or damaged. It writes nothing.
+
+    With a `maker` of None, any will do.
+    """
+    name = _name(key, maker or "")
+    for root in (find() for find in (cache_folder, writable_folder)):
+        found = sorted(root.glob(f"{name[:_KEY_DIGITS]}*")) if maker is None else [root / name]
+        if entry := next(filter(_is_intact, found), None):
+            return entry
+    return None
 
 
 @contextlib.contextmanager
 def taking_turns(name: str) -> Iterator[None]:
-    """Waits for others who gave the same name, for builds that are too slow to race."""
-    root = cache_folder()
+    """Waits for others who gave the same name."""
+    root = writable_folder()
     with contextlib.ExitStack() as held:
         with _explaining_failures(root):
             root.mkdir(mode=0o700, parents=True, exist_ok=True)
             held.enter_context(_locked(root / f"{name}.{_LOCK}"))
         yield
+
+
+def _build(entry: Path, build: Callable[[Path], object]) -> None:
+    root = entry.parent
+    workspace = root / _STAGING / os.urandom(12).hex()
+    fresh = workspace / "entry"
+    try:
+        with _explaining_failures(root):
+            fresh.mkdir(parents=True)
+            _remove_abandoned(root / _STAGING)
+        with _explaining_failures(root, only=_STORAGE_ERRORS), without_forks():
+            build(fresh)
+        with _explaining_failures(root):
+            (fresh / CHECKSUM).write_bytes(_checksum(fresh, entry.name))
+            _publish(fresh, entry)
+    finally:
+        shutil.rmtree(workspace, ignore_errors=True)
 
 
 @functools.cache
@@ -95,8 +107,12 @@ def digest_of_files(folders: Iterable[Path], suffixes: tuple[str, ...]) -> str:
     return digest
 
 
-def _entry(key: str) -> Path:
-    return cache_folder() / hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:40]
+def _name(key: str, maker: str) -> str:
+    parts = (key, _KEY_DIGITS), (maker, _MAKER_DIGITS)
+    return "".join(
+        hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:digits]
+        for text, digits in parts
+    )
 
 
 def _digest_files(folder: Path, seed: str, suffixes: tuple[str, ...] = ("",)) -> str:
@@ -105,7 +121,7 @@ def _digest_files(folder: Path, seed: str, suffixes: tuple[str, ...] = ("",)) ->
     for parent, folders, names in os.walk(top, followlinks=True):
         folders[:] = sorted(name for name in folders if name != "__pycache__")
         for name in sorted(names):
-            if name.endswith(suffixes) and not (parent == top and name == _CHECKSUM):
+            if name.endswith(suffixes) and not (parent == top and name == CHECKSUM):
                 with open(os.path.join(parent, name), "rb", buffering=0) as file:
                     content = file.read()
                 digest.update(os.fsencode(f"{parent[len(top) :]}/{name}\0{len(content)}\0"))
@@ -119,7 +135,7 @@ def _checksum(folder: Path, entry_name: str) -> bytes:
 
 def _is_intact(entry: Path) -> bool:
     try:
-        return (entry / _CHECKSUM).read_bytes() == _checksum(entry, entry.name)
+        return (entry / CHECKSUM).read_bytes() == _checksum(entry, entry.name)
     except OSError:
         return False
 
@@ -136,6 +152,7 @@ def _publish(fresh: Path, entry: Path) -> None:
         except OSError:
             if not _is_intact(entry):  # Where there are no locks, another writer may have won.
                 raise
+        make_room(entry)
 
 
 def _remove_abandoned(staging: Path) -> None:

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from sureloop.build import cache
-from sureloop.build.toolchain import Toolchain
+from sureloop.build.progress import doing
+from sureloop.build.toolchain import MissingCompiler, Toolchain
 from sureloop.capture.signature import Parameter
 from sureloop.capture.snapshot import Snapshot
 from sureloop.capture.watch import Hidden, with_hidden
@@ -32,9 +33,28 @@ def described(snapshot: Snapshot, hidden: tuple[Hidden, ...] = ()) -> Any:
     return parameters, signature.sizes
 
 
-def library(identity: object, toolchain: Toolchain, source: Callable[[], str]) -> Path:
-    """From the cache, or built. `identity` has all that the source depends on, but the compiler."""
-    key = repr((identity, toolchain.identity, cache.installation_digest()))
-    return (
-        cache.fetch(key, lambda folder: toolchain.compile(source(), folder / _LIBRARY)) / _LIBRARY
-    )
+def library(
+    name: str, identity: object, find: Callable[[], Toolchain], source: Callable[[], str]
+) -> Path:
+    """From the cache, or built. `identity` has all that the source depends on, and the target.
+
+    With no compiler, or only the extra's, what any other compiler has left will do.
+    """
+    key = repr((identity, cache.installation_digest()))
+    try:
+        toolchain = find()
+    except MissingCompiler:
+        if found := cache.lookup(key, maker=None):
+            return found / _LIBRARY
+        raise
+    if toolchain.linker and (found := cache.lookup(key, maker=None)):
+        return found / _LIBRARY
+
+    def build(folder: Path) -> None:
+        with doing(f"checking and scheduling {name}"):
+            text = source()
+        with doing(f"running {toolchain.title} on {name}"):
+            toolchain.compile(text, folder / _LIBRARY)
+
+    with doing(f"waiting for another process to compile {name}"):
+        return cache.fetch(key, build, toolchain.identity) / _LIBRARY

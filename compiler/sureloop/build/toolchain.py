@@ -1,5 +1,6 @@
 """Finds the C++ compiler or nvcc, and builds one generated source into a shared object."""
 
+import importlib.util
 import os
 import re
 import shlex
@@ -51,6 +52,10 @@ class ToolchainError(CompileError):
     """The compiler is missing or failed, or there is no GPU to compile for."""
 
 
+class MissingCompiler(ToolchainError):
+    """None is installed."""
+
+
 class Toolchain(NamedTuple):
     command: tuple[str, ...]
     """The compiler's path, the arguments that $CXX holds, and then our flags, which so prevail."""
@@ -61,20 +66,34 @@ class Toolchain(NamedTuple):
     link_flags: tuple[str, ...] = _LINK_FLAGS
     suffix: str = ".cc"
     title: str = "the C++ compiler"
+    linker: tuple[str, ...] = ()  # for what needs no library but those of the process
 
     def compile(self, source: str, library: Path) -> str:
         """Builds `library`, leaves the source beside it, and returns what the compiler printed."""
-        import subprocess  # Slow to import, and not needed when the cache is warm.
-
         source_file = library.with_suffix(self.suffix)
         source_file.write_text(source, encoding="utf-8")
         folders = [INCLUDE_FOLDER] + [CUDA_INCLUDE_FOLDER] * (self.suffix == ".cu")
-        files = [*(f"-I{folder}" for folder in folders), str(source_file), "-o", str(library)]
-        needs_cpp_library = self.link_flags == _LINK_FLAGS and "sl::foreign::" in source
-        linking = _FULL_LINK_FLAGS if needs_cpp_library else self.link_flags
+        command = [*self.command, *(f"-I{folder}" for folder in folders), str(source_file)]
+        linking = self.link_flags
+        if linking == _LINK_FLAGS and "sl::foreign::" in source:
+            linking = _FULL_LINK_FLAGS
+        # A routine's arrays are spelt as foreign code's, but it needs no C++ library.
+        if self.linker and not re.search(r"^namespace foreign", source, re.M):
+            import tempfile
+
+            with tempfile.TemporaryDirectory() as own:
+                caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), own)
+                shown = self._run([*command, "-c"], part := Path(own, "kernel.o"), caches)
+                return shown + self._run([*self.linker, str(part)], library)
+        return self._run([*command, *linking], library)
+
+    def _run(self, command: list[str], made: Path, variables: dict[str, str] | None = None) -> str:
+        import subprocess  # Slow to import, and not needed when the cache is warm.
+
         try:
             run = subprocess.run(
-                [*self.command, *files, *linking],
+                [*command, "-o", str(made)],
+                env=os.environ | (variables or {}),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -84,7 +103,7 @@ class Toolchain(NamedTuple):
             raise ToolchainError(
                 f"cannot run {self.title} {self.command[0]}: {error.strerror}"
             ) from error
-        if run.returncode != 0 or not library.is_file():
+        if run.returncode != 0 or not made.is_file():
             outcome = f"failed with status {run.returncode}" if run.returncode else "wrote nothing"
             summary = f"{self.title} {outcome}: {shlex.join(self.command)}"
             output = run.stdout.splitlines()[:_LINES_OF_OUTPUT_SHOWN]
@@ -93,16 +112,19 @@ class Toolchain(NamedTuple):
 
 
 def find_toolchain(instruction_set: str) -> Toolchain:
-    """The compiler that $CXX names, or else c++. It starts no process."""
+    """The compiler that $CXX names, or else c++, or else Zig's. It starts no process."""
     if instruction_set not in ARCHITECTURES:
         known = ", ".join(ARCHITECTURES)
         raise ValueError(f"unknown instruction set {instruction_set!r}; choose from {known}")
     name, *arguments = _compiler_words()
     program = shutil.which(name)
+    if program is None and not os.environ.get("CXX") and (zig := _find_zig(instruction_set)):
+        return zig
     if program is None:
-        raise ToolchainError(
+        raise MissingCompiler(
             f"cannot find the C++ compiler {name!r}; "
-            "install g++ or clang++, or set CXX to a compiler that supports C++20"
+            "install g++, clang++ or sureloop's extra `compiler`, "
+            "or set CXX to a compiler that supports C++20"
         )
     flags = (*arguments, *_COMPILE_FLAGS, f"-march={ARCHITECTURES[instruction_set]}")
     # In CXX="ccache g++", the compiler is among the arguments.
@@ -111,6 +133,19 @@ def find_toolchain(instruction_set: str) -> Toolchain:
     if _GCC_NAME.search(os.path.basename(stamps[-1][1])) and instruction_set != "neon":
         flags += _GCC_FLAGS
     return Toolchain((os.path.abspath(program), *flags), repr((stamps, flags, _LINK_FLAGS)))
+
+
+def _find_zig(instruction_set: str) -> Toolchain | None:
+    """Its own link would first spend many seconds on building its runtime."""
+    package = importlib.util.find_spec("ziglang")
+    if not package or not package.origin:
+        return None
+    program = str(Path(package.origin).with_name("zig"))
+    cpu = "baseline" if instruction_set == "neon" else ARCHITECTURES[instruction_set]
+    flags = [flag for flag in _COMPILE_FLAGS if not flag.startswith("-mtune")]
+    flags += f"-mcpu={cpu.replace('-', '_')}", "-g0", "-DSL_WITHOUT_LIBGCC"
+    linker = program, "ld.lld", "-shared", "-Bsymbolic"
+    return Toolchain((program, "c++", *flags), repr((_stamp(program), flags)), linker=linker)
 
 
 def find_emulator(host_instruction_set: str) -> Toolchain:
@@ -138,7 +173,7 @@ def nvcc_path() -> str:
     for name in [chosen] if chosen else ["nvcc", os.path.join(home, "bin", "nvcc")]:
         if program := shutil.which(name):
             return os.path.abspath(program)
-    raise ToolchainError(
+    raise MissingCompiler(
         f"cannot find the CUDA compiler {chosen or 'nvcc'!r}; "
         "install the CUDA toolkit, or set CUDACXX to the path of its nvcc"
     )

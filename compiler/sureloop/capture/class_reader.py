@@ -98,9 +98,10 @@ class ClassReader:
         made.fields = tuple(each.name for each in fields)
         self.spelt |= dict.fromkeys(made.fields)
         for each in fields:
-            if each.default is not dataclasses.MISSING:
+            missing = type(dataclasses.MISSING)  # cloudpickle sends a copy of the instance
+            if not isinstance(each.default, missing):
                 made.defaults[each.name] = self.constant(kind, each.name, each.default)
-            elif each.default_factory is not dataclasses.MISSING:
+            elif not isinstance(each.default_factory, missing):
                 made.defaults[each.name] = Factory(
                     self.constant(kind, each.name, each.default_factory)
                 )

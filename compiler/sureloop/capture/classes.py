@@ -118,7 +118,8 @@ def is_written(function: object) -> bool:
     if not isinstance(function, FunctionType):
         return False
     is_generated = (
-        function.__code__.co_filename == "<string>"
+        function.__code__.co_filename
+        in ("<string>", "<dynamic-code>")  # the second is cloudpickle's
         and "__create_fn__" in function.__code__.co_qualname
     )
     module = function.__globals__.get("__name__", "")

@@ -119,7 +119,7 @@ def plain(name: str, value: Any) -> Any:
         or form_of(type(value)) not in (None, "list")
     ):
         return value
-    if isinstance(value, np.ndarray) or hasattr(type(value), "__dlpack__"):
+    if is_array(value):
         return plain_array(name, value)
     if form_of(type(value)) and (type(value) is not list or len(value) > GROUP_LIMIT):
         return value
@@ -137,6 +137,11 @@ def plain(name: str, value: Any) -> Any:
     return value if not scalar or type(value) is scalar.constructor else scalar.constructor(value)
 
 
+def is_array(value: object) -> bool:
+    """Of any library. From NumPy 2.6 on, its scalars speak DLPack too."""
+    return hasattr(type(value), "__dlpack__") and not isinstance(value, np.generic)
+
+
 def plain_array(name: str, value: Any) -> np.ndarray[Any, Any]:
     """The cells of an array or a tensor, without a copy."""
     if not isinstance(value, np.ndarray):
@@ -149,7 +154,8 @@ def array_like(name: str, value: Any) -> np.ndarray[Any, Any]:
     """As `np.asarray`, but it refuses where that would drop a mask, units or the like."""
     if type(value) in (np.ndarray, float, int):
         return np.asarray(value)
-    if isinstance(value, np.ndarray) or hasattr(value, "__dlpack__"):
+    # A wrapper that only forwards `__dlpack__` is refused there, and not unwrapped by NumPy.
+    if hasattr(value, "__dlpack__") and not isinstance(value, np.generic):
         return plain_array(name, value)
     _require_plain_class(name, value)
     if isinstance(value, tuple | list) and not {float, int}.issuperset(map(type, value)):

@@ -6,6 +6,7 @@ import inspect
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from types import FunctionType, GenericAlias
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
@@ -199,6 +200,15 @@ def type_variables(annotation: object) -> list[TypeVar]:
     return [each for each in found if all(map(type_named, each.__constraints__))]
 
 
+def written_annotations(function: FunctionType) -> dict[str, Any]:
+    """From Python 3.14 on, one may name what does not exist. All are then taken as text."""
+    try:
+        return function.__annotations__
+    except NameError:
+        library = import_module("annotationlib")
+        return dict(library.get_annotations(function, format=library.Format.STRING))
+
+
 def annotations_of(function: FunctionType, scope: Mapping[str, Any]) -> dict[str, object]:
     """One that cannot be evaluated yet may name what comes later, or is only for a checker."""
 
@@ -210,7 +220,7 @@ def annotations_of(function: FunctionType, scope: Mapping[str, Any]) -> dict[str
         except Exception:
             return ArrayAnnotation(Intent.IN, None, ()) if _OURS.search(annotation) else None
 
-    return {name: evaluated(value) for name, value in function.__annotations__.items()}
+    return {name: evaluated(value) for name, value in written_annotations(function).items()}
 
 
 def has_structs(annotations: Mapping[str, object]) -> bool:

@@ -28,7 +28,7 @@ from sureloop.capture.classes import Factory, Method, UserClass
 from sureloop.capture.derivatives import Derivative, derived_signature
 from sureloop.capture.foreign import Foreign
 from sureloop.capture.numba import NumbaHelper
-from sureloop.capture.signature import Signature, declares_signature
+from sureloop.capture.signature import Signature, declares_signature, written_annotations
 from sureloop.capture.source import Source, current_lines
 from sureloop.capture.watch import Hidden
 from sureloop.language.sizes import Formula, size_names
@@ -172,6 +172,7 @@ def as_it_is(function: FunctionType) -> FunctionType:
     made = FunctionType(code, function.__globals__, None, defaults, function.__closure__)
     made.__kwdefaults__ = function.__kwdefaults__ and dict(function.__kwdefaults__)
     functools.update_wrapper(made, function, updated=())
+    made.__annotations__ = written_annotations(function)
     return made
 
 

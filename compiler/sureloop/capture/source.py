@@ -14,9 +14,10 @@ import sys
 import tokenize
 import warnings
 import weakref
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import takewhile
 from types import CodeType, FunctionType
@@ -36,6 +37,11 @@ class Source:
 
     def __deepcopy__(self, _: object) -> "Source":
         return self
+
+    def alone(self) -> "Source":
+        """With the rest of its file left blank."""
+        first, last = self.definition.lineno, self.definition.end_lineno
+        return replace(self, lines=("",) * (first - 1) + self.lines[first - 1 : last])
 
     def position(self, node: ast.AST) -> Position:
         """A node that was copied here from another function has that one's source as its `home`."""
@@ -83,6 +89,9 @@ def current_lines(function: FunctionType) -> list[str]:
 _sources: dict[int, Source] = {}
 # By file. Its other functions can then still be read after an edit.
 _last_texts: dict[str, str] = {}
+# Of functions that were pickled by value. The sender has compared each with its bytecode.
+_received: dict[str, Source] = {}
+_collected = ContextVar[dict[str, Source] | None]("collected", default=None)
 
 
 def read_source(function: FunctionType, lines: list[str] | None = None) -> Source:
@@ -91,7 +100,28 @@ def read_source(function: FunctionType, lines: list[str] | None = None) -> Sourc
     if id(code) not in _sources:
         _sources[id(code)] = _find_source(function, lines or [])
         weakref.finalize(code, _sources.pop, id(code), None)
+    if (collected := _collected.get()) is not None:
+        collected[_key(code)] = _sources[id(code)].alone()
     return _sources[id(code)]
+
+
+@contextmanager
+def collecting_sources() -> Iterator[dict[str, Source]]:
+    """Those that are read meanwhile, for another process to receive."""
+    before = _collected.set(found := dict[str, Source]())
+    try:
+        yield found
+    finally:
+        _collected.reset(before)
+
+
+def receive_sources(sources: Mapping[str, Source]) -> None:
+    _received.update(sources)
+
+
+def _key(code: CodeType) -> str:
+    """cloudpickle drops the name of its file."""
+    return repr((code.co_firstlineno, list(code.co_positions()), _essence(code)))
 
 
 def source_at(base_name: str, line: int) -> Source | None:
@@ -128,6 +158,8 @@ def _find_source(function: FunctionType, lines: list[str]) -> Source:
         if definition and _compiles_to(function, text):
             _last_texts[file] = text
             return Source(file, tuple(text.split("\n")), definition)
+    if sent := _received.get(_key(code)):
+        return sent
     if not is_found or file == "<string>":  # `exec` has that name too
         raise CompileError(
             f"sureloop reads a kernel's source, and cannot find that of {name}. "

@@ -11,7 +11,7 @@ from sureloop.check.effects import effects_of
 from sureloop.check.facts import Fact, leniently
 from sureloop.check.foreign import Trial, foreign_facts, resting_on
 from sureloop.check.ledger import Entry, Ledger
-from sureloop.check.numerics import narrow_accumulators, numerics_facts
+from sureloop.check.numerics import accidental_doubles, narrow_accumulators, numerics_facts
 from sureloop.check.safety.initialisation import decide_initialisation
 from sureloop.check.safety.removal import add_barriers, remove_guards, without_claims
 from sureloop.check.safety.shadows import add_shadows
@@ -109,7 +109,8 @@ def _check(
             for b in (_linked(entry + body, done, knots), whole)
         )
         facts += region_facts(function, plain, whole)
-    warnings = (*narrow_accumulators(function), *map(_in_order, verdicts.unclaimed.values()))
+    warnings = *narrow_accumulators(function), *accidental_doubles(function)
+    warnings += tuple(map(_in_order, verdicts.unclaimed.values()))
     effects = effects_of(function, whole, {f: record.effects for f, record in done.values()})
     # Kernels from different modules or factories may share a name. The root keeps its own.
     taken = {entry.name: entry for _, entry in done.values()}

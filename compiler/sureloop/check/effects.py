@@ -36,7 +36,9 @@ def effects_of(
     guards += [atomic.guard for atomic in atomics_in(body) if atomic.guard]
     guards = [guard for guard in guards if guard.raises and guard.kind != "precondition"]
     errors = ["GuardError"] * bool(guards)
-    errors += (shown_class(errors_of(guard)[0]) for guard in guards if guard.is_raise)
+    errors += (
+        shown_class(errors_of(guard)[0]) for guard in guards if guard.is_raise or guard.is_status
+    )
     errors += (error for each in inner for error in each.may_fail if error != "MemoryError")
     errors += ["RecursionError"] * heap.recurses(body)
     errors += ["MemoryError"] * bool(temporaries or heap.allocates(body))

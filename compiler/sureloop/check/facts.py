@@ -28,6 +28,7 @@ class Fact:
     rests_on: tuple[str, ...] = ()
     checked_by: tuple[str, ...] = ()
     fault: str = ""
+    is_status: bool = False  # as its guard is
 
     @property
     def fails(self) -> bool:

@@ -54,10 +54,10 @@ def _place(fact: Fact) -> tuple[bool, int, int]:
 
 
 def strictly(entry: "Entry") -> "Entry":
-    """The entry with each run-time check as a refusal."""
+    """The entry with each run-time check as a refusal, but for a status that it declares."""
 
     def refuse(fact: Fact) -> Fact:
-        if (fact.status, fact.by) != ("guarded", "run"):
+        if (fact.status, fact.by) != ("guarded", "run") or fact.is_status:
             return fact
         fault = f"strict mode allows no run-time check that {fact.statement}"
         return replace(

@@ -1,9 +1,11 @@
-"""Says where a kernel's floats may round otherwise than Python's, and warns of narrow sums."""
+"""Says where a kernel's floats may round otherwise than Python's, and warns of odd widths."""
 
 from sureloop.check.facts import Fact
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.updates import update_of
+from sureloop.language.annotations import Intent
+from sureloop.language.types import F32
 
 
 def numerics_facts(function: ir.Function) -> list[Fact]:
@@ -26,6 +28,16 @@ def narrow_accumulators(function: ir.Function) -> list[str]:
                     advice = f"{array.name} accumulates in {array.type}; start it from i64(0)"
                     warnings.setdefault(array, f"{place}: {advice} for more room")
     return list(warnings.values())
+
+
+def accidental_doubles(function: ir.Function) -> list[str]:
+    """In a kernel whose float inputs are all f32. A small processor may have no f64 unit."""
+    inputs = (p.type for p in function.signature.parameters if p.intent is not Intent.OUT)
+    given = {type for type in inputs if type.is_float and not type.weak}
+    lines = {(at.shown_file, at.line): at.text for at in reversed(function.promotions)}
+    advice = "takes an f32 to f64; give the other side the dtype np.float32"
+    found = [f"{file}:{line}: {text} {advice}" for (file, line), text in sorted(lines.items())]
+    return found if given == {F32} else []
 
 
 def _unconverted(expr: ir.Expr) -> ir.Expr:

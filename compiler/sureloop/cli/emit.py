@@ -1,10 +1,12 @@
 """sureloop emit: write a file's kernels as C++ or CUDA with their headers, or as Lean."""
 
 import argparse
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from sureloop.api.incremental import Results
 from sureloop.build.lean import PROOFS_FOLDER
 from sureloop.build.toolchain import CUDA_INCLUDE_FOLDER, INCLUDE_FOLDER, RUNTIME_SOURCE_FOLDER
 from sureloop.build.variants import library_variants
@@ -14,7 +16,7 @@ from sureloop.cli.kernel_options import Loaded, declare_kernel_files, read_kerne
 from sureloop.cli.ledgers import distinct_diagnostics, joint_ledger, status_of
 from sureloop.cli.output_files import write_together
 from sureloop.cli.status import Status, UsageError
-from sureloop.cli.targets import declare_instruction_set, read_instruction_sets
+from sureloop.cli.targets import MICROCONTROLLER, declare_instruction_set, read_instruction_sets
 
 _RUNTIME = "sureloop_runtime"
 
@@ -28,11 +30,16 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--namespace", help="the C++ namespace, which starts the C names too (default: the name)")
     declare_instruction_set(parser, "sse2 or sm_80, which run on the most machines", several=True)
     add("--strict", action="store_true", help="refuse a kernel that needs a run-time guard")
+    add("--serial", action="store_true", help="start no thread, and allocate only from scratch")
     add("--freestanding", action="store_true", help="for a program with no heap, threads or libc")
     add("--runtime", action="store_true", help=f"also copy the runtime's sources to DIR/{_RUNTIME}")
     add("--ledger", metavar="JSON", type=Path, help="also write the ledger")
     add("--receipt", metavar="JSON", type=Path, help="also write a receipt")
-    # The Bazel rules pass these: the flags for the receipt, and whether to add a Python module.
+    add("--depfile", metavar="FILE", type=Path, help="also write what was read, as Make reads it")
+    add("--incremental", action="store_true", help="cache each kernel, and redo only edited ones")
+    # The build rules pass these: the flags for the receipt, whether to add a Python module, and
+    # whether each kernel has files of its own.
+    add("--split", action="store_true", help=argparse.SUPPRESS)
     add("--compiled-with", action="append", default=[], help=argparse.SUPPRESS)
     add("--python-module", action="store_true", help=argparse.SUPPRESS)
 
@@ -57,16 +64,21 @@ def _emit(arguments: argparse.Namespace) -> Status:
     sets = read_instruction_sets(arguments, "sse2", "sm_80")
     if arguments.freestanding and (arguments.target != "cpp" or len(sets) > 1):
         raise UsageError("--freestanding needs --target cpp, and one instruction set")
+    if arguments.serial and (arguments.target != "cpp" or arguments.python_module):
+        raise UsageError("--serial needs --target cpp")
+    if MICROCONTROLLER in sets and arguments.target == "cpp" and not arguments.freestanding:
+        raise UsageError(f"{MICROCONTROLLER} needs --freestanding")
     loaded = read_kernel_files(arguments)
     for _, kernel in loaded.kernels:
         kernel._declared("a library")
-    ledger = joint_ledger(loaded.kernels)
+    kept = Results(loaded.files) if arguments.incremental else None
+    ledger = joint_ledger(loaded.kernels, kept)
     ledger = Ledger(tuple(map(strictly, ledger.kernels))) if arguments.strict else ledger
     if not ledger.ok:
         print(*distinct_diagnostics(ledger), sep="\n\n", file=sys.stderr)
         return status_of(ledger)
 
-    texts = _texts(arguments, name, loaded.kernels, sets)
+    texts = _texts(arguments, name, loaded.kernels, sets, kept)
     generated = {f"{name}{suffix}": text.encode() for suffix, text in texts.items()}
     contents = {arguments.out / file: content for file, content in generated.items()}
     try:
@@ -78,6 +90,8 @@ def _emit(arguments: argparse.Namespace) -> Status:
         if arguments.receipt:
             text = _receipt(arguments, name, sets, loaded, ledger, generated)
             reports.append((arguments.receipt, text))
+        if arguments.depfile:
+            reports.append((arguments.depfile, _make_rule(next(iter(contents)), loaded.files)))
         for path, text in reports:
             if path.resolve() in {taken.resolve() for taken in (*loaded.files, *contents)}:
                 raise UsageError(f"{path} is an input, or another output; choose another name")
@@ -94,22 +108,30 @@ def _emit(arguments: argparse.Namespace) -> Status:
 
 
 def _texts(
-    arguments: argparse.Namespace, name: str, kernels: Kernels, sets: Sequence[str]
+    arguments: argparse.Namespace,
+    name: str,
+    kernels: Kernels,
+    sets: Sequence[str],
+    kept: Results | None,
 ) -> dict[str, str]:
     from sureloop.api import libraries
     from sureloop.api.graphs.header import step_function
     from sureloop.api.graphs.tick import Tick
+    from sureloop.emit.libraries import library_files
 
     if arguments.target == "lean":
         return {".lean": _certificates(kernels, sets)}
     if arguments.target == "cuda" and any(isinstance(kernel, Tick) for _, kernel in kernels):
         raise UsageError("a graph steps on a CPU; keep it in a file of its own")
-    library = libraries.library_of(name, arguments.namespace, kernels, sets, arguments.freestanding)
+    profile = "freestanding" if arguments.freestanding else "serial" * arguments.serial
+    library = libraries.library_of(
+        name, arguments.namespace, kernels, sets, profile, arguments.python_module, kept
+    )
     module = libraries.python_module_of(library, kernels) if arguments.python_module else {}
     exports = zip(library.exports, kernels, strict=True)
     ticks = {export.symbol: kernel for export, (_, kernel) in exports if isinstance(kernel, Tick)}
     steps = [line for pair in ticks.items() for line in step_function(*pair)]
-    return libraries.sources_of(library, steps) | module
+    return library_files(library, steps, arguments.split) | module
 
 
 def _receipt(
@@ -126,10 +148,19 @@ def _receipt(
     flags: dict[str, list[str]] = {}
     for file, _, flag in (word.partition(":") for word in arguments.compiled_with):
         flags.setdefault(file, []).append(flag)
+    flags = {file: own for file in generated if (own := flags.get(file.partition("/")[0]))}
     library = {"library": name, "target": arguments.target, "instruction_sets": sets}
     library |= {"strict": arguments.strict, "freestanding": arguments.freestanding, "flags": flags}
+    library |= {"serial": True} if arguments.serial else {}
     symbols = [export.symbol for export in exported(arguments.namespace or name, loaded.kernels)]
     return receipt(library, symbols, ledger, loaded.files, generated)
+
+
+def _make_rule(target: Path, read: Sequence[Path]) -> str:
+    def escaped(path: Path) -> str:
+        return re.sub(r"([ #])", r"\\\1", str(path.absolute())).replace("$", "$$")
+
+    return f"{escaped(target)}: {' '.join(map(escaped, read))}\n"
 
 
 def _certificates(kernels: Kernels, sets: Sequence[str]) -> str:

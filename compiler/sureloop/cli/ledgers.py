@@ -3,19 +3,21 @@
 import linecache
 from dataclasses import replace
 
+from sureloop.api.incremental import Results
 from sureloop.api.kernel import Kernel
+from sureloop.build.cache import CacheError
 from sureloop.check.ledger import Entry, Ledger, numbered, weakest
 from sureloop.cli.kernel_files import Kernels
 from sureloop.cli.status import Status
-from sureloop.errors import CompileError, Diagnostic, Position, refusal
+from sureloop.errors import CompileError, Diagnostic, Position, Refusal, refusal
 
 
-def joint_ledger(kernels: Kernels) -> Ledger:
+def joint_ledger(kernels: Kernels, kept: Results | None = None) -> Ledger:
     """The kernels in their order, and then those of other files that they call."""
     own: list[Entry] = []
     called: list[Entry] = []
     for name, kernel in kernels:
-        entry, *callees = _ledger(kernel).kernels
+        entry, *callees = _ledger(kernel, kept).kernels
         own.append(replace(entry, name=name, facts=numbered(name, entry.facts)))
         called += callees
     listed = list(map(_identity, own))
@@ -31,10 +33,14 @@ def _identity(entry: Entry) -> Entry:
     return replace(entry, facts=tuple(fact for fact in entry.facts if fact.kind != "agreement"))
 
 
-def _ledger(kernel: Kernel) -> Ledger:
+def _ledger(kernel: Kernel, kept: Results | None) -> Ledger:
     from sureloop.api.compilation import refused_ledger  # `run` may never need the solver.
 
     try:
+        return kept.ledger(kernel, kernel.check) if kept else kernel.check()
+    except CacheError:
+        raise
+    except Refusal:  # of the snapshot, before the check
         return kernel.check()
     except CompileError as error:
         # Its source could not be read, which must not hide what the other kernels have to say.

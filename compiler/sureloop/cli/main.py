@@ -6,11 +6,13 @@ import signal
 import sys
 import traceback
 from collections.abc import Sequence
+from pathlib import Path
 
 from sureloop.build.cache import CacheError
 from sureloop.build.toolchain import ToolchainError
 from sureloop.cli import (
     assistant,
+    cache,
     check,
     emit,
     equiv,
@@ -35,6 +37,7 @@ _COMMANDS = {
     "signature": signature,
     "explain": explain,
     "tune": tune,
+    "cache": cache,
     "lsp": lsp,
     "mcp": assistant,
 }
@@ -42,7 +45,12 @@ _STATUSES = "Exit status: 0 it holds, 1 refuted or refused, 2 bad usage, 3 undec
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    arguments = _parse(sys.argv[1:] if words is None else list(words))
+    words = sys.argv[1:] if words is None else list(words)
+    if len(words) == 2 and words[0] == "bazel":
+        from sureloop.cli import bazel_worker
+
+        return bazel_worker.run(words[1], main)
+    arguments = _parse(words)
     try:
         status: Status = arguments.execute(arguments)
         sys.stdout.flush()
@@ -74,6 +82,11 @@ def _fail(message: str, status: Status) -> Status:
 def _parse(words: list[str]) -> argparse.Namespace:
     summary = "Checks Python loops over NumPy arrays, and compiles them into C++."
     parser = argparse.ArgumentParser("sureloop", description=summary, epilog=_STATUSES)
+    folder = str(Path(__file__).absolute().parents[1] / "cmake")
+    if words == ["--cmake-dir"]:  # argparse's own action for printing would wrap a long path
+        print(folder)
+        parser.exit()
+    parser.add_argument("--cmake-dir", action="store_true", help="print the CMake package's folder")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, module in _COMMANDS.items():
         job = (module.__doc__ or "").partition(": ")[2]

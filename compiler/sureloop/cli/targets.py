@@ -6,6 +6,7 @@ from sureloop.build.toolchain import ARCHITECTURES, CUDA_INSTRUCTION_SETS, X86_S
 from sureloop.cli.status import UsageError
 
 _EVERY_X86 = "x86-64"
+MICROCONTROLLER = "cortex-m7"  # a library may be built for it, and nothing can run it here
 
 
 def declare_instruction_set(
@@ -14,7 +15,7 @@ def declare_instruction_set(
     parser.add_argument(
         "--instruction-set",
         "--architecture",
-        choices=[*ARCHITECTURES, *[_EVERY_X86] * several, *CUDA_INSTRUCTION_SETS],
+        choices=[*ARCHITECTURES, *[_EVERY_X86, MICROCONTROLLER] * several, *CUDA_INSTRUCTION_SETS],
         help=f"the vectors or the GPU to schedule for (default: {defaults})",
     )
 

@@ -134,7 +134,7 @@ class Expressions:
             return self.infix(_ARITHMETIC[name], args, _SUM if name in ("add", "sub") else _PRODUCT)
         if name == "neg":
             return f"-{self.operand(args[0], _ATOM)}", _UNARY
-        if name == "select" and not is_vector and (length := _length_of_wrap(op)):
+        if name == "select" and not is_vector and (length := length_of_wrap(op)):
             return f"sl::from_either_end({self.text(args[2])}, {self.text(length)})", _ATOM
         if name == "select" and not is_vector:
             condition, chosen, other = (self.operand(arg, _LOGIC) for arg in args)
@@ -189,7 +189,7 @@ def _may_wrap(op: ir.Op) -> bool:
     return bool(op.guard) or type.kind == "u" or type.bits < 32 or type.lanes > 1
 
 
-def _length_of_wrap(select: ir.Op) -> Expr | None:
+def length_of_wrap(select: ir.Op) -> Expr | None:
     """Of `i + length if i < 0 else i`."""
     match select.args:
         case (ir.Op("lt", (tested, ir.Const(0))), ir.Op("add", (moved, length)), index):

@@ -15,7 +15,8 @@ _HEADERS = ("float_formats", "kernel", "maths")
 
 
 def loadable_source(variant: Lowered) -> str:
-    code, table = kernel_source('extern "C" constinit const sl::Kernel sureloop_kernel', [variant])
+    declaration = 'extern "C" constinit const sl::Kernel sureloop_kernel'
+    code, table = kernel_source(declaration, [variant], polls=True)
     return whole_file([], code, table, variant.on_gpu)
 
 

@@ -74,6 +74,9 @@ def _declared(parameter: Parameter, struct: CStruct | None) -> str:
     if parameter.bound is not None:
         return f"const ::sureloop::Indices<{rank}{', true' * is_written}>&"
     element = "const " * (not is_written) + _cpp_type(parameter.type)
+    lengths = [axis if isinstance(axis, int) else -1 for axis in parameter.axes]
+    if max(lengths, default=-1) >= 0:
+        return f"const ::sureloop::FixedView<{element}, {', '.join(map(str, lengths))}>&"
     return f"const ::sureloop::View<{element}, {rank}>&"
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sureloop.capture.signature import Parameter, Signature
 from sureloop.emit.cuda import CudaStatements
+from sureloop.emit.polls import PollingStatements
 from sureloop.emit.spelling import string, type_name
 from sureloop.emit.statements import Statements, braces, inputs_of, listed
 from sureloop.ir import nodes as ir
@@ -16,15 +17,24 @@ _ROLES = {None: "kScalar", Intent.IN: "kIn", Intent.OUT: "kOut", Intent.INOUT: "
 
 
 def kernel_source(
-    declaration: str, variants: Sequence[Lowered], is_linked: bool = False
+    declaration: str, variants: Sequence[Lowered], is_linked: bool = False, polls: bool = False
 ) -> tuple[list[str], list[str]]:
-    """The variants' code, and the definition of the table under the given declaration."""
+    """The variants' code, and the definition of the table under the given declaration.
+
+    Code that `polls` can be stopped by a signal's handler in Python.
+    """
     function = variants[0].function
     signature = function.signature
     code, entries = [], []
     for number, variant in enumerate(variants):
         space = f"variant{number}"
-        code += [f"namespace {space} {{", "", *_variant(variant), f"}}  // namespace {space}", ""]
+        code += [
+            f"namespace {space} {{",
+            "",
+            *_variant(variant, polls),
+            f"}}  // namespace {space}",
+            "",
+        ]
         entries.append(f"{{{{{', '.join(_layouts(variant))}}}, {space}::body}},")
     fields = [
         f".name = {string(function.name)},",
@@ -41,8 +51,9 @@ def kernel_source(
     return code, braces(f"{declaration} =", fields, ";")
 
 
-def _variant(variant: Lowered) -> list[str]:
-    function, printer = variant.function, CudaStatements() if variant.on_gpu else Statements()
+def _variant(variant: Lowered, polls: bool) -> list[str]:
+    kind = CudaStatements if variant.on_gpu else PollingStatements if polls else Statements
+    function, printer = variant.function, kind()
     inputs = inputs_of(function.body)
     declared: list[ir.Var | ir.Array] = [*function.sizes, *function.scalars, *function.arrays]
     for thing in declared:

@@ -1,17 +1,18 @@
 """A library's sources: its C functions, and its kernels for one or several instruction sets."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from sureloop.emit.exports import Export, linker_symbol
 from sureloop.emit.files import NOTICE, includes, whole_file
-from sureloop.emit.freestanding import scratch_function, scratch_name
 from sureloop.emit.headers import c_header, cpp_header
-from sureloop.emit.kernels import dtype_name, kernel_source
+from sureloop.emit.kernel_code import KernelCode, kernel_object
+from sureloop.emit.kernels import dtype_name
+from sureloop.emit.scratch_bounds import scratch_name, scratch_prototype
+from sureloop.emit.stack_bounds import stack_name
 from sureloop.emit.statements import braces, indent, listed
-from sureloop.pipeline import Lowered
 
 _FLAGS_NOTE = "// Compile it with -std=c++20 -O2 -fno-math-errno."
 _CUDA_FLAGS_NOTE = "// Compile it with nvcc -std=c++20 -fmad=false."
@@ -23,28 +24,32 @@ _SILENCED += ["psabi"]
 _SILENCED += ["unused-function"]
 _PRAGMAS = [f'#pragma GCC diagnostic ignored "-W{warning}"' for warning in _SILENCED]
 
-# For each kernel its variants, the most specific first.
-Compiled = Sequence[Sequence[Lowered]]
-
 
 @dataclass(frozen=True)
 class Library:
-    """`name` is that of its files. `versions` go by instruction set, the plainest first."""
+    """`name` is that of its files. `profile` is empty, "serial" or "freestanding"."""
 
     name: str
     namespace: str
     exports: Sequence[Export]
-    versions: Mapping[str, Compiled]
-    is_freestanding: bool = False
+    kernels: Sequence[KernelCode]
+    profile: str = ""
 
     @cached_property
     def code(self) -> dict[str, list[str]]:
-        return {each: _code(self.exports, compiled) for each, compiled in self.versions.items()}
+        """By instruction set, the plainest first."""
+        return {
+            each: [line for kernel in self.kernels for line in kernel.versions[each]]
+            for each in self.kernels[0].versions
+        }
 
     @cached_property
     def digest(self) -> str:
         """Tells it from another library of the same name."""
-        identity = self.name, self.namespace, self.is_freestanding, self.code
+        return self.digest_of(self.code)
+
+    def digest_of(self, code: object) -> str:
+        identity = self.name, self.namespace, self.profile, code
         return hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
 
 
@@ -52,78 +57,114 @@ def versions_symbol(library: str) -> str:
     return f"sureloop_{library}_versions"
 
 
-def library_files(library: Library, more: Sequence[str] = ()) -> dict[str, str]:
-    """By suffix. `more` ends the C header."""
+def library_files(
+    library: Library, more: Sequence[str] = (), split: bool = False
+) -> dict[str, str]:
+    """By suffix. `more` ends the C header. With `split`, each kernel has files of its own."""
     name, exports, digest = library.name, library.exports, library.digest
-    sources, prototypes = (_several(library), []) if len(library.versions) > 1 else _one(library)
+    if split:
+        sources = _by_kernel(library)
+    else:
+        sources = _by_instruction_set(library) if len(library.code) > 1 else _in_one_file(library)
     return {
-        ".h": c_header(name, exports, digest, [*prototypes, *more]),
+        ".h": c_header(name, exports, digest, [*_bounds(library)[0], *more]),
         ".hpp": cpp_header(name, library.namespace, exports, digest),
         **sources,
     }
 
 
-def _several(library: Library) -> dict[str, str]:
+def _by_instruction_set(library: Library) -> dict[str, str]:
     """Each instruction set has a file, to be compiled with its flags."""
-    name, exports, digest = library.name, library.exports, library.digest
-    tables, files = [linker_symbol(f"sureloop_{name}_{s}", digest) for s in library.code], {}
+    tables, files = _tables(library), {}
     for table, (each, code) in zip(tables, library.code.items(), strict=True):
-        public = _table(f'extern "C" const ::sl::Kernel* const {table}', exports)
-        files[f".{each}.cc"] = whole_file([_FLAGS_NOTE, *_PRAGMAS, ""], code, public, False, True)
-    lines = [
-        f"// {NOTICE}",
-        f'#include "{name}.h"',
-        "",
-        *includes("kernel"),
-        "",
-        *_records(library),
-    ]
-    lines += [*(f'extern "C" const sl::Kernel* const {table}[];' for table in tables), ""]
-    versions = linker_symbol(versions_symbol(name), digest)
-    kernels = [f"sl::best({versions}, {number})" for number in range(len(exports))]
-    lines += [*_versions(library, tables), *_entries(library, kernels)]
-    return files | {".cc": "\n".join(lines)}
+        declaration = f'extern "C" const ::sl::Kernel* const {table}'
+        public = _table(declaration, map(kernel_object, library.exports))
+        files[f".{each}.cc"] = _kernels_file(library, code, public)
+    declared = [f'extern "C" const sl::Kernel* const {table}[];' for table in tables]
+    return files | {".cc": _entries_file(library, declared)}
 
 
-def _one(library: Library) -> tuple[dict[str, str], list[str]]:
-    """The source, and more prototypes for the header."""
-    exports, digest, prototypes = library.exports, library.digest, list[str]()
-    (compiled,), (code,) = library.versions.values(), library.code.values()
-    on_gpu = compiled[0][0].on_gpu
+def _by_kernel(library: Library) -> dict[str, str]:
+    """Each instruction set has a folder. An edit of one kernel changes no file of another."""
+    files, lines = dict[str, str](), list[str]()
+    for table, each in zip(_tables(library), library.code, strict=True):
+        symbols = []
+        for export, kernel in zip(library.exports, library.kernels, strict=True):
+            code = kernel.versions[each]
+            symbol = linker_symbol(f"sureloop_{export.symbol}_{each}", library.digest_of(code))
+            # It is weak because two libraries of one name may have a kernel in common.
+            declaration = f'extern "C" [[gnu::weak]] constinit const ::sl::Kernel {symbol}'
+            public = [f"{declaration} = {kernel_object(export)};"]
+            files[f".{each}/{export.symbol}.cc"] = _kernels_file(library, code, public)
+            symbols.append(symbol)
+        lines += (f'extern "C" const sl::Kernel {symbol};' for symbol in symbols)
+        lines += _table(f"static constexpr const sl::Kernel* {table}", symbols)
+    return files | {".cc": _entries_file(library, lines)}
+
+
+def _tables(library: Library) -> list[str]:
+    return [linker_symbol(f"sureloop_{library.name}_{s}", library.digest) for s in library.code]
+
+
+def _kernels_file(library: Library, code: Sequence[str], public: Sequence[str]) -> str:
+    return whole_file([_FLAGS_NOTE, *_PRAGMAS, "", *_profile(library)], code, public, False, True)
+
+
+def _entries_file(library: Library, tables: Sequence[str]) -> str:
+    """The C functions, for kernels that are in other files."""
+    lines = [f"// {NOTICE}", *_profile(library), f'#include "{library.name}.h"', ""]
+    lines += [*includes("kernel", "scalar"), "", *_records(library), *tables, ""]
+    numbers = range(len(library.exports))
+    versions = linker_symbol(versions_symbol(library.name), library.digest)
+    kernels = [f"sl::best({versions}, {number})" for number in numbers]
+    if len(library.code) == 1:
+        kernels = [f"*{_tables(library)[0]}[{number}]" for number in numbers]
+    lines += [*_versions(library, _tables(library)), *_entries(library, kernels)]
+    _, private, public = _bounds(library)
+    return "\n".join([*lines, "namespace {", "", *private, "}  // namespace", "", *public])
+
+
+def _in_one_file(library: Library) -> dict[str, str]:
+    (code,), on_gpu = library.code.values(), library.kernels[0].on_gpu
     opening = [_CUDA_FLAGS_NOTE if on_gpu else _FLAGS_NOTE, *_PRAGMAS, ""]
-    public = _entries(library, [f"{export.symbol}_parts::kernel" for export in exports])
+    kernels = list(map(kernel_object, library.exports))
+    public = _entries(library, kernels)
     if not on_gpu:
-        code = [*code, *_table("constexpr const sl::Kernel* sl_kernels", exports), ""]
-        public = [*_versions(library, ["sl_kernels"]), *public]
-    if library.is_freestanding:
-        opening += [*includes("freestanding"), ""]
-        for export, variants in zip(exports, compiled, strict=True):
-            prototype, private, definition = scratch_function(export, variants, digest)
-            prototypes, code = prototypes + prototype, code + private
-            public += [*definition, *_plain_symbol(scratch_name(export), digest)]
-    opening += [f'#include "{library.name}.h"', "", *_records(library)]
-    source = whole_file(opening, code, public[:-1], on_gpu, True)
-    return {".cu" if on_gpu else ".cc": source}, prototypes
+        _, private, definitions = _bounds(library)
+        code = [*code, *_table("constexpr const sl::Kernel* sl_kernels", kernels), "", *private]
+        public = [*_versions(library, ["sl_kernels"]), *public, *definitions]
+    opening += [*_profile(library), f'#include "{library.name}.h"', "", *_records(library)]
+    return {".cu" if on_gpu else ".cc": whole_file(opening, code, public[:-1], on_gpu, True)}
 
 
-def _code(exports: Sequence[Export], compiled: Compiled) -> list[str]:
-    lines = []
-    for export, variants in zip(exports, compiled, strict=True):
-        code, table = kernel_source("constexpr sl::Kernel kernel", variants, is_linked=True)
-        space = f"namespace {export.symbol}_parts"
-        lines += [f"{space} {{", "", *code, *table, "", f"}}  // {space}", ""]
-    return lines
+def _profile(library: Library) -> list[str]:
+    return [*includes(library.profile), ""] if library.profile else []
 
 
-def _table(declaration: str, exports: Sequence[Export]) -> list[str]:
-    return braces(f"{declaration}[] =", [f"&{e.symbol}_parts::kernel," for e in exports], ";")
+def _bounds(library: Library) -> tuple[list[str], list[str], list[str]]:
+    """The scratch and the stack of each kernel: for the header, and private and public code."""
+    header, private, public = list[str](), list[str](), list[str]()
+    taken = {export.symbol for export in library.exports}
+    for export, kernel in zip(library.exports, library.kernels, strict=True):
+        if not kernel.on_gpu and taken.isdisjoint((scratch_name(export), stack_name(export))):
+            header += scratch_prototype(export, kernel.scratch_parameters, library.digest)
+            header += kernel.stack_constant
+            private += kernel.scratch_formula
+            public += kernel.scratch_definition
+            public += _plain_symbol(scratch_name(export), library.digest)
+    return header, private, public
+
+
+def _table(declaration: str, kernels: Iterable[str]) -> list[str]:
+    return braces(f"{declaration}[] =", [f"&{kernel}," for kernel in kernels], ";")
 
 
 def _plain_symbol(name: str, digest: str, like: str = "", attribute: str = "nothrow") -> list[str]:
     """For callers with no header, such as dlsym. It is weak, so that it clashes with no other."""
     attributes = f'gnu::{attribute}, gnu::weak, gnu::alias("{linker_symbol(name, digest)}")'
     alias = f'decltype({like or name}) sl_plain_{name} __asm__("{name}")'
-    return [f'extern "C" [[{attributes}]]', f"{alias};", ""]
+    # Mach-O has no aliases.
+    return ["#ifdef __ELF__", f'extern "C" [[{attributes}]]', f"{alias};", "#endif", ""]
 
 
 def _versions(library: Library, tables: Sequence[str]) -> list[str]:

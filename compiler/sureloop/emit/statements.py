@@ -71,9 +71,12 @@ class Statements:
         start = heap.starting(state, _PARENT if first else "nullptr") if is_first else []
         outer, self.streams = (self.streams, self.body), has_streams(body)
         self.body = body
-        lines = [*start, *heap.region_pointers(body, self.name), *self.block(body), *self.fence()]
+        lines = [*start, *heap.region_pointers(body, self.name), *self.function_body(body)]
         self.definitions.append([*head, *indent([*lines, "return SL_OK;"]), "}"])
         self.streams, self.body = outer
+
+    def function_body(self, body: Block) -> list[str]:
+        return [*self.block(body), *self.fence()]
 
     def head(
         self,
@@ -246,20 +249,27 @@ class Statements:
         return [*lines, f"{self.name(label)}:;"] if label in self.jumped_to else lines
 
     def loop(self, loop: ir.For | ir.Forever, jumps: dict[ir.Label, str]) -> list[str]:
+        return self.loop_around(loop, self.loop_body(loop, jumps))
+
+    def loop_body(self, loop: ir.For | ir.Forever, jumps: dict[ir.Label, str]) -> list[str]:
         body = loop.body
-        if len(body) == 1 and isinstance(body[0], ir.Labelled):
-            label, inner = body[0].label, body[0].body
-            lines = self.block(inner, {**jumps, label: "continue"})
-            lines = self.labelled(label, braces("", lines)) if label in self.jumped_to else lines
-        else:
-            lines = self.block(body, jumps)
+        if len(body) != 1 or not isinstance(body[0], ir.Labelled):
+            return self.block(body, jumps)
+        label, inner = body[0].label, body[0].body
+        lines = self.block(inner, {**jumps, label: "continue"})
+        return self.labelled(label, braces("", lines)) if label in self.jumped_to else lines
+
+    def loop_around(self, loop: ir.For | ir.Forever, lines: list[str]) -> list[str]:
         if isinstance(loop, ir.Forever):
             return braces("for (;;)", ["sl::keep_looping();", *lines])
         index, start = self.name(loop.index), self.text(loop.start)
         test = self.text(build.compare("lt", loop.index, loop.stop))
-        step = f"++{index}" if loop.step == 1 else f"{index} += {loop.step}"
-        head = f"for (int64_t {index} = {start}; {test}; {step})"
+        head = f"for (int64_t {index} = {start}; {test}; {self.step(loop)})"
         return [*self.unrolling(loop), *braces(head, lines)]
+
+    def step(self, loop: ir.For) -> str:
+        index = self.name(loop.index)
+        return f"++{index}" if loop.step == 1 else f"{index} += {loop.step}"
 
     def unrolling(self, loop: ir.For) -> list[str]:
         trips = unrolled_trips(loop) or _SCATTERS_UNROLLED * _is_a_short_scatter(loop)

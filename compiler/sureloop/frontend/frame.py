@@ -144,6 +144,7 @@ class Unit:
     windows: dict[Value, ir.Array] = field(default_factory=dict)  # by descriptor
     any_order: set[Position] = field(default_factory=set)  # what may be a set; see set_order.py
     set_loops: list[Position] = field(default_factory=list)
+    promotions: list[Position] = field(default_factory=list)  # see `ir.Function`
     tables: dict[int, ir.Array] = field(default_factory=dict)
     fuel: Fuel = field(default_factory=Fuel)
     unrolled: set[ir.Var] = field(default_factory=set)  # indices that something needs constant

@@ -1,6 +1,7 @@
 """The frontend's entry: from a snapshot to an IR function."""
 
 import ast
+import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -382,6 +383,7 @@ def _function(
         is_lenient=bool(binding and not binding.assumed.is_strict),
         foreign=options.foreign,
         objects=returns.heap.effects if returns.heap else (),
+        promotions=() if _NAMES_F64.search(snapshot.source.text) else tuple(unit.promotions),
     )
     if is_declaration:
         return replace(function, body=(), is_declaration=True, is_outlined=True)
@@ -390,6 +392,10 @@ def _function(
     if not inquiry and not order:
         check_wellformed(function)
     return function
+
+
+# A kernel that names the type has chosen it.
+_NAMES_F64 = re.compile(r"\b(f64|float64|double)\b")
 
 
 def _read_as_called(frame: Frame, results: Results) -> None:

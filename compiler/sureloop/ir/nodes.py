@@ -40,6 +40,7 @@ class Guard:
     errors: tuple[str, ...] = ()  # the classes of its exception, if they are not its kind's
     recipe: str = ""  # for the exception's arguments, from the values shown; see capture/reports.py
     is_raise: bool = False  # the source means to fail here, so that is no reason to refuse it
+    is_status: bool = False  # a routine reports it, as a singular matrix, which strict mode allows
 
     @property
     def raises(self) -> bool:
@@ -497,6 +498,7 @@ class Function:
     objects: tuple[tuple[str, bool], ...] = ()
     recursion: Recursion | None = None  # if it may call itself
     is_declaration: bool = False  # it has no body, and stands for its recursion's definition
+    promotions: tuple[Position, ...] = ()  # where the user's arithmetic takes an f32 to f64
     # Once every cell has one index: the vars that a call supplies, with their arrays and axes.
     strides: Mapping[Var, tuple[str, int]] | None = None
 

@@ -32,6 +32,8 @@ MACHINES = {
     "avx2": Machine(32, 16, True, 32 << 10, 512 << 10),
     "avx512": Machine(64, 32, True, 32 << 10, 1 << 20),
     "neon": Machine(16, 32, False, 64 << 10, 512 << 10),
+    # It has no vectors. Its C++ compiler makes each of these two of its sixteen registers.
+    "cortex-m7": Machine(16, 8, False, 16 << 10, 256 << 10),
     "sm_80": Machine(16, 255, False, 192 << 10, 40 << 20, 80),
     "sm_90": Machine(16, 255, False, 256 << 10, 50 << 20, 90),
 }

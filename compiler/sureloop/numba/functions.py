@@ -13,7 +13,7 @@ from sureloop.capture.numba import (
     python_function,
     signature_of,
 )
-from sureloop.capture.snapshot import Definition, Options, Snapshot
+from sureloop.capture.snapshot import Definition, Options, Snapshot, as_it_is
 from sureloop.errors import ContractError, Refusal
 from sureloop.numba.types import as_signature
 
@@ -36,7 +36,10 @@ class Function(Inferring):
         self.py_func, self._helper, self.targetoptions = function, helper, dict(options)
         super().__init__(Definition(function, Options(fast=helper.is_fast), {}, dispatcher=self))
         vars(self).update(vars(function) | vars(self))
-        self.__signature__ = inspect.signature(function)
+        self.__signature__ = inspect.signature(as_it_is(function), follow_wrapped=False)
+
+    def _recipe(self) -> tuple[tuple[Any, ...], Definition]:
+        return (self.py_func, self._helper, self.targetoptions), self._definition
 
     def _retargeted(self, instruction_set: str, emulated: bool = False) -> Any:
         duplicate = Inferring(self._definition, instruction_set, emulated)

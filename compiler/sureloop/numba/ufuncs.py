@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from sureloop.api.inferring import Inferring
+from sureloop.api.pickling import carrier_of, reduced
 from sureloop.capture.forms import array_like
 from sureloop.capture.numba import NumbaHelper
 from sureloop.capture.snapshot import Definition, Options
@@ -20,6 +21,9 @@ _OWN_OPTIONS = ("identity", "writable_args")
 
 class Called:
     """A function that only a kernel's call gives a meaning."""
+
+    __qualname__: str
+    _carrier = functools.cached_property(carrier_of)
 
     def __init__(self, function: FunctionType, helper: NumbaHelper) -> None:
         functools.update_wrapper(self, function)
@@ -34,7 +38,10 @@ class Called:
         return Inferring(Definition(function, Options(fast=self._helper.is_fast), {}))
 
     def __reduce__(self) -> Any:
-        return self.py_func.__qualname__
+        return reduced(self)
+
+    def _recipe(self) -> tuple[tuple[Any, ...], Definition]:
+        return (self.py_func, self._helper), self._call._definition
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         raise NotImplementedError
@@ -62,6 +69,9 @@ class Ufunc(Called):
                 total[0] = self(total[0], rows[k])
 
         self._scanned, self._folded = self._kernel(scanned), self._kernel(folded)
+
+    def _recipe(self) -> tuple[tuple[Any, ...], Definition]:
+        return (self.py_func, self._helper, self.identity), self._call._definition
 
     def __call__(self, *arguments: Any, out: Any = None) -> Any:
         outputs = (

@@ -79,6 +79,8 @@ struct Services {
   // Has Python run a routine, and sets the status. False if the caller is not Python.
   bool (*run_in_python)(Context*, const char* name, std::initializer_list<Lent>,
                         sl_status*) noexcept;
+  // Not SL_OK once the call is to stop, as after Ctrl-C or another thread's failure.
+  sl_status (*poll)(Context*) noexcept;
 };
 
 // One call in progress. Its tasks share it.
@@ -103,6 +105,41 @@ __host__ __device__
     inline void keep_looping() {
   __asm__ volatile("");
 }
+
+// Counts operations, so that long work polls now and then, and short work never does.
+class Fuel {
+ public:
+  static constexpr int64_t kTank = 1 << 16;
+
+  [[gnu::always_inline]] bool lasts(int64_t operations) { return (left_ -= operations) >= 0; }
+
+  [[gnu::always_inline]] sl_status burn(Context* ctx, int64_t operations) {
+    if (lasts(operations)) [[likely]]
+      return SL_OK;
+    left_ = kTank;
+    return poll(ctx);
+  }
+
+  // For loops that leave the polling to one around them.
+  [[gnu::always_inline]] void spend(int64_t operations) { left_ -= operations; }
+
+  [[gnu::always_inline]] void charge(int64_t start, int64_t stop, int64_t operations) {
+    if (start < stop) left_ -= uint32_t(uint64_t(stop) - uint64_t(start)) * operations;
+  }
+
+  // Where a strip of at most so many iterations ends. `start` is below `stop`.
+  [[gnu::always_inline]] static int64_t strip_end(int64_t start, int64_t stop, int64_t most) {
+    return uint64_t(stop) - uint64_t(start) > uint64_t(most) ? start + most : stop;
+  }
+
+ private:
+  // Cold, so that registers are saved around this call, and not in the loop.
+  [[gnu::cold, gnu::noinline]] static sl_status poll(Context* ctx) {
+    return ctx->services->poll(ctx);
+  }
+
+  int64_t left_ = kTank;
+};
 
 // Below this many operations, handing work to other threads costs about what it saves.
 inline constexpr double kMinParallelWork = 32768;

@@ -2,6 +2,7 @@
 #pragma once
 
 #define SL_FREESTANDING
+#define SL_SERIAL
 
 // So that one program may also hold the ordinary runtime.
 #define sl sl_freestanding
@@ -20,6 +21,8 @@ SL_OWN(ceil)
 SL_OWN(ceilf)
 SL_OWN(floor)
 SL_OWN(floorf)
+SL_OWN(fmod)
+SL_OWN(fmodf)
 SL_OWN(rint)
 SL_OWN(rintf)
 SL_OWN(trunc)

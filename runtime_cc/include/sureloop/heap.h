@@ -12,6 +12,8 @@
 
 #include <initializer_list>
 
+#include "sureloop/context.h"
+
 namespace sl::heap {
 
 using Word [[gnu::may_alias]] = int64_t;
@@ -147,6 +149,8 @@ class Heap {
   [[gnu::always_inline]] int64_t bytes() const {
     return __atomic_load_n(&bytes_, __ATOMIC_RELAXED);
   }
+
+  Fuel fuel;  // For the thread's recursive calls.
 
  private:
   friend class Roots;

@@ -22,6 +22,9 @@ struct Versions {
 // The widest that this processor runs.
 const Kernel& best(const Versions& versions, int number) noexcept;
 
+// How many threads a call may use, if its context has no executor.
+int most_threads() noexcept;
+
 // The whole of an ahead-of-time C entry: checks the contract and runs the first variant that fits.
 // Each argument is a `const sl_array*`, or the address of a scalar. Defined in //runtime_cc.
 sl_status call(sl_context* context, const Kernel& kernel,

@@ -151,7 +151,7 @@ SL_FUNCTION T cbrt(T x) {
                                          : guess);
   const T quotient = z / (y * y), root = y + y * ((quotient - y) / (2 * y + quotient));
   const T result = sl::copysign(root * detail::power_of_two<T>(detail::bits_of(biased)), x);
-  return sl::isfinite(x) & (x != 0) ? result : x;
+  return (sl::isfinite(x) & (x != 0)) ? result : x;
 }
 
 }  // namespace sl

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sureloop/maths_polynomial.h"
+#include "sureloop/scalar_wide.h"
 
 namespace sl {
 namespace detail {
@@ -69,7 +70,6 @@ SL_FUNCTION Angle<T> near_angle(T x) {
 // give neither whole turns nor a negligible part of one.
 template <ScalarFloat T>
 SL_HOST_DEVICE __attribute__((noinline, const)) Angle<T> huge_angle(T x) {
-  __extension__ typedef unsigned __int128 u128;
   if (sl::isinf(x)) return {0, not_a_number<T>(), 0};
   const u64 bits = bits_of(f64{x}), mantissa = (bits << 11 | u64{1} << 63) >> 11;
   const int first_bit = int(bits >> 52) - 1013;
@@ -78,7 +78,7 @@ SL_HOST_DEVICE __attribute__((noinline, const)) Angle<T> huge_angle(T x) {
     return u128{mantissa} * u64((u128{words[0]} << 64 | words[1]) >> (64 - first_bit % 64));
   };
   const u128 turns = (times_word(0) << 64) + times_word(1) + (times_word(2) >> 64);
-  const bool rounds_up = (turns >> 125) & 1;
+  const bool rounds_up = u64(turns >> 125) & 1;
   const u128 fraction = rounds_up ? -(turns << 2) : turns << 2;
   // No f64 is within 2^-62 quarter turns of a whole number of them, so the top word is not 0.
 #ifdef __CUDA_ARCH__
@@ -90,7 +90,7 @@ SL_HOST_DEVICE __attribute__((noinline, const)) Angle<T> huge_angle(T x) {
   const u64 radians = u64(((fraction << zeros) >> 64) * kHalfPi >> 64);
   const T unit = T(rounds_up ? -0x1p-63 : 0x1p-63) / T(u64{1} << zeros);
   const u64 low = radians & (~u64{0} >> (kFractionBits<T> + 1));
-  return {AsUnsigned<T>((turns >> 126) + rounds_up), T(radians - low) * unit, T(low) * unit};
+  return {AsUnsigned<T>(u64(turns >> 126) + rounds_up), T(radians - low) * unit, T(low) * unit};
 }
 
 // For 0 <= x <= the kNear of f64. Halves of an f32 vector widen without outgrowing a register.

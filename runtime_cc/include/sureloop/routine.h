@@ -164,6 +164,12 @@ class Work {
     return static_cast<T*>(blocks_[top_.blocks++] = got.data);
   }
 
+  // Counts work that is about to be done. False once it need not be, since the call has failed.
+  bool goes_on(double cost) {
+    if (!status) status = fuel_.burn(ctx, cost < Fuel::kTank ? int(cost) + 1 : Fuel::kTank + 1);
+    return !status;
+  }
+
   // Frees what is taken during its life.
   class Scope;
 
@@ -183,6 +189,7 @@ class Work {
   }
 
   Mark top_;
+  Fuel fuel_;
   void* blocks_[kBlocks];
   alignas(64) unsigned char own_[kBytes];
 };
@@ -197,10 +204,11 @@ class Work::Scope {
   const Mark mark_;
 };
 
-// Calls `body(begin, end)` on threads, for work that cannot fail.
+// Calls `body(begin, end)` on threads. It is left undone, or done in part, if the call fails.
 template <class Body>
 void share(Work& work, i64 count, double cost, const Body& body) {
   const auto range = [&](i64 begin, i64 end) { return body(begin, end), SL_OK; };
+  if (!work.goes_on(cost)) return;
   if (count < 2 || cost < kMinParallelWork) return body(0, count);
   if (const sl_status status = parallel_for(work.ctx, count, cost, range)) work.status = status;
 }
@@ -210,7 +218,7 @@ template <class Body>
 sl_status for_each_item(Context* ctx, i64 count, double cost_of_one, const Body& body) {
   return parallel_for(ctx, count, count > 1 ? count * cost_of_one : 0, [&](i64 begin, i64 end) {
     Work work(ctx);
-    for (i64 item = begin; item < end && !work.status; ++item) {
+    for (i64 item = begin; item < end && work.goes_on(cost_of_one); ++item) {
       const Work::Scope scope(work);
       body(work, item);
     }

@@ -58,7 +58,7 @@ bool reduce(Work& work, Matrix<T> a, Matrix<T> z, T* v, double size) {
     turn(work, a, z, k, v, count, last);
     for (i64 i = 1; i < count; ++i) a(k + i, k - 1) = T{};
   };
-  for (i64 k = 1; k + 1 < n; ++k) clear(k, n - k, n - 1);
+  for (i64 k = 1; k + 1 < n && !work.status; ++k) clear(k, n - k, n - 1);
   for (i64 last = n - 1, steps = 300 * n, stalled = 0; last > 0;) {
     i64 top = last;
     for (; top > 0; --top) {
@@ -70,7 +70,7 @@ bool reduce(Work& work, Matrix<T> a, Matrix<T> z, T* v, double size) {
       last = top - 1, stalled = 0;
       continue;
     }
-    if (steps-- == 0) return false;
+    if (steps-- == 0 || work.status) return false;
     T p = a(last - 1, last - 1), q = a(last, last), across = a(last - 1, last) * a(last, last - 1);
     if (++stalled % 10 == 0) {  // Other shifts break a cycle.
       const double step = size_of(a(last, last - 1)) + size_of(a(last - 1, last - 2));
@@ -168,7 +168,7 @@ sl_status eig(Context* ctx, const auto& given, const auto& values, const auto& r
     const bool is_done = scale && reduce(work, a, q, reinterpret_cast<T*>(x), size);
     widen(t, a), widen(z, q);
     if (is_done) split(work, t, z, !C);
-    for (i64 k = z.rows - 1; k >= 0 && is_done; --k)
+    for (i64 k = z.rows - 1; k >= 0 && is_done && work.goes_on(4.0 * n * k); --k)
       substitute(t, z, k, scales, x, !C && !t(k, k).im);
     stack<false>(failed, 0)[item].set(0, 0, !is_done), z.write(to[item]);
     const auto out = stack<true>(values, 1)[item];

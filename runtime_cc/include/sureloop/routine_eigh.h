@@ -16,7 +16,7 @@ void tridiagonalise(Work& work, Matrix<T> a, T* weights, double* d, double* e, T
     d[k] = real(a(k, k));
     const Matrix<T> rest = a.from(k + 1, k + 1);
     const i64 n = rest.rows;
-    if (!n) return;
+    if (!n || work.status) return;
     T* v = &a(k + 1, k);
     const T weight = weights[k] = make_reflection(v, n);
     e[k] = real(v[0]), v[0] = T{1};
@@ -76,7 +76,7 @@ bool diagonalise(i64 n, double* d, double* e, Rotations<T>& vectors) {
         at = far + step;
         continue;
       }
-      if (steps-- == 0) return false;
+      if (steps-- == 0 || !vectors.goes_on(n)) return false;
       const double ratio = (d[at + step] - d[at]) / (2 * link[at]);
       double g = d[far] - d[at] + link[at] / (ratio + with_sign(length(ratio, 1), ratio)),
              moved = 0;
@@ -130,6 +130,7 @@ sl_status eigh(Context* ctx, bool is_reversed, const auto& given, const auto& va
     });
     const double scale = normalise(a);
     if (scale) tridiagonalise(work, a, weights, d, d + n, weights + n);
+    if (work.status) return;
     z.fill([&](i64 i, i64 j) { return T{double(i == (is_reversed ? n - 1 - j : j))}; });
     for (i64 k = 0; scale && is_reversed && 2 * k + 1 < n; ++k) {
       exchange(d[k], d[n - 1 - k]), exchange(d[n + k], d[2 * n - 2 - k]);

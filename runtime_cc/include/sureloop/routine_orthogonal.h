@@ -154,6 +154,8 @@ class Rotations {
     count_ = 0;
   }
 
+  bool goes_on(i64 rotations) { return work_.goes_on(20.0 * rotations); }
+
   void exchange_columns(i64 i, i64 j) {
     for (i64 k = 0; k < a_.rows; ++k) exchange(a_(k, i), a_(k, j));
   }

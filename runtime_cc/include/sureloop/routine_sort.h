@@ -261,6 +261,7 @@ sl_status arrange(Context* ctx, const foreign::Cells<Given>& given,
         if constexpr (HasPlace) items[i].place = i;
       }
     });
+    if (work.status) return;
     if (!kth || count <= kShort || kth->count > 8) {
       count < kLong ? sort_items(items, spare, count, false) : sort_long(work, items, spare, count);
     } else {

@@ -108,7 +108,7 @@ bool diagonalise(i64 n, double* d, double* e, Rotations<T>& left, Rotations<T>& 
       shift = abs(Pair::of(d[end - step], link[end - step], d[end]).smaller);
       if (shift / d[at] * (shift / d[at]) < kRounding) shift = 0;
     }
-    if ((steps -= last - start) < 0) return false;
+    if ((steps -= last - start) < 0 || !left.goes_on(n)) return false;
     sweep(d, link, at, end, shift, step > 0 ? left : right, step > 0 ? right : left);
   }
   left.finish(), right.finish();
@@ -141,6 +141,7 @@ template <class T>
   ++e;
   for (i64 k = 0; k < n; ++k) {
     weights[k] = make_reflection(&a(k, k), m - k), d[k] = real(a(k, k));
+    if (work.status) return false;
     if (k + 1 == n) break;
     reflect(work, &a(k, k), conj(weights[k]), a.from(k, k + 1));
     const Matrix<T> rest = a.from(k + 1, k + 1);

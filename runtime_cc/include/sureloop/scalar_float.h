@@ -159,7 +159,7 @@ SL_FUNCTION T modulus(T remainder, T b) {
 template <Float T>
 SL_FUNCTION T near_quotient(T a, T b, T remainder) {
   const T quotient = (a - remainder) / b;
-  return (remainder != 0) & ((remainder < 0) != (b < 0)) ? quotient - 1 : quotient;
+  return ((remainder != 0) & ((remainder < 0) != (b < 0))) ? quotient - 1 : quotient;
 }
 
 template <Float T>

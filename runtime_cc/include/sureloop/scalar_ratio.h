@@ -4,6 +4,7 @@
 #include "sureloop/scalar_float.h"
 #include "sureloop/scalar_integer.h"
 #include "sureloop/scalar_types.h"
+#include "sureloop/scalar_wide.h"
 
 namespace sl {
 namespace detail {
@@ -22,9 +23,9 @@ SL_FUNCTION f64 long_ratio(u64 a, u64 b) {
   // can stand for the remainder.
   const int excess = int(bits_of(f64(a)) >> kFraction) - int(bits_of(f64(b)) >> kFraction);
   const int shift = excess < 58 ? 58 - excess : 0;
-  const __uint128_t scaled = __uint128_t{a} << shift;
-  const u64 quotient = u64(scaled / b);
-  const bool is_inexact = __uint128_t{quotient} * b != scaled;
+  const u128 scaled = u128{a} << shift;
+  const u64 quotient = wide_quotient(scaled, b);
+  const bool is_inexact = u128{quotient} * b != scaled;
   return f64(quotient | is_inexact) * bit_cast<f64>(u64(kExponentBias<f64> - shift) << kFraction);
 }
 

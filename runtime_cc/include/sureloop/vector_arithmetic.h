@@ -111,7 +111,7 @@ SL_FUNCTION V fma(V a, V b, V c) {
 // By a constant, which GCC would lose in a vector that fills several registers.
 template <IntegerVector V>
 SL_FUNCTION V floor_div(V a, Lane<V> b) {
-  if constexpr (sizeof(V) > __BIGGEST_ALIGNMENT__) {
+  if constexpr (sizeof(V) > __BIGGEST_ALIGNMENT__ && kLanes<V> > 2) {
     return detail::join(floor_div(detail::low_half(a), b), floor_div(detail::high_half(a), b));
   } else {
     return floor_div(a, splat<V>(b));
@@ -120,7 +120,7 @@ SL_FUNCTION V floor_div(V a, Lane<V> b) {
 
 template <IntegerVector V>
 SL_FUNCTION V mod(V a, Lane<V> b) {
-  if constexpr (sizeof(V) > __BIGGEST_ALIGNMENT__) {
+  if constexpr (sizeof(V) > __BIGGEST_ALIGNMENT__ && kLanes<V> > 2) {
     return detail::join(mod(detail::low_half(a), b), mod(detail::high_half(a), b));
   } else {
     return mod(a, splat<V>(b));

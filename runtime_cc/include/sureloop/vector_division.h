@@ -1,6 +1,7 @@
 // Division by a constant, for the vectors that compilers would divide lane by lane.
 #pragma once
 
+#include "sureloop/scalar_wide.h"
 #include "sureloop/vector_types.h"
 
 namespace sl::detail {
@@ -41,7 +42,6 @@ template <Vector V>
   requires(kLaneBits<V> == 64 && kLanes<V> >= 4)
 struct Division<V> {
   static SL_FUNCTION V quotient(V a, V b) {
-    __extension__ typedef unsigned __int128 u128;
     const u64 divisor = b[0];
     if (!is_known_splat(b, IndicesBelow<kLanes<V>>{}) || (divisor & (divisor - 1)) == 0)
       return a / b;

@@ -68,6 +68,35 @@ class View {
   bool is_strided_ = false;
 };
 
+// A view whose lengths the kernel fixes, but for those that are -1. A type that has other lengths,
+// such as Eigen::Vector2d for three cells, does not compile. The call checks the rest.
+template <class T, int64_t... Lengths>
+class FixedView : public View<T, sizeof...(Lengths)> {
+  static constexpr size_t kRank = sizeof...(Lengths);
+  using Any = View<T, kRank>;
+
+  template <class Cells>
+  static constexpr bool has_lengths() {
+    const int64_t wanted[] = {Lengths...};
+    for (size_t axis = 0; axis < kRank; ++axis) {
+      const int64_t own = detail::fixed_length<kRank, Cells>(axis, detail::Priority<4>{});
+      if (own >= 0 && wanted[axis] >= 0 && own != wanted[axis]) return false;
+    }
+    return true;
+  }
+
+ public:
+  FixedView(T* data, const detail::PerAxis<kRank>& shape) : Any(data, shape) {}
+  FixedView(T* data, const detail::PerAxis<kRank>& shape, const detail::PerAxis<kRank>& strides)
+      : Any(data, shape, strides) {}
+
+  template <class Cells, class = std::enable_if_t<std::is_convertible_v<Cells, Any>>>
+  FixedView(Cells&& cells) : Any(std::forward<Cells>(cells)) {
+    static_assert(has_lengths<std::remove_cv_t<std::remove_reference_t<Cells>>>(),
+                  "this argument's fixed size is not the one that the kernel declares");
+  }
+};
+
 // For Index and Offsets, which are int32_t or int64_t.
 template <size_t Rank, bool IsWritten = false>
 class Indices {

@@ -102,4 +102,32 @@ auto layout_of(Cells& cells) -> decltype(detail::layout_of<Rank>(cells, Priority
   return detail::layout_of<Rank>(cells, Priority<2>{});
 }
 
+// The length of an axis, where the type gives it, and otherwise -1.
+template <size_t Rank, class Cells>
+constexpr int64_t fixed_length(size_t, Priority<0>) {
+  return std::is_array_v<Cells> && std::extent_v<Cells> ? int64_t{std::extent_v<Cells>} : -1;
+}
+
+template <size_t Rank, class Cells, size_t Length = std::tuple_size<Cells>::value>
+constexpr int64_t fixed_length(size_t, Priority<1>) {
+  return Length;
+}
+
+// A span's unknown extent is the largest size_t, and so is an mdspan's.
+template <size_t Rank, class Cells, size_t Length = Cells::extent>
+constexpr int64_t fixed_length(size_t, Priority<2>) {
+  return static_cast<ptrdiff_t>(Length);
+}
+
+template <size_t Rank, class Cells, class = decltype(Cells::static_extent(0))>
+constexpr int64_t fixed_length(size_t axis, Priority<3>) {
+  return static_cast<ptrdiff_t>(Cells::static_extent(axis));
+}
+
+template <size_t Rank, class Cells, int Rows = Cells::RowsAtCompileTime,
+          int Columns = Cells::ColsAtCompileTime>
+constexpr int64_t fixed_length(size_t axis, Priority<4>) {
+  return (Rank == 1 ? Rows == 1 : axis == 1) ? Columns : Rows;
+}
+
 }  // namespace sureloop::detail

@@ -10,3 +10,8 @@ n = sl.sizes("n")
 def step(gain: In[f64, n, n], state: In[f64, n], command: Out[f64, n]):
     first = gain @ state
     command[:] = np.floor(gain @ first)
+
+
+@sl.kernel
+def halve(state: In[f64, n], command: Out[f64, n]):
+    command[:] = state / 2

@@ -57,7 +57,17 @@ def cc_tools(ctx):
     )
     return {"actions": ctx.actions, "cc_toolchain": toolchain, "feature_configuration": features}
 
-def _flags(ctx, each, freestanding):
+def cpu_flags(ctx, each, freestanding):
+    """What a generated source is compiled with, after the toolchain's own flags.
+
+    Args:
+      ctx: The context of a rule with `copts` and the C++ toolchain.
+      each: The source's instruction set.
+      freestanding: Whether it is for that profile.
+
+    Returns:
+      A list.
+    """
     flags = ["-Wno-psabi"] + ctx.attr.copts + CPU_FLAGS + ARCHITECTURE_FLAGS[each]
     if each != "neon" and find_cc_toolchain(ctx).compiler == "gcc":
         flags += GCC_X86_FLAGS
@@ -65,7 +75,51 @@ def _flags(ctx, each, freestanding):
         flags += FREESTANDING_FLAGS + (["-mno-outline-atomics"] if each == "neon" else [])
     return flags
 
-def compile_kernels(ctx, runtime, freestanding = False, python_module = False):
+def source_sets(chosen, split = False):
+    """The instruction set of each source of a library, by its suffix.
+
+    Args:
+      chosen: The library's, as `sureloop emit` spells it.
+      split: Whether each instruction set has a folder, with a file for each kernel.
+
+    Returns:
+      A dict, in which a folder's suffix ends with a slash.
+    """
+    sets = _X86_SETS if chosen == "x86-64" else [chosen]
+    more = sets if split or len(sets) > 1 else []
+    return {".cc": sets[0]} | {"." + each + ("/" if split else ".cc"): each for each in more}
+
+def profile_options(freestanding, serial):
+    return ["--freestanding"] * int(freestanding) + ["--serial"] * int(serial)
+
+def compile_sources(ctx, sources, headers, flags, runtime):
+    """Compiles each source with its own flags.
+
+    Args:
+      ctx: The context of a rule with the C++ toolchain.
+      sources: Files and folders, by suffix.
+      headers: The library's.
+      flags: By suffix.
+      runtime: The C++ library that the code needs.
+
+    Returns:
+      The compilation context, and the compilation outputs.
+    """
+    results = [
+        cc_common.compile(
+            name = ctx.label.name + suffix.replace(".", "_").rstrip("/"),
+            srcs = [sources[suffix]],
+            # Only these include them, and they change with every kernel.
+            public_hdrs = headers if suffix in (".cc", ".module.cc") else [],
+            user_compile_flags = own,
+            compilation_contexts = [runtime[CcInfo].compilation_context],
+            **cc_tools(ctx)
+        )
+        for suffix, own in flags.items()
+    ]
+    return results[0][0], cc_common.merge_compilation_outputs(compilation_outputs = [each for _, each in results])
+
+def compile_kernels(ctx, runtime, freestanding = False, python_module = False, serial = False):
     """Registers the actions.
 
     Args:
@@ -73,46 +127,79 @@ def compile_kernels(ctx, runtime, freestanding = False, python_module = False):
       runtime: The C++ library that the code needs.
       freestanding: Whether it is for that profile.
       python_module: Whether to add a Python module's source and stub.
+      serial: Whether it is for that profile.
 
     Returns:
       What `emit` returned, the compilation context, and the compilation outputs.
     """
     chosen = instruction_set(ctx, "sse2" if freestanding else "x86-64")
-    flags = {".cc": _flags(ctx, "sse2" if chosen == "x86-64" else chosen, freestanding)}
-    for each in _X86_SETS if chosen == "x86-64" else []:
-        flags[".{}.cc".format(each)] = _flags(ctx, each, freestanding)
-    options = ["--instruction-set", chosen] + ["--freestanding"] * int(freestanding)
+    flags = {suffix: cpu_flags(ctx, each, freestanding) for suffix, each in source_sets(chosen, True).items()}
+    options = ["--split", "--instruction-set", chosen] + profile_options(freestanding, serial)
     if python_module:
         options.append("--python-module")
-        flags[".module.cc"] = _flags(ctx, "neon" if chosen == "neon" else "sse2", False)
+        flags[".module.cc"] = cpu_flags(ctx, "neon" if chosen == "neon" else "sse2", False)
         flags = {suffix: own + ["-fvisibility=hidden"] for suffix, own in flags.items()}
 
     earlier = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts
     recorded = {suffix: earlier + own for suffix, own in flags.items()}
     emitted = emit(ctx, ctx.label.name, recorded, options, [".pyi"] * int(python_module))
-    results = [
-        cc_common.compile(
-            name = ctx.label.name + suffix.replace(".", "_"),
-            srcs = [emitted.files[suffix]],
-            public_hdrs = emitted.headers,
-            user_compile_flags = own,
-            compilation_contexts = [runtime[CcInfo].compilation_context],
-            **cc_tools(ctx)
-        )
-        for suffix, own in flags.items()
-    ]
-    outputs = cc_common.merge_compilation_outputs(compilation_outputs = [each for _, each in results])
-    return emitted, results[0][0], outputs
+    context, outputs = compile_sources(ctx, emitted.files, emitted.headers, flags, runtime)
+    return emitted, context, outputs
 
 def shared_object(ctx, outputs, runtime):
-    """Links the compiled kernels with their runtime, and returns the file."""
+    """Links the compiled kernels with their runtime.
+
+    Args:
+      ctx: The context of a rule with the C++ toolchain.
+      outputs: The compilation outputs.
+      runtime: The C++ library that the code needs.
+
+    Returns:
+      The shared library's file.
+    """
+
+    # Bazel would put a folder's objects between --start-lib and --end-lib, which GNU ld lacks.
+    archive, _ = cc_common.create_linking_context_from_compilation_outputs(
+        name = ctx.label.name + "_objects",
+        compilation_outputs = outputs,
+        alwayslink = True,
+        disallow_dynamic_library = True,
+        **cc_tools(ctx)
+    )
+    libraries = [each for own in runtime[CcInfo].linking_context.linker_inputs.to_list() for each in own.libraries]
+    hidden = [file.basename for each in libraries for file in (each.static_library, each.pic_static_library) if file]
     linked = cc_common.link(
         name = ctx.label.name + "_shared",
-        compilation_outputs = outputs,
-        linking_contexts = [runtime[CcInfo].linking_context],
+        linking_contexts = [archive, runtime[CcInfo].linking_context],
         output_type = "dynamic_library",
         # Otherwise it could bind to another copy of the runtime in the process.
-        user_link_flags = ["-Wl,--exclude-libs,ALL"],
+        user_link_flags = ["-Wl,--exclude-libs," + name for name in hidden + ["libstdc++.a", "libgcc.a", "libgcc_eh.a"]],
         **cc_tools(ctx)
     ).library_to_link
     return linked.resolved_symlink_dynamic_library or linked.dynamic_library
+
+def static_library(ctx, context, outputs, headers, runtime):
+    """Archives the compiled kernels.
+
+    Args:
+      ctx: The context of a rule with the C++ toolchain.
+      context: The compilation context.
+      outputs: The compilation outputs.
+      headers: The library's.
+      runtime: The C++ library that the code needs.
+
+    Returns:
+      The providers of a C++ library.
+    """
+    linking_context, linked = cc_common.create_linking_context_from_compilation_outputs(
+        name = ctx.label.name,
+        compilation_outputs = outputs,
+        linking_contexts = [runtime[CcInfo].linking_context],
+        disallow_dynamic_library = True,
+        **cc_tools(ctx)
+    )
+    archive = linked.library_to_link.static_library or linked.library_to_link.pic_static_library
+    return [
+        DefaultInfo(files = depset([archive] + headers)),
+        CcInfo(compilation_context = context, linking_context = linking_context),
+    ]

@@ -14,15 +14,18 @@ LIBRARY_ATTRS = {
     ),
 }
 
-def emit(ctx, name, flags, options, more_suffixes = []):
+_WORKER = {"requires-worker-protocol": "json", "supports-workers": "1"}
+
+def emit(ctx, name, flags, options, more_suffixes = [], folder = ""):
     """Registers the one action that checks and generates, so no flag can skip the check.
 
     Args:
       ctx: The context of a rule with EMIT_ATTRS and the toolchain, and perhaps LIBRARY_ATTRS.
       name: The library's name.
-      flags: For the suffix of each source, what it will be compiled with.
+      flags: For the suffix of each source, or folder of sources, what it will be compiled with.
       options: More arguments for `sureloop emit`.
       more_suffixes: Of any other files that it writes.
+      folder: Where they go in the package, with a slash at its end.
 
     Returns:
       `files` by suffix, the `headers`, a KernelFilesInfo as `kernels`, and the output `groups`.
@@ -30,23 +33,32 @@ def emit(ctx, name, flags, options, more_suffixes = []):
     if not name.replace("_", "a").isalnum() or name[0].isdigit():
         fail("{} starts the names of C functions, so it must be a C identifier".format(repr(name)))
     kernels = kernel_files(ctx)
-    files = {end: ctx.actions.declare_file(name + end) for end in [".h", ".hpp"] + flags.keys() + more_suffixes}
-    ledger, receipt = [ctx.actions.declare_file("{}.{}.json".format(name, kind)) for kind in ("ledger", "receipt")]
+    files = {
+        end: (ctx.actions.declare_directory if end.endswith("/") else ctx.actions.declare_file)(folder + name + end.rstrip("/"))
+        for end in [".h", ".hpp"] + flags.keys() + more_suffixes
+    }
+    ledger, receipt = [ctx.actions.declare_file("{}{}.{}.json".format(folder, name, kind)) for kind in ("ledger", "receipt")]
 
-    arguments = ctx.actions.args()
+    toolchain = ctx.toolchains[TOOLCHAIN_TYPE]
+    arguments, environment = ctx.actions.args(), {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1"}
+    if toolchain.is_worker:
+        arguments.use_param_file("@%s", use_always = True).set_param_file_format("multiline")
+    else:
+        # Schedules cache their verdicts, and a sandbox has no home folder to write to.
+        environment["SURELOOP_CACHE"] = ledger.path + ".cache"
     arguments.add_all(["emit"] + kernels.arguments + options + ["--strict"] * int(ctx.attr.strict))
     arguments.add_all(["--out", ledger.dirname, "--name", name, "--ledger", ledger, "--receipt", receipt])
     if getattr(ctx.attr, "namespace", ""):
         arguments.add("--namespace=" + ctx.attr.namespace)
     for suffix, own in flags.items():
-        arguments.add_all(own, format_each = "--compiled-with={}{}:%s".format(name, suffix))
+        arguments.add_all(own, format_each = "--compiled-with={}{}:%s".format(name, suffix.rstrip("/")))
     ctx.actions.run(
-        executable = ctx.toolchains[TOOLCHAIN_TYPE].compiler,
-        arguments = [arguments],
+        executable = toolchain.compiler,
+        arguments = ["bazel"] * int(toolchain.is_worker) + [arguments],
         inputs = kernels.files,
         outputs = files.values() + [ledger, receipt],
-        # Schedules cache their verdicts, and a sandbox has no home folder to write to.
-        env = {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "SURELOOP_CACHE": ledger.path + ".cache"},
+        env = environment,
+        execution_requirements = _WORKER if toolchain.is_worker else {},
         mnemonic = "SureloopEmit",
         progress_message = "Checking and compiling the kernels of %{label}",
         toolchain = TOOLCHAIN_TYPE,

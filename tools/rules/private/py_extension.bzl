@@ -4,7 +4,7 @@ load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("@rules_python//python:py_library.bzl", "py_library")
 
 _BINDINGS = {
-    "nanobind": Label("@sureloop_pypi//:nanobind_cc"),
+    "nanobind": Label("@sureloop_wheels//:nanobind_cc"),
     "pybind11": Label("@sureloop_pypi//:pybind11_cc"),
 }
 _MODE = "//command_line_option:compilation_mode"

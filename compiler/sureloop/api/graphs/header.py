@@ -42,6 +42,8 @@ def _struct(name: str, fields: Sequence[str]) -> list[str]:
 
 def _fields(record: Mapping[str, Any], path: str, places: dict[str, Slot]) -> Iterator[str]:
     names = Names()
+    for key in record:  # before the lengths, whose names may have to give way
+        names.of(key, key)
     for key, slot in record.items():
         name = names.of(key, key)
         if not isinstance(slot, Slot):
@@ -51,6 +53,9 @@ def _fields(record: Mapping[str, Any], path: str, places: dict[str, Slot]) -> It
         places[path + name] = slot
         axes = "".join(f"[{max(length, 1)}]" for length in slot.port.shape)
         yield f"{type_name(slot.port._type)} {name}{axes};"
+        if slot.length:
+            places[path + (own := names.of(slot.length, f"{key}_length"))] = slot.length
+            yield f"int64_t {own};"
 
 
 def _copy(place: str, slot: Slot, is_inward: bool) -> str:

@@ -7,9 +7,11 @@ import numpy as np
 
 from sureloop.api.graphs.signals import Node, Port, Signal
 from sureloop.capture.arguments import bind_arguments
-from sureloop.capture.forms import plain_array
+from sureloop.capture.forms import is_array, plain_array
+from sureloop.capture.signature import Parameter
 from sureloop.errors import CompileError, ContractError
-from sureloop.language.annotations import Intent
+from sureloop.language.annotations import Intent, UpTo
+from sureloop.language.sizes import Size, size_names
 
 RESULT = "return"
 
@@ -34,7 +36,7 @@ def wire(node: Node, given: dict[str, Any]) -> None:
                 samples[name] = samples[name][()]
             elif name in snapshot.signature.sizes:
                 raise CompileError(f"{node.name}: {name} is a size, and cannot be a signal")
-        elif hasattr(value, "__dlpack__"):
+        elif is_array(value):
             try:
                 samples[name] = plain_array(name, value).copy()
             except ContractError as error:
@@ -51,8 +53,14 @@ def wire(node: Node, given: dict[str, Any]) -> None:
         raise CompileError(f"mismatched ports: {error}") from None
     if signature.result:
         node.outputs[RESULT] = Port(signature.result.dtype)
+    filled = dict(signature.grouping.lengths) if signature.grouping else {}
+    node.lengths = _varying_lengths(node, named, filled)
     for name, value in call.arguments.items():
-        if named[name].intent is Intent.OUT:
+        if name in filled.values():
+            continue
+        if name in node.lengths | filled and named[name].intent is Intent.OUT:
+            node.outputs[name] = Port(value.dtype, UpTo(len(value)), *value.shape[1:])
+        elif named[name].intent is Intent.OUT:
             node.outputs[name] = Port(value.dtype, *value.shape)
         elif named[name].intent is Intent.INOUT:
             node.states[name] = value if name in given else np.zeros_like(value)
@@ -61,3 +69,23 @@ def wire(node: Node, given: dict[str, Any]) -> None:
     node.constants |= {size: call.sizes[size] for size in signature.free_sizes}
     if not node.outputs:
         raise CompileError(f"{node.name} has no output, so nothing could see what it does")
+
+
+def _varying_lengths(
+    node: Node, named: dict[str, Parameter], filled: dict[str, str]
+) -> dict[str, str]:
+    """`filled` has the results whose lengths the operator sets itself."""
+    wired = {name for name, signal in node.inputs.items() if signal.port.varies}
+    firsts = {name: named[name].axes[0] for name in wired}
+    sizes = {first.name for first in firsts.values() if isinstance(first, Size)}
+    lengths = {}
+    for name, parameter in named.items():
+        uses = [sizes.intersection(size_names(axis)) for axis in parameter.axes]
+        if name not in wired and not any(uses[name in filled :]):
+            continue
+        first, may_vary = parameter.axes[0], name in wired or parameter.intent is Intent.OUT
+        if not may_vary or not isinstance(first, Size) or any(uses[1:]) or parameter.domain:
+            rule = "a length that varies is the first axis of such ports and outputs, by itself"
+            raise CompileError(f"{node.name}: {name} is {parameter.declared}, but {rule}")
+        lengths[name] = first.name
+    return lengths

@@ -28,12 +28,18 @@ class Run:
             fits = np.can_cast(value.dtype, dtype, "same_kind" if dtype.kind in "fc" else "safe")
             if value.dtype.kind in "iu" and dtype.kind in "iu":
                 fits = np.array_equal(value.astype(dtype), value)
-            if value.shape != port.shape or not fits:
+            shape = port.shape
+            if port.varies and value.ndim:
+                shape = (min(len(value), shape[0]), *shape[1:])
+            if value.shape != shape or not fits:
                 raise ContractError(f"{name} is {port}, and cannot take {value!r}")
         for name, value in given.items():
+            if length := self._tick.inputs[name].length:
+                self._cells(length)[...] = len(value)
             self._cells(self._tick.inputs[name])[...] = value
         self._call(**self._pools)
         return nested({name: self._cells(s).copy()[()] for name, s in self._tick.outputs.items()})
 
     def _cells(self, slot: Slot) -> np.ndarray[Any, Any]:
-        return self._pools[slot.pool][slot.start : slot.stop].reshape(slot.port.shape)
+        cells = self._pools[slot.pool][slot.start : slot.stop].reshape(slot.port.shape)
+        return cells[: self._cells(slot.length)] if slot.length else cells

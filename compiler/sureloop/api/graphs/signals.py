@@ -8,6 +8,7 @@ from typing import Any
 
 from sureloop.api.kernel import Kernel
 from sureloop.errors import CompileError
+from sureloop.language.annotations import UpTo
 from sureloop.language.types import Type, type_named
 
 CELL_LIMIT = 1 << 24
@@ -15,24 +16,35 @@ CELL_LIMIT = 1 << 24
 
 @dataclass(frozen=True, init=False, repr=False)
 class Port:
-    """`Port(f64, 3)`: the type of a signal. With `unit=True` it is a vector whose norm is 1."""
+    """`Port(f64, 3)`: the type of a signal. With `unit=True` it is a vector whose norm is 1.
+
+    With `up_to(8)` as its first axis, each firing sets that length, and `shape` has the limit.
+    """
 
     _type: Type
     shape: tuple[int, ...]
     unit: bool
+    varies: bool
 
-    def __init__(self, element: object, *shape: int, unit: bool = False) -> None:
+    def __init__(self, element: object, *axes: int | UpTo, unit: bool = False) -> None:
         if (named := type_named(element)) is None:
             raise TypeError(f"a port holds numbers such as sl.f64, not {element!r}")
+        limits = [first.limit for first in axes[:1] if isinstance(first, UpTo)]
+        shape: Any = (*limits, *axes[len(limits) :])
         if any(type(n) is not int or n < 0 for n in shape) or math.prod(shape) > CELL_LIMIT:
             raise ValueError(f"a port has whole lengths and at most 2**24 cells, not {shape}")
-        if unit and not (named.is_float and len(shape) == 1 and shape[0]):
-            raise ValueError("a unit port is one axis of real floats")
-        vars(self).update(_type=named.strong, shape=shape, unit=bool(unit))
+        if unit and not (named.is_float and len(shape) == 1 and shape[0] and not limits):
+            raise ValueError("a unit port is one axis of real floats, of a fixed length")
+        vars(self).update(_type=named.strong, shape=shape, unit=bool(unit), varies=bool(limits))
+
+    @property
+    def axes(self) -> tuple[int | UpTo, ...]:
+        return (UpTo(self.shape[0]), *self.shape[1:]) if self.varies else self.shape
 
     def __repr__(self) -> str:
         element = str(self._type).removeprefix("np.")
-        return "unit " * self.unit + element + str(list(self.shape)) * bool(self.shape)
+        axes = ", ".join(f"up_to({n.limit})" if isinstance(n, UpTo) else str(n) for n in self.axes)
+        return "unit " * self.unit + element + f"[{axes}]" * bool(axes)
 
 
 class Clock:
@@ -55,6 +67,8 @@ class Node:
     operator: Kernel | None = None
     constants: dict[str, Any] = field(default_factory=dict)
     states: dict[str, Any] = field(default_factory=dict)  # with their first values
+    # The size that is the first axis of each input and output whose length varies with an input's.
+    lengths: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

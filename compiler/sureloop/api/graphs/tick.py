@@ -3,15 +3,15 @@
 Its arguments are the graph's whole memory: one flat array for each dtype, all zeros at the start.
 """
 
-import hashlib
-import linecache
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import count
 from typing import Any
 
 import numpy as np
 
+from sureloop.api.generated import function_from
 from sureloop.api.graphs.canonical import Wiring
 from sureloop.api.graphs.operators import RESULT
 from sureloop.api.graphs.signals import Node, Port, Signal
@@ -28,6 +28,7 @@ _CYCLE_LIMIT = 1 << 48
 class Slot:
     port: Port
     start: int
+    length: "Slot | None" = None  # if the port's varies
 
     @property
     def pool(self) -> str:
@@ -48,6 +49,10 @@ class Slot:
     @property
     def first(self) -> str:
         return f"{self.pool}[{self.start}]"
+
+    def taking(self, source: "Slot") -> list[str]:
+        lines = [f"{self.cells} = {source.cells}"]
+        return lines + self.length.taking(source.length) if self.length and source.length else lines
 
 
 def pool_name(type: Type) -> str:
@@ -74,12 +79,7 @@ def tick_of(name: str, wiring: Wiring) -> Tick:
     writer = _Writer(wiring)
     body = writer.body()
     head = ", ".join(map(pool_name, writer.pools))
-    text = "".join([f"def {name}({head}):\n", *(f"    {line}\n" for line in body)])
-    file = f"<graph {hashlib.sha256(text.encode()).hexdigest()[:12]}>"
-    linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
-    made: dict[str, Any] = {}
-    exec(compile(text, file, "exec", dont_inherit=True), writer.outside, made)
-    (function,) = made.values()
+    function = function_from("graph", f"{name}({head})", body, writer.outside)
     function.__annotations__ = {pool_name(t): InOut[t.dtype, n] for t, n in writer.pools.items()}  # type: ignore[misc]
     tick = Tick(Definition(function, Options(), {}))
     tick.hz, tick.pools, tick.inputs = writer.hz, writer.pools, writer.given
@@ -99,13 +99,18 @@ class _Writer:
             for node in wiring.numbers
             for name, port in sorted(node.outputs.items())
         }
+        self.numbers = count()
         self.opening: list[str] = []
         self.closing: list[str] = []
 
     def slot(self, port: Port) -> Slot:
-        slot = Slot(port, self.pools.get(port._type, 0))
+        length = self.slot(Port(np.int64)) if port.varies else None
+        slot = Slot(port, self.pools.get(port._type, 0), length)
         self.pools[port._type] = slot.stop
         return slot
+
+    def fresh(self, stem: str) -> str:
+        return f"{stem}_{next(self.numbers)}"
 
     def named(self, stem: str, value: object) -> str:
         self.outside[name := f"{stem}_{len(self.outside)}"] = value
@@ -138,8 +143,8 @@ class _Writer:
         if node.kind == "carried":
             kept = self.slot(own.port)
             self.opening += [f"{kept.first} = 1"] * own.port.unit
-            self.closing += self.firing(node, f"{kept.cells} = {source.cells}")
-            return self.firing(node, f"{own.cells} = {kept.cells}")
+            self.closing += self.firing(node, *kept.taking(source))
+            return self.firing(node, *own.taking(kept))
         if node.kind == "accumulate":
             total = self.slot(own.port).cells
             adding = self.firing(node.inputs["value"]._node, f"{total} += {source.cells}")
@@ -151,15 +156,26 @@ class _Writer:
                 "assert 0 < norm < np.inf",
                 f"{own.cells} = {source.cells} / norm",
             )
-        return self.firing(node, f"{own.cells} = {source.cells}")
+        if node.kind == "input" and source.length:  # A caller in C may have left any number there.
+            fits = f"assert 0 <= {source.length.first} <= {own.port.shape[0]}"
+            return self.firing(node, fits, *own.taking(source))
+        return self.firing(node, *own.taking(source))
 
     def call(self, node: Node, operator: Kernel) -> list[str]:
         signature = operator._snapshot.signature
         assert signature
         arrays = {array.name for array in signature.arrays}
         passed = {name: self.named("constant", v) for name, v in sorted(node.constants.items())}
+        lines, counts = self.lengths(node)
+
+        def cells(name: str, slot: Slot) -> str:
+            return slot.shaped + (
+                f"[:{counts[node.lengths[name]]}]" if name in node.lengths else ""
+            )
+
         for name, signal in node.inputs.items():
-            passed[name] = self.slots[signal].shaped if name in arrays else self.slots[signal].first
+            slot = self.slots[signal]
+            passed[name] = cells(name, slot) if name in arrays else slot.first
         for name, first in sorted(node.states.items()):
             slot = self.slot(Port(first.dtype, *first.shape))
             passed[name] = slot.shaped
@@ -167,9 +183,34 @@ class _Writer:
                 self.opening.append(f"{slot.cells} = {self.named('first', first.ravel())}")
         outputs = {name: self.slots[Signal(node, name)] for name in node.outputs}
         results = [outputs.pop(RESULT).first] if signature.result else []
-        results += [f"{outputs.pop(name).shaped}[...]" for name in signature.returned]
-        passed |= {name: slot.shaped for name, slot in outputs.items()}
+        later = []
+        for name, slot in outputs.items():
+            if slot.length and name in node.lengths:
+                later.append(f"{slot.length.first} = {counts[node.lengths[name]]}")
+        for name in (name for name in signature.returned if name in outputs):
+            if (slot := outputs.pop(name)).length and name not in node.lengths:
+                results.append(kept := self.fresh("kept"))
+                later += (
+                    f"{slot.shaped}[: len({kept})] = {kept}",
+                    f"{slot.length.first} = len({kept})",
+                )
+            else:
+                results.append(f"{cells(name, slot)}[...]")
+        passed |= {name: cells(name, slot) for name, slot in outputs.items()}
         words = [passed.pop(p.arg) for p in operator._snapshot.source.definition.args.posonlyargs]
         words += [f"{name}={text}" for name, text in sorted(passed.items())]
         call = f"{self.named('operator', operator)}({', '.join(words)})"
-        return [f"{', '.join(results)} = {call}" if results else call]
+        return [*lines, f"{', '.join(results)} = {call}" if results else call, *later]
+
+    def lengths(self, node: Node) -> tuple[list[str], dict[str, str]]:
+        """Lines that read each size that varies, and the variables that then hold them."""
+        lines, counts = list[str](), dict[str, str]()
+        for name, signal in sorted(node.inputs.items()):
+            if not (length := self.slots[signal].length):
+                continue
+            if (size := node.lengths[name]) in counts:
+                lines.append(f"assert {length.first} == {counts[size]}")
+            else:  # Clamping changes nothing, but lets the checker prove the slices.
+                counts[size], most = self.fresh("length"), signal.port.shape[0]
+                lines.append(f"{counts[size]} = min(max(int({length.first}), 0), {most})")
+        return lines, counts

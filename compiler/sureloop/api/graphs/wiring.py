@@ -65,7 +65,7 @@ class Region(Clock):
         """The sum of another region's values, since this one last fired."""
 
         def edge(_: str, one: Signal) -> Signal:
-            if one.port._type.is_bool:
+            if one.port._type.is_bool or one.port.varies:
                 raise CompileError(f"{one} cannot be accumulated; hold it")
             return self._edge("accumulate", one, Port(one.port._type.dtype, *one.port.shape))
 
@@ -74,7 +74,7 @@ class Region(Clock):
     def normalise(self, signal: Signal) -> Signal:
         """A vector over its norm, which has a unit type. A norm of 0 raises GuardError."""
         port = self._own("what is normalised", signal).port
-        unit = Port(port._type.dtype, *port.shape, unit=True)
+        unit = Port(port._type.dtype, *port.axes, unit=True)
         return Signal(Node("normalise", self, {"value": unit}, {"value": signal}))
 
     def carried(self, name: str, port: Any) -> Any:
@@ -96,7 +96,7 @@ class Region(Clock):
                 raise CompileError(f"{one} is not a carried edge, and only one closes a cycle")
             if node.inputs:
                 raise CompileError(f"the carried edge {node.name} is closed twice")
-            if one.port not in (port, Port(port._type.dtype, *port.shape)):
+            if one.port not in (port, Port(port._type.dtype, *port.axes)):
                 raise CompileError(f"mismatched ports: {node.name} is {one.port}, not {port}")
         for key, one in edges.items():
             one._node.inputs["value"] = values[key]

@@ -27,7 +27,9 @@ def compiled(function: ir.Function, identity: object) -> Dispatcher:
 
     def load(variant: Variant) -> Path:
         key = identity, variant, instruction_set
-        return library(key, find_toolchain(instruction_set), partial(source, variant))
+        return library(
+            function.name, key, partial(find_toolchain, instruction_set), partial(source, variant)
+        )
 
     parameters = [
         (p.name, _ROLES[p.intent], p.type.dtype.name, len(p.axes), False)

@@ -66,7 +66,9 @@ def reach_verdicts(function: ir.Function, entry_of: Callable[[ir.Function], Entr
             ]
         if guard.raises:
             listed = [f for f in facts if guard.kind != "precondition" or f.status == "refuted"]
-            settled[guard] = [replace(fact, id=f"#{number}") for fact in listed]
+            settled[guard] = [
+                replace(fact, id=f"#{number}", is_status=guard.is_status) for fact in listed
+            ]
     for guard, (call, source) in promises.sources.items():
         facts = list(entry_of(call.callee).facts) if source.kind == "assert" else []
         settled[guard] = [

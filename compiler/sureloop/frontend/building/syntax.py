@@ -19,8 +19,9 @@ class Block(ast.stmt):
 
     _fields = ("label", "body")
 
-    def __init__(self, label: str = "", body: Sequence[ast.stmt] = ()) -> None:
-        self.label, self.body = label, list(body)
+    def __init__(self, label: str = "", body: Sequence[ast.stmt] | None = None) -> None:
+        """From Python 3.13 on, a copy starts with None for each field."""
+        self.label, self.body = label, list(body or ())
 
 
 class Leave(ast.stmt):

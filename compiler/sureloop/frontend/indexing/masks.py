@@ -72,7 +72,10 @@ def select(frame: Frame, mask: Value, node: ast.AST, spelling: ast.AST | None = 
         builder.emit(ir.Store(total, build.ZERO))
         with elementwise.loops(frame, cells.shape, node, "i", ir.Operation.REDUCE) as at:
             step(at)
-        builder.let(count, build.op("max", total, 0))
+        found = build.op("max", total, 0)
+        # Clamping changes nothing, but gives a library a bound on its scratch memory.
+        most = reduce(partial(build.wrapping, "mul"), cells.shape, build.ONE)
+        builder.let(count, found if frame.unit.binding else build.op("min", found, most))
     with builder.inner(count) as listing:
         # A spare cell takes what follows the last true one, so that the loop has no branch.
         room = (build.add(count, 1),)

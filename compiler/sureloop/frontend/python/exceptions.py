@@ -118,7 +118,9 @@ def read_assert(frame: Frame, node: ast.Assert) -> None:
         )
     guard = ir.Guard("assert", claim, at, fault=f"it can be false that {claim}")
     if str(node.msg.value).startswith("the matrix is"):
-        frame.require(holds, replace(guard, errors=(name_of(np.linalg.LinAlgError),)))
+        frame.require(
+            holds, replace(guard, errors=(name_of(np.linalg.LinAlgError),), is_status=True)
+        )
     else:  # NumPy itself may need less, so no clause catches it
         frame.builder.emit(ir.Check(holds, replace(guard, errors=("ValueError",))))
     frame.builder.facts.learn(holds)

@@ -59,7 +59,7 @@ from sureloop.frontend.python.unsupported import unsupported
 from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
-from sureloop.language.types import BOOL, COMPLEX, F64, FLOAT, INT, type_named
+from sureloop.language.types import BOOL, COMPLEX, F32, F64, FLOAT, INT, type_named
 
 BINARY: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Pow: "pow"},
@@ -136,8 +136,17 @@ def _chain(frame: Frame, last: ast.BinOp) -> Value:
     for number, link in enumerate(reversed(links), 1):
         if frame.may_store([link.right]) or number % _LINKS_PER_STATEMENT == 0:
             value = frame.hold(value)
-        value = binary(frame, BINARY[type(link.op)], [value, frame.value(link.right)], link)
+        operands = [value, frame.value(link.right)]
+        note_promotion(frame, operands, link)
+        value = binary(frame, BINARY[type(link.op)], operands, link)
     return value
+
+
+def note_promotion(frame: Frame, operands: list[Value], node: ast.AST) -> None:
+    cells = (operand.cell if isinstance(operand, ir.View) else operand for operand in operands)
+    types = {cell.type for cell in cells if isinstance(cell, (*SCALARS, Elementwise))}
+    if types == {F32, F64} and not frame.is_numpys:
+        frame.unit.promotions.append(frame.at(node))
 
 
 def read_condition(frame: Frame, node: ast.expr) -> Expr:

@@ -50,7 +50,13 @@ from sureloop.frontend.python import (
     set_order,
     tasks,
 )
-from sureloop.frontend.python.expressions import BINARY, attribute_of, binary, item_of
+from sureloop.frontend.python.expressions import (
+    BINARY,
+    attribute_of,
+    binary,
+    item_of,
+    note_promotion,
+)
 from sureloop.frontend.python.unsupported import unsupported
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
@@ -431,6 +437,7 @@ def _update(frame: Frame, node: ast.AugAssign) -> None:
 def _updated(frame: Frame, current: Value, operand: Value, node: ast.AugAssign) -> Value | None:
     """None if an array has changed in place, and so need not be stored again."""
     name, current = BINARY[type(node.op)], words.present(frame, current, node)
+    note_promotion(frame, [current, operand], node)
     if isinstance(current, ir.View):
         _update_array(frame, current, operand, node)
         return None
