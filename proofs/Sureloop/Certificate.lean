@@ -1,4 +1,5 @@
 import Sureloop.Arithmetic.Refutation
+import Sureloop.Formulas
 import Sureloop.Regrouping
 import Sureloop.Safety
 import Sureloop.Storage.Stages
@@ -145,7 +146,15 @@ theorem Kernel.correct (kernel : Kernel) (hints : Hints)
   simp only [obligations, met_append] at met
   obtain ⟨source, scheduled, staged, compared⟩ := met
   refine ⟨Stmt.safe (env := []) source top, Stmt.safe (env := []) scheduled top, ?_⟩
-  intro α scalars laws arguments steps runs
+  intro isError same steps runs
+  let scalars := classes isError same
+  have laws : ∀ name ∈ kernel.reorders, scalars.Reorders name := fun _ => classes_reorder
+  suffices agree : ∀ arguments, (run input scalars (kernel.start scalars arguments) steps).Agrees
+      kernel.arguments (run input scalars (kernel.start scalars arguments) (kernel.source.steps input [])) by
+    specialize agree (Quotient.mk _ ∘ .argument)
+    rw [run_classes, run_classes] at agree
+    exact ⟨agree.1, fun place member => Quotient.exact (agree.2 place member)⟩
+  intro arguments
   simp only [(Stmt.interleavings (env := []) laws scheduled top runs).2]
   refine (agrees_unstaged staged _).trans ?_
   split at compared

@@ -84,48 +84,66 @@ def Expr.terms (name : Nat) (cell : Cell) : Expr → Option (List Cell)
     (a.terms name cell).bind fun one => (b.terms name cell).map fun two => test.loads ++ (one ++ two)
   | _ => none
 
-private def folded (combine : α → α → α) (value : α) : Option α → α
-  | none => value
-  | some term => combine value term
+/-- The laws under which the steps of a reduction commute. -/
+structure Scalars.Reorders (scalars : Scalars α) (name : Nat) : Prop where
+  comm (a b) : scalars.binary name a b = scalars.binary name b a
+  assoc (a b c) : scalars.binary name (scalars.binary name a b) c =
+    scalars.binary name a (scalars.binary name b c)
+  distribute (t a b c) : scalars.binary name (scalars.choose t a b) c =
+    scalars.choose t (scalars.binary name a c) (scalars.binary name b c)
+  interchange (s t a b c d) : scalars.choose s (scalars.choose t a b) (scalars.choose t c d) =
+    scalars.choose t (scalars.choose s a c) (scalars.choose s b d)
+
+/-- A function that only folds terms into its argument. -/
+private inductive Update (scalars : Scalars α) (name : Nat) : (α → α) → Prop
+  | none : Update scalars name id
+  | fold {f} (term) : Update scalars name f → Update scalars name fun v => scalars.binary name (f v) term
+  | choose {f g} (test) : Update scalars name f → Update scalars name g →
+    Update scalars name fun v => scalars.choose test (f v) (g v)
+
+private theorem Update.commute {name : Nat} (laws : scalars.Reorders name) {f g : α → α}
+    (first : Update scalars name f) (second : Update scalars name g) (v : α) : f (g v) = g (f v) := by
+  have folds (v term) : f (scalars.binary name v term) = scalars.binary name (f v) term := by
+    induction first with
+    | none => rfl
+    | fold own _ ih => simp only [ih, laws.assoc, laws.comm own]
+    | choose _ _ _ one two => simp only [one, two, laws.distribute]
+  have chooses (t a b) : f (scalars.choose t a b) = scalars.choose t (f a) (f b) := by
+    clear folds
+    induction first with
+    | none => rfl
+    | fold _ _ ih => simp only [ih, laws.distribute]
+    | choose _ _ _ one two => simp only [one, two]; exact laws.interchange ..
+  induction second <;> simp only [id, *]
 
 private theorem Expr.terms_spec {name : Nat} (laws : scalars.Reorders name) {cell : Cell}
     (expr : Expr) {cells : List Cell} (found : expr.terms name cell = some cells) (memory : Place → α) :
-    ∃ term, ∀ other : Place → α,
+    ∃ f, Update scalars name f ∧ ∀ other : Place → α,
       (∀ read ∈ cells, other (read.place input env) = memory (read.place input env)) →
-      expr.eval input scalars env other =
-        folded (scalars.binary name) (other (cell.place input env)) term := by
-  have extend (term : Option α) (more : α) : ∃ whole, ∀ value, scalars.binary name
-      (folded (scalars.binary name) value term) more = folded (scalars.binary name) value whole := by
-    cases term with
-    | none => exact ⟨some more, fun _ => rfl⟩
-    | some term => exact ⟨some _, fun _ => laws.1.assoc ..⟩
+      expr.eval input scalars env other = f (other (cell.place input env)) := by
   induction expr generalizing cells with simp only [terms] at found
   | load other =>
     have same : other.same cell := by grind
-    exact ⟨none, fun _ _ => by simp [eval, folded, Cell.place_of_same same]⟩
+    exact ⟨_, .none, fun _ _ => by simp [eval, Cell.place_of_same same]⟩
   | binary own a b left right =>
     obtain rfl : own = name := by grind
     rw [if_pos rfl] at found
     split at found
-    · obtain ⟨term, spec⟩ := left ‹_›
-      obtain ⟨whole, same⟩ := extend term (b.eval input scalars env memory)
-      refine ⟨whole, fun other agree => ?_⟩
-      rw [eval, spec other (by grind), b.eval_congr (other := memory) (by grind), same]
+    · obtain ⟨f, update, spec⟩ := left ‹_›
+      refine ⟨_, update.fold (b.eval input scalars env memory), fun other agree => ?_⟩
+      rw [eval, spec other (by grind), b.eval_congr (other := memory) (by grind)]
     · obtain ⟨_, inner, rfl⟩ := Option.map_eq_some_iff.1 found
-      obtain ⟨term, spec⟩ := right inner
-      obtain ⟨whole, same⟩ := extend term (a.eval input scalars env memory)
-      refine ⟨whole, fun other agree => ?_⟩
-      rw [eval, spec other (by grind), a.eval_congr (other := memory) (by grind), laws.2.comm, same]
+      obtain ⟨f, update, spec⟩ := right inner
+      refine ⟨_, update.fold (a.eval input scalars env memory), fun other agree => ?_⟩
+      rw [eval, spec other (by grind), a.eval_congr (other := memory) (by grind), laws.comm]
   | choose test a b _ left right =>
     simp only [Option.bind_eq_some_iff, Option.map_eq_some_iff] at found
     obtain ⟨_, one, _, two, rfl⟩ := found
-    obtain ⟨first, one⟩ := left one
-    obtain ⟨second, two⟩ := right two
-    refine ⟨if scalars.isTrue (test.eval input scalars env memory) then first else second,
-      fun other agree => ?_⟩
+    obtain ⟨_, first, one⟩ := left one
+    obtain ⟨_, second, two⟩ := right two
+    refine ⟨_, .choose (test.eval input scalars env memory) first second, fun other agree => ?_⟩
     rw [eval, test.eval_congr (other := memory) (by grind), one other (by grind),
       two other (by grind)]
-    split <;> rfl
   | _ => contradiction
 
 def Store.terms (name : Nat) (store : Store) : Option (List Cell) :=
@@ -138,12 +156,9 @@ theorem commute_of_updates {name : Nat} (laws : scalars.Reorders name) {a b : St
     (two : ∀ cell ∈ as, b.writes input ≠ cell.place input a.loops) : Commute input scalars a b := by
   intro state
   simp only [Store.terms, Option.ite_none_left_eq_some, Bool.not_eq_true] at first second
-  obtain ⟨x, specA⟩ := Expr.terms_spec (input := input) (env := a.loops) laws _ first.2 state.memory
-  obtain ⟨y, specB⟩ := Expr.terms_spec (input := input) (env := b.loops) laws _ second.2 state.memory
-  have swap (value : α) : folded (scalars.binary name) (folded (scalars.binary name) value x) y =
-      folded (scalars.binary name) (folded (scalars.binary name) value y) x := by
-    cases x <;> cases y <;> simp only [folded]
-    rw [laws.1.assoc, laws.1.assoc]; exact congrArg _ (laws.2.comm ..)
+  obtain ⟨f, isA, specA⟩ := Expr.terms_spec (input := input) (env := a.loops) laws _ first.2 state.memory
+  obtain ⟨g, isB, specB⟩ := Expr.terms_spec (input := input) (env := b.loops) laws _ second.2 state.memory
+  have swap := isA.commute laws isB
   have lateA := specA (Step.run input scalars state b).memory
     fun cell member => if_neg (two cell member).symm
   have lateB := specB (Step.run input scalars state a).memory

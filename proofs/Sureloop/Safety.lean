@@ -126,21 +126,21 @@ theorem Stmt.safe {stmt : Stmt} {context : Cond}
         (independent known met.2 i withinI j withinJ order a first b second).1⟩
 
 /-- `steps` has only steps of `model`, and the same effect. -/
-def Rearranges (input : Input) (scalars : Scalars α) (steps model : List Step) : Prop :=
+def SameEffect (input : Input) (scalars : Scalars α) (steps model : List Step) : Prop :=
   (∀ step ∈ steps, step ∈ model) ∧
     ∀ state, run input scalars state steps = run input scalars state model
 
-theorem Rearranges.append {a b c d : List Step} (first : Rearranges input scalars a b)
-    (second : Rearranges input scalars c d) : Rearranges input scalars (a ++ c) (b ++ d) :=
-  ⟨by unfold Rearranges at *; grind, fun _ => by simp only [run_append, first.2, second.2]⟩
+theorem SameEffect.append {a b c d : List Step} (first : SameEffect input scalars a b)
+    (second : SameEffect input scalars c d) : SameEffect input scalars (a ++ c) (b ++ d) :=
+  ⟨by unfold SameEffect at *; grind, fun _ => by simp only [run_append, first.2, second.2]⟩
 
 theorem Mode.rearranges {mode : Mode} {iteration : Int → List Step → Prop} {model : Int → List Step}
     {indices : List Int} (each : ∀ i ∈ indices, ∀ steps, iteration i steps →
-      Rearranges input scalars steps (model i))
+      SameEffect input scalars steps (model i))
     (commute : indices.Pairwise fun i j => ∀ combined, mode = .parallel combined →
       ∀ a ∈ model i, ∀ b ∈ model j, Commute input scalars a b)
     {steps : List Step} (runs : mode.MayRun iteration indices steps) :
-    Rearranges input scalars steps (indices.flatMap model) := by
+    SameEffect input scalars steps (indices.flatMap model) := by
   induction commute generalizing steps with
   | nil => exact runs ▸ ⟨fun _ => id, fun _ => rfl⟩
   | @cons i later commute _ ih =>
@@ -161,8 +161,8 @@ theorem Stmt.interleavings {stmt : Stmt} {context : Cond}
     (laws : ∀ name ∈ reorders, scalars.Reorders name)
     (met : Met input (stmt.safety reorders env.length context)) (known : Context input context env)
     {steps : List Step} (runs : stmt.MayRun input env steps) :
-    Rearranges input scalars steps (stmt.steps input env) := by
-  have refl (steps) : Rearranges input scalars steps steps := ⟨fun _ => id, fun _ => rfl⟩
+    SameEffect input scalars steps (stmt.steps input env) := by
+  have refl (steps) : SameEffect input scalars steps steps := ⟨fun _ => id, fun _ => rfl⟩
   induction stmt generalizing env context steps with simp only [safety, met_append] at met
   | seq _ _ first second =>
     obtain ⟨_, _, one, two, rfl⟩ := runs

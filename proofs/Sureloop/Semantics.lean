@@ -2,7 +2,8 @@
 # What a certificate claims
 
 This is the only Lean that you need to read and believe. It defines a small language of loops and
-stores, what running it means, and `Kernel.Correct`, which each certificate proves.
+stores, and what running it means. Each certificate proves `Kernel.Correct`, and one that bounds a
+rounding error also proves `Kernel.Rounds`.
 -/
 namespace Sureloop
 
@@ -121,7 +122,7 @@ structure Scalars (α : Type) where
   literal : Nat → α
   unary : Nat → α → α
   binary : Nat → α → α → α
-  isTrue : α → Bool
+  choose : α → α → α → α
   isError : α → Bool
   /-- What a local holds before it is written. -/
   blank : α
@@ -135,8 +136,8 @@ def Expr.eval {α} (input : Input) (scalars : Scalars α) (loops : List Int) (me
   | .binary name a b =>
     scalars.binary name (a.eval input scalars loops memory) (b.eval input scalars loops memory)
   | .choose test a b =>
-    if scalars.isTrue (test.eval input scalars loops memory) then a.eval input scalars loops memory
-    else b.eval input scalars loops memory
+    scalars.choose (test.eval input scalars loops memory) (a.eval input scalars loops memory)
+      (b.eval input scalars loops memory)
 
 /-- One store, in one iteration of the loops around it. -/
 structure Step where
@@ -199,6 +200,43 @@ def Stmt.MayRun (input : Input) (loops : List Int) : Stmt → List Step → Prop
     mode.MayRun (fun index => body.MayRun input (loops ++ [index]))
       (range (start.eval input loops) (stop.eval input loops)) steps
 
+/-! ## Formulas
+
+A run on formulas records how each value is computed. It asks nothing of the machine's arithmetic.
+-/
+
+inductive Formula where
+  /-- What the caller passed there. -/
+  | argument (place : Place)
+  | blank
+  | ofInt (value : Int)
+  | literal (name : Nat)
+  | unary (name : Nat) (a : Formula)
+  | binary (name : Nat) (a b : Formula)
+  | choose (test a b : Formula)
+
+def formulas (isError : Formula → Bool) : Scalars Formula :=
+  ⟨.ofInt, .literal, .unary, .binary, .choose, isError, .blank⟩
+
+/-- They differ only in the order and the bracketing of the operations in `reorders`. The two rules
+for `choose` hold on any machine, and let a sum have steps that a test may skip. -/
+inductive Rearranges (reorders : List Nat) : Formula → Formula → Prop
+  | refl (a) : Rearranges reorders a a
+  | symm {a b} : Rearranges reorders a b → Rearranges reorders b a
+  | trans {a b c} : Rearranges reorders a b → Rearranges reorders b c → Rearranges reorders a c
+  | unary (name) {a b} : Rearranges reorders a b → Rearranges reorders (.unary name a) (.unary name b)
+  | binary (name) {a b c d} : Rearranges reorders a c → Rearranges reorders b d →
+    Rearranges reorders (.binary name a b) (.binary name c d)
+  | choose {s t a b c d} : Rearranges reorders s t → Rearranges reorders a c →
+    Rearranges reorders b d → Rearranges reorders (.choose s a b) (.choose t c d)
+  | comm {name} (a b) : name ∈ reorders → Rearranges reorders (.binary name a b) (.binary name b a)
+  | assoc {name} (a b c) : name ∈ reorders →
+    Rearranges reorders (.binary name (.binary name a b) c) (.binary name a (.binary name b c))
+  | distribute {name} (t a b c) : name ∈ reorders → Rearranges reorders
+    (.binary name (.choose t a b) c) (.choose t (.binary name a c) (.binary name b c))
+  | interchange (s t a b c d) : Rearranges reorders
+    (.choose s (.choose t a b) (.choose t c d)) (.choose t (.choose s a c) (.choose s b d))
+
 /-! ## The claim -/
 
 def Cell.InBounds (input : Input) (loops : List Int) (cell : Cell) : Prop :=
@@ -237,7 +275,7 @@ structure Kernel where
   arguments : List Nat
   /-- Preconditions and index types. Each holds for every value of its `var`s. -/
   assumes : List Cond
-  /-- Binary operations that are taken to be associative and commutative. -/
+  /-- Binary operations whose order the source leaves open. -/
   reorders : List Nat
   source : Stmt
   scheduled : Stmt
@@ -245,24 +283,136 @@ structure Kernel where
 def Kernel.Admits (kernel : Kernel) (input : Input) : Prop :=
   ∀ assumption ∈ kernel.assumes, ∀ values, assumption.holds input values
 
-def Scalars.Reorders {α} (scalars : Scalars α) (name : Nat) : Prop :=
-  Std.Associative (scalars.binary name) ∧ Std.Commutative (scalars.binary name)
-
 def Kernel.start {α} (kernel : Kernel) (scalars : Scalars α) (arguments : Place → α) : State α :=
   ⟨fun place => if place.1 ∈ kernel.arguments then arguments place else scalars.blank, false⟩
 
+def Kernel.outcome (kernel : Kernel) (input : Input) (isError : Formula → Bool) (steps : List Step) :
+    State Formula :=
+  run input (formulas isError) (kernel.start (formulas isError) .argument) steps
+
 /-- Some input is admitted. For every such input both programs are safe. However the scheduled one
-interleaves, it fails just if the source does, and leaves the same values in the arguments. -/
+interleaves, it leaves in each argument a rearrangement of the source's formula. Its guards test
+rearrangements of what the source's test, so whatever counts as an error, both fail or neither. -/
 def Kernel.Correct (kernel : Kernel) : Prop :=
   (∃ input, kernel.Admits input) ∧
   ∀ input, kernel.Admits input →
     kernel.source.Safe input [] ∧ kernel.scheduled.Safe input [] ∧
-    ∀ α (scalars : Scalars α), (∀ name ∈ kernel.reorders, scalars.Reorders name) →
-      ∀ arguments steps, kernel.scheduled.MayRun input [] steps →
-        let start := kernel.start scalars arguments
-        let expected := run input scalars start (kernel.source.steps input [])
-        let found := run input scalars start steps
-        found.failed = expected.failed ∧
-          ∀ place : Place, place.1 ∈ kernel.arguments → found.memory place = expected.memory place
+    ∀ isError, (∀ a b, Rearranges kernel.reorders a b → isError a = isError b) →
+      ∀ steps, kernel.scheduled.MayRun input [] steps →
+        let expected := kernel.outcome input isError (kernel.source.steps input [])
+        let found := kernel.outcome input isError steps
+        found.failed = expected.failed ∧ ∀ place : Place, place.1 ∈ kernel.arguments →
+          Rearranges kernel.reorders (found.memory place) (expected.memory place)
+
+/-! ## Rounding -/
+
+/-- What an operation on floats stands for. `widen` is exact, and `narrow` rounds. -/
+inductive Meaning where
+  | add | sub | mul | div | max | min | neg | abs | widen | narrow | other
+  deriving DecidableEq
+
+structure Arithmetic where
+  meaning : Nat → Meaning
+  /-- Binary operations that may be reordered or fused, so that their bits are not fixed. -/
+  loose : List Nat
+
+/-- One call on one machine, with each value as a rational number. -/
+structure Machine extends Arithmetic where
+  scalars : Scalars Rat
+  arguments : Place → Rat
+  /-- The unit roundoff, such as 2⁻⁵³. -/
+  unit : Rat
+  /-- The least positive float that has not underflowed, such as 2⁻¹⁰²². -/
+  tiny : Rat
+
+/-- What the machine computes, if no order can change that. A test holds if it is not zero. -/
+def Formula.fixed (m : Machine) : Formula → Option Rat
+  | .argument place => m.arguments place
+  | .blank => m.scalars.blank
+  | .ofInt value => m.scalars.ofInt value
+  | .literal name => m.scalars.literal name
+  | .unary name a => (a.fixed m).map (m.scalars.unary name)
+  | .binary name a b => if name ∈ m.loose then none else
+    (a.fixed m).bind fun x => (b.fixed m).map (m.scalars.binary name x)
+  | .choose test a b => (test.fixed m).bind fun t => if t ≠ 0 then a.fixed m else b.fixed m
+
+/-- The value with no rounding, and its magnitude: the same with every term made positive, and
+`tiny` added wherever one may underflow. Tests, divisors and `other` operations are taken as the
+machine computes them, so there is neither unless they are fixed. -/
+def Formula.exact (m : Machine) : Formula → Option (Rat × Rat)
+  | .unary name a => match m.meaning name with
+    | .neg => (a.exact m).map fun (x, size) => (-x, size)
+    | .abs => (a.exact m).map fun (x, size) => (x.abs, size)
+    | .widen => a.exact m
+    | .narrow => (a.exact m).map fun (x, size) => (x, size + m.tiny)
+    | _ => ((unary name a).fixed m).map fun x => (x, x.abs)
+  | .binary name a b =>
+    let both join := (a.exact m).bind fun x => (b.exact m).map (join x)
+    match m.meaning name with
+    | .add => both fun (x, s) (y, t) => (x + y, s + t)
+    | .sub => both fun (x, s) (y, t) => (x - y, s + t)
+    | .mul => both fun (x, s) (y, t) => (x * y, s * t + m.tiny)
+    | .max => both fun (x, s) (y, t) => (max x y, max s t)
+    | .min => both fun (x, s) (y, t) => (min x y, max s t)
+    | .div => (a.exact m).bind fun (x, s) => (b.fixed m).map fun y => (x * y⁻¹, s * y⁻¹.abs + m.tiny)
+    | _ => ((binary name a b).fixed m).map fun x => (x, x.abs)
+  | .choose test a b => (test.fixed m).bind fun t => if t ≠ 0 then a.exact m else b.exact m
+  | leaf => (leaf.fixed m).map fun x => (x, x.abs)
+
+/-- IEEE 754's rounding to nearest keeps to this unless it overflows. A sum has no `slack`, since
+one that underflows is exact. -/
+def Machine.Rounds (m : Machine) (exact slack result : Rat) : Prop :=
+  (result - exact).abs ≤ m.unit * (exact.abs + slack)
+
+/-- What floats may give, if nothing overflows. No operation has to round, so a product may be
+fused into a sum. Whatever is not fixed and has no rule here may give anything. -/
+def Formula.MayGive (m : Machine) : Formula → Rat → Prop
+  | .unary name a, r => match m.meaning name with
+    | .neg => ∃ x, a.MayGive m x ∧ r = -x
+    | .abs => ∃ x, a.MayGive m x ∧ r = x.abs
+    | .widen => a.MayGive m r
+    | .narrow => ∃ x, a.MayGive m x ∧ m.Rounds x m.tiny r
+    | _ => ∀ x ∈ (unary name a).fixed m, r = x
+  | .binary name a b, r =>
+    let both (rule : Rat → Rat → Prop) := ∃ x y, a.MayGive m x ∧ b.MayGive m y ∧ rule x y
+    match m.meaning name with
+    | .add => both fun x y => m.Rounds (x + y) 0 r
+    | .sub => both fun x y => m.Rounds (x - y) 0 r
+    | .mul => both fun x y => m.Rounds (x * y) m.tiny r
+    | .max => both fun x y => r = max x y
+    | .min => both fun x y => r = min x y
+    | .div => ∀ y ∈ b.fixed m, ∃ x, a.MayGive m x ∧ m.Rounds (x * y⁻¹) m.tiny r
+    | _ => ∀ x ∈ (binary name a b).fixed m, r = x
+  | .choose test a b, r => ∀ t ∈ test.fixed m, if t ≠ 0 then a.MayGive m r else b.MayGive m r
+  | leaf, r => ∀ x ∈ leaf.fixed m, r = x
+
+/-- What a variable of a bound stands for. -/
+inductive Count where
+  | iterations (start stop : Index)
+  /-- How often this store writes to one place. -/
+  | writes (store : Nat)
+
+def Count.AtMost (input : Input) (steps : List Step) (most : Nat) : Count → Prop
+  | .iterations start stop => ∀ loops, stop.eval input loops - start.eval input loops ≤ most
+  | .writes store => ∀ place,
+    steps.countP (fun step => step.store.id = store ∧ step.writes input = place) ≤ most
+
+/-- A sum of products of variables, which go by their numbers. -/
+abbrev Polynomial := List (List Nat)
+
+def Polynomial.eval (values : Nat → Nat) (polynomial : Polynomial) : Nat :=
+  (polynomial.map fun factors => (factors.map values).prod).sum
+
+/-- Take any cell of the buffer, and any rearrangement of the source's formula for it. Whatever
+floats give for that is within `(1 + unit) ^ roundings - 1` magnitudes of the exact value. -/
+def Kernel.Rounds (kernel : Kernel) (arithmetic : Arithmetic) (counts : List Count) (buffer : Nat)
+    (roundings : Polynomial) : Prop :=
+  ∀ input (most : Nat → Nat), let steps := kernel.source.steps input []
+    (∀ number, ∀ count ∈ counts[number]?, Count.AtMost input steps (most number) count) →
+    ∀ m : Machine, m.toArithmetic = arithmetic → 0 ≤ m.unit → 0 ≤ m.tiny → ∀ isError position,
+      let expected := (kernel.outcome input isError steps).memory (buffer, position)
+      ∃ exact magnitude, expected.exact m = some (exact, magnitude) ∧
+        ∀ found result, Rearranges kernel.reorders found expected → found.MayGive m result →
+          (result - exact).abs ≤ ((1 + m.unit) ^ roundings.eval most - 1) * magnitude
 
 end Sureloop

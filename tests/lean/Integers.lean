@@ -60,7 +60,7 @@ def scalars (operations : Array Operation) : Scalars (Option Int) where
   literal name := if operations[name]!.raises then none else operations[name]!.lowest
   unary name a := a.bind operations[name]!.unary
   binary name a b := do operations[name]!.binary (← a) (← b)
-  isTrue := (· != some 0)
+  choose test a b := if test != some 0 then a else b
   isError := Option.isNone
   blank := none
 

@@ -153,7 +153,7 @@ def test_a_wrong_schedule_cannot_choose_what_may_be_reordered(
     assert "the store to acc on line 10" in rejection(*prove(text))
 
 
-def test_only_the_sum_that_may_be_reordered_is_taken_to_be_associative(sureloop, write):  # noqa: F811
+def test_only_the_sum_that_the_source_leaves_open_may_be_rearranged(sureloop, write):  # noqa: F811
     text = BESIDE_A_SUM.format(options="", type="f64", step="acc + x[i]")
     assert sureloop("emit", write(text), "--target", "lean", "--out", "out").status == 0
     lean = Path("out/k.lean").read_text("utf-8")

@@ -16,6 +16,8 @@ from sureloop.certify.lean_programs import comment
 from sureloop.certify.parts import Part, parts_of
 from sureloop.certify.program import Outside
 from sureloop.certify.reductions import LOOSE
+from sureloop.certify.rounding import Unbounded
+from sureloop.certify.rounding_claims import Bounds
 from sureloop.certify.statements import position_of
 from sureloop.check.facts import Fact
 from sureloop.check.ledger import Entry, Gap
@@ -26,7 +28,6 @@ from sureloop.ir.dynamic import obstacle_in
 from sureloop.ir.foreign import foreign_in
 from sureloop.language.steps import Steps
 
-_SIGNS = {"add": "+", "mul": "*"}
 _SCHEDULE = (
     "as scheduled for {}, these loops compute what they did after fusion; "
     "the certificate starts there, and trusts the frontend and fusion"
@@ -40,6 +41,7 @@ class Claim:
     part: Part
     position: Position
     text: str | None
+    bounds: Bounds | None = None
 
 
 def claims_of(
@@ -57,7 +59,8 @@ def claims_of(
             for part in parts_of(scheduled):
                 at = next(filter(None, map(position_of, part.source)), scheduled.function.position)
                 if isinstance(part.outcome, Certificate):
-                    claims.append(Claim(part, at, as_lean(part.outcome)))
+                    bounds = Bounds(part.outcome, function.sizes) if part.is_whole else None
+                    claims.append(Claim(part, at, as_lean(part.outcome, bounds), bounds))
                 else:
                     claims.append(Claim(part, part.outcome.position or at, None))
     return claims
@@ -96,7 +99,7 @@ def with_verdicts(entry: Entry, verdicts: Mapping[Claim, Verdict | None], target
         assert isinstance(certificate, Certificate)
         covered.update(("bounds", position) for position in _positions(claim.part.source))
         added["schedule", _SCHEDULE.format(target), claim.position] = None
-        added |= {("numerics", law, claim.position): None for law in _laws(certificate.reorders)}
+        added |= dict.fromkeys(_rounding(claim) if not gaps else ())
         covered.update(("race", at) for at, is_parallel in _loops(certificate) if is_parallel)
     # One fact stands for every copy of a helper's loop, and each of them must be covered.
     for outcome in (claim.part.outcome for claim in verdicts):
@@ -119,6 +122,8 @@ def with_verdicts(entry: Entry, verdicts: Mapping[Claim, Verdict | None], target
         fact = Fact(kind, "assumed", "type", statement, position, id=name)
         if kind == "schedule":
             fact = replace(fact, status="proved", by="isl", checked_by=("lean",))
+        elif kind == "rounding":
+            fact = replace(fact, status="proved", by="lean", checked_by=("lean",))
         facts.append(fact)
     return replace(entry, facts=tuple(facts), gaps=tuple(dict.fromkeys(gaps.values())))
 
@@ -164,12 +169,8 @@ def _loops(certificate: Certificate) -> Iterator[tuple[Position, bool]]:
     return ((loop.position, loop.combined is not None) for loop in loops if loop.position)
 
 
-def _laws(operations: Iterable[str]) -> Iterator[str]:
-    """Integers really do obey them."""
-    for name, type, _ in map(str.split, operations):
-        if type.startswith("f"):
-            bare = name.removesuffix(LOOSE)
-            yield (
-                f"where the source lets {_SIGNS.get(bare, bare)} on {type} be reordered, the "
-                "certificate takes it to be associative and commutative, and ignores its rounding"
-            )
+def _rounding(claim: Claim) -> Iterator[tuple[str, str, Position]]:
+    for output in claim.bounds.outputs if claim.bounds else ():
+        assert claim.bounds
+        kind = "numerics" if isinstance(output.outcome, Unbounded) else "rounding"
+        yield kind, claim.bounds.statement(output), output.position or claim.position

@@ -11,7 +11,7 @@ from sureloop.certify.indices import feeding_indices, is_table
 from sureloop.certify.lanes import with_lanes_in_step
 from sureloop.certify.links import links_between, moves_between
 from sureloop.certify.program import Buffer, Outside, Stmt
-from sureloop.certify.reductions import reorderable_operations
+from sureloop.certify.reductions import LOOSE, reorderable_operations
 from sureloop.certify.relocation import Relocation, covers_of, relocate
 from sureloop.certify.stages import Stage, find_stages, unstaged
 from sureloop.certify.statements import read_program
@@ -32,6 +32,7 @@ class Certificate:
     sizes: dict[ir.Var, int]
     tables: list[ir.Array]
     arguments: list[Buffer]
+    floats: list[Buffer]  # among those
     assumes: list[Assumption]
     reorders: list[str]
     stages: list[Stage]
@@ -72,14 +73,21 @@ def certificate_of(source: Block, scheduled: Block, known: Sequence[Expr]) -> Ce
     assumes += (each for table in tables for each in assumptions.from_table(table))
     sizes = _free_variables([first, second], assumes)
     assumes += (each for size in sizes for each in assumptions.from_type(size))
+    # A product in another order may underflow elsewhere, which would leave no bound on rounding.
+    reorders = [
+        name
+        for name in reorderable_operations(first)
+        if not name.startswith(f"mul{LOOSE}") or regrouped or name in combining_operations(second)
+    ]
     return Certificate(
         first,
         second,
         dict(zip(sizes, assumptions.example(assumes, sizes), strict=True)),
         tables,
         arguments,
+        [buffer for outer, buffer in buffers.arguments.items() if outer.type.is_float],
         assumes,
-        reorderable_operations(first),
+        reorders,
         stages,
         regrouped,
         relocate(original, links, moves, arguments),

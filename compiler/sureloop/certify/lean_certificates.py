@@ -1,4 +1,4 @@
-"""Prints a certificate as a Lean file: the kernel, the hints, and one theorem."""
+"""Prints a certificate as a Lean file: the kernel, the hints, and the theorems."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -8,10 +8,12 @@ from sureloop.certify.lean_programs import Printer, comment, listed
 from sureloop.certify.links import Link, Move
 from sureloop.certify.program import Stmt
 from sureloop.certify.relocation import Offer, Relocation
+from sureloop.certify.rounding_claims import Bounds
 from sureloop.certify.stages import Stage
 from sureloop.emit.files import NOTICE
 
 HEADER = f"""-- {NOTICE}
+import Sureloop.Rounding
 import Sureloop.Tactic
 
 set_option maxRecDepth 1000000
@@ -20,7 +22,7 @@ set_option maxHeartbeats 0
 _NO_STORE = 1_000_000
 
 
-def as_lean(certificate: Certificate) -> str:
+def as_lean(certificate: Certificate, bounds: Bounds | None = None) -> str:
     """It needs the header, and a namespace within `Sureloop`. Several may share a file."""
     printer = Printer(list(certificate.sizes), certificate.tables)
     kernel, hints = list(_kernel(certificate, printer)), list(_hints(certificate, printer))
@@ -36,8 +38,9 @@ def as_lean(certificate: Certificate) -> str:
         kernel,
         [comment("What follows only guides the proof, and need not be read."), *hints],
         [f"theorem correct : kernel.Correct :=\n  {proof}"],
+        [*bounds.theorems(printer)] if bounds else [],
     ]
-    return "".join("\n" + "\n".join(section) + "\n" for section in sections)
+    return "".join("\n" + "\n".join(section) + "\n" for section in sections if section)
 
 
 def _program(name: str, program: Stmt, printer: Printer) -> Iterator[str]:

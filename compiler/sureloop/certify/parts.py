@@ -26,6 +26,7 @@ class Part:
     source: Block
     outcome: Certificate | Outside
     totals: tuple[ir.Array, ...] = ()
+    is_whole: bool = False  # it is all of the kernel but its preconditions
 
 
 def parts_of(scheduled: Unit) -> list[Part]:
@@ -47,6 +48,7 @@ def parts_of(scheduled: Unit) -> list[Part]:
         known, start = (*known, *_learnt(check)), start + 1
     rebuilt = rebuilt_statements(scheduled)
     parts = _Splitter(rebuilt.reasons).parts(source[start:], loops[start:], known)
+    parts = (replace(part, is_whole=part.source == source[start:]) for part in parts)
     return [*parts, *_tiles(rebuilt.body, rebuilt, known)]
 
 

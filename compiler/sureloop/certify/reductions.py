@@ -1,7 +1,7 @@
 """Which stores are steps of a reduction, and which of those may run in another order.
 
 The lists here are fixed, and apart from `ir/updates.py`, on which the scheduler and the validator
-rely. A certificate takes its associative operations from the source by these lists, so a wrong
+rely. A certificate takes what it may rearrange from the source by these lists, so a wrong
 schedule cannot choose its own hypothesis.
 """
 

@@ -11,7 +11,7 @@ from sureloop.check.ledger_html import Lines, ledger_html
 from sureloop.errors import Diagnostic, Position
 
 SCHEMA = "sureloop.ledger/1"
-_METHODS = ("type", "isl", "z3", "call", "run")
+_METHODS = ("type", "isl", "z3", "algebra", "lean", "call", "run")
 _STRICT_FIX = "test the values first, or narrow their types"
 _STRICT_FIXES = {
     "bounds": "test the index first, or give its array an Index type",
@@ -128,7 +128,7 @@ class Entry:
             place = f"{gap.position.shown_file}:{gap.position.line}"
             lines.append(f"  no lean   {where}, {place}: {gap.reason}")
         for fact in self.facts:
-            if fact.status != "proved":
+            if fact.status != "proved" or fact.kind == "rounding":
                 place = f"{fact.file}:{fact.line}"
                 lines.append(f"  {fact.status:9} {fact.kind}, {place}: {fact.statement}")
         lines += [f"  effects   {self.effects}"] if self.effects else []
