@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
-from itertools import chain
 from pathlib import Path
 
 from sureloop import pipeline
@@ -121,16 +120,20 @@ def _judged(same: _Same, widths: tuple[Type, ...], runs_trials: bool) -> Checked
             k for f, k in met.items() if k.fast_paths and k.options and f.fast == k.options.fast
         )
         with_paths = dict.fromkeys(taken)
-        if not with_paths or not result.ledger.ok:
+        specified = dict.fromkeys(kernel for kernel in met.values() if kernel.spec is not None)
+        if not (with_paths or specified) or not result.ledger.ok:
             return result
+        from sureloop.api.specifications import spec_fact
         from sureloop.equiv.fast_paths import path_facts
 
+        def function_of(kernel: Snapshot) -> ir.Function:
+            return checked(kernel, ()).function
+
         own, *callees = result.ledger.kernels
-        found = (
-            path_facts(k, lambda each: checked(each, ()).function, _compiled) for k in with_paths
-        )
-        facts = numbered(own.name, chain.from_iterable(found))
-        return replace(result, ledger=Ledger((replace(own, facts=own.facts + facts), *callees)))
+        found = [fact for k in with_paths for fact in path_facts(k, function_of, _compiled)]
+        found += (spec_fact(kernel, function_of, _compiled) for kernel in specified)
+        facts = own.facts + numbered(own.name, found)
+        return replace(result, ledger=Ledger((replace(own, facts=facts), *callees)))
 
 
 def checked(kernel: Snapshot, variant: Variant) -> Checked:

@@ -34,6 +34,7 @@ def kernel(
     overflow: str = "raise",
     strict: bool = False,
     fast_paths: Mapping[str, Kernel] | None = None,
+    spec: Callable[..., Any] | None = None,
 ) -> Callable[[Callable[..., Any]], Kernel]: ...
 
 
@@ -45,6 +46,7 @@ def kernel(
     overflow: str = "raise",
     strict: bool = False,
     fast_paths: Mapping[str, Kernel] | None = None,
+    spec: Callable[..., Any] | None = None,
     **others: Any,
 ) -> Any:
     """Mark a function as a kernel. With no annotations, its types come from its calls.
@@ -53,6 +55,7 @@ def kernel(
     `overflow="wrap"` makes signed integers wrap instead of raising GuardError.
     `strict=True` refuses the kernel if it, or one that it calls, needs a run-time guard.
     `fast_paths={"n == 3": other}` runs another kernel at those sizes, unless the two differ.
+    `spec=formula` compares it with a NumPy function over the reals, and refuses it if they differ.
     """
     for name in others:
         hint = {"fastmath": 'write numerics="fast", or'}.get(name, "for Numba's options and types,")
@@ -62,7 +65,9 @@ def kernel(
         if not isinstance(path, Kernel) or path._steps is not None:
             raise TypeError(f"a fast path is a function marked with @sl.kernel, not {path!r}")
     paths = {condition: path._definition for condition, path in (fast_paths or {}).items()}
-    return _marker(function, _options(numerics, overflow, strict), paths)
+    if spec is not None and not callable(spec):
+        raise TypeError(f"spec is a function of the kernel's inputs, not {spec!r}")
+    return _marker(function, _options(numerics, overflow, strict), paths, spec)
 
 
 @overload
@@ -144,7 +149,10 @@ def _dispatcher(function: Any) -> Any:
 
 
 def _marker(
-    function: Callable[..., Any] | None, options: Options, fast_paths: Mapping[str, Definition]
+    function: Callable[..., Any] | None,
+    options: Options,
+    fast_paths: Mapping[str, Definition],
+    spec: object = None,
 ) -> Any:
     # Quoted annotations may name the locals of the function that defines the kernel.
     caller = sys._getframe(2)
@@ -156,9 +164,9 @@ def _marker(
         plain = function.__wrapped__ if isinstance(function, Kernel) else python_function(function)
         if not isinstance(plain, FunctionType):
             raise TypeError(f"sl.kernel takes a function written with def, not {function!r}")
-        definition = Definition(plain, options, scope, fast_paths, _dispatcher(function))
-        if (fast_paths or options.foreign) and not definition.is_declared:
-            kind = "fast paths" if fast_paths else "foreign code"
+        definition = Definition(plain, options, scope, fast_paths, _dispatcher(function), spec)
+        if (fast_paths or spec or options.foreign) and not definition.is_declared:
+            kind = "fast paths" if fast_paths else "a specification" if spec else "foreign code"
             raise TypeError(f"{plain.__name__} has {kind}, and so needs a signature")
         if options.equations:
             return Recurrence(definition)

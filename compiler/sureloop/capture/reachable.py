@@ -60,8 +60,9 @@ _AS_THEY_ARE = Formula | Unusable | np.dtype | NumbaType | np.datetime64 | np.ti
 _CONSTANT_LIMIT, _DEPTH_LIMIT = 256, 6  # of a global dict's items, and of objects in a global one
 _FORM = ("shape", "dtype", "ndim", "size")
 
-# Nothing is hidden below a kernel whose facts rest on the values: one with fast paths, or a foreign
-# one. The latter's body is any Python, so what cannot be read there is passed over.
+# Nothing is hidden below a kernel whose facts rest on the values: one with fast paths or a
+# specification, or a foreign one.
+# The latter's body is any Python, so what cannot be read there is passed over.
 _Mode = Literal["usual", "constant", "lenient"]
 
 
@@ -157,7 +158,8 @@ class Capture:
         is_foreign = bool(kernel and kernel.options.foreign)
         self._classes.note_attributes(source.definition)
         paths = (kernel.fast_paths if kernel else {}).items()
-        with self._in_mode("constant" if paths or is_foreign else self._mode):
+        spec = kernel.spec if kernel else None
+        with self._in_mode("constant" if paths or spec or is_foreign else self._mode):
             if is_foreign:
                 outside, unread = self._outside_foreign(function, source, read)
             else:
@@ -166,6 +168,9 @@ class Capture:
                 unread = ""
             defaults = self._defaults(function, read)
             fast_paths = tuple((w, self.of_function(p.function, p, read.path)) for w, p in paths)
+            frozen = spec and self._freeze(
+                spec, self._note("constant", spec, None, read.path, "spec")
+            )
         signature = None
         if kernel and kernel.is_declared:
             sizes = [name for value in outside.values() for name in sizes_in(value)]
@@ -177,7 +182,9 @@ class Capture:
                 self._classes.add(kind and class_named(kind))
         options = replace(kernel.options, derivatives=()) if kernel else None
         snapshot = Snapshot(function, source, outside, defaults, signature, options)
-        snapshot = replace(snapshot, fast_paths=fast_paths, unread=unread)
+        snapshot = replace(
+            snapshot, fast_paths=fast_paths, unread=unread, spec=frozen, spec_function=spec
+        )
         if kernel and isinstance(numba := numba_helper(kernel.dispatcher), NumbaHelper):
             dispatcher = None if numba.is_own else kernel.dispatcher
             snapshot = replace(snapshot, numba=numba, dispatcher=dispatcher)

@@ -67,6 +67,7 @@ class Definition:
     scope: Mapping[str, Any]
     fast_paths: Mapping[str, "Definition"] = field(default_factory=dict)  # by their conditions
     dispatcher: Any = None  # what one of Numba's decorators made of the function
+    spec: Any = None  # the formula that it should equal
     types: Mapping[object, object] = field(default_factory=dict)  # of each type variable
     lines: list[str] = field(init=False)
     is_declared: bool = field(init=False)
@@ -115,6 +116,8 @@ class Snapshot:
     binding: Binding | None = None
     primal: "Snapshot | None" = None  # what it is a derivative of
     fast_paths: tuple[tuple[str, "Snapshot"], ...] = ()  # each with its condition
+    spec: object = None  # its specification, frozen as a global is
+    spec_function: Any = None  # and as it was given
     numba: NumbaHelper | None = None  # of a helper that has one of Numba's decorators
     dispatcher: Any = None  # what that decorator made, which is what Python calls
     unread: str = ""  # a digest of what a foreign function's body, which is never compiled, uses
@@ -124,7 +127,7 @@ class Snapshot:
         assert self.signature and self.options
         options = replace(self.options, derivatives=(*self.options.derivatives, derivative))
         signature, _ = derived_signature(self.signature, derivative)
-        primal = replace(self, fast_paths=())
+        primal = replace(self, fast_paths=(), spec=None)
         return replace(primal, signature=signature, options=options, binding=None, primal=primal)
 
     def bound(self, binding: Binding) -> "Snapshot":
@@ -162,6 +165,7 @@ class Snapshot:
         parts += [key_of((*self.classes.items(),))] if self.classes else []
         parts += [self.primal.digest] if self.primal else []
         parts += [(condition, path.digest) for condition, path in self.fast_paths]
+        parts += [key_of(self.spec)] if self.spec is not None else []
         values = [[(n, key_of(v)) for n, v in own.items()] for own in (self.outside, self.defaults)]
         return hashlib.sha256(repr([parts, self.options, values]).encode()).hexdigest()
 

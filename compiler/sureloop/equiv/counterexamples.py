@@ -65,7 +65,9 @@ class Search:
         applies: Callable[[Sizes], bool] = lambda _: True,
         likely: Sequence[Sizes] = (),
         in_python: bool = False,
+        compares_failures: bool = True,
     ) -> None:
+        self.compares_failures = compares_failures
         self.names, self.sides = (sides[0].name, sides[1].name), sides
         self.functions = [translate(side.snapshot) for side in sides]
         self.signature: Signature = self.functions[0].signature
@@ -124,6 +126,8 @@ class Search:
                 return None
             outcomes = [self._interpreted(function, sizes, given) for function in self.functions]
         except (ContractError, OutOfSteps):
+            return None
+        if not self.compares_failures and any(isinstance(own, str) for own in outcomes):
             return None
         self.tried += 1
         if not self._difference(*outcomes):
@@ -187,7 +191,11 @@ class Search:
         a, b = self.names
         if isinstance(first, str) or isinstance(second, str):
             ends = [f"raises {o}" if isinstance(o, str) else "returns" for o in (first, second)]
-            return None if ends[0] == ends[1] else f"{a} {ends[0]}, and {b} {ends[1]}"
+            return (
+                None
+                if ends[0] == ends[1] or not self.compares_failures
+                else f"{a} {ends[0]}, and {b} {ends[1]}"
+            )
         for name in first:
             ours, theirs = np.asarray(first[name]), np.asarray(second[name])
             for place in self._differing(ours, theirs):

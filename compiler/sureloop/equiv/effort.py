@@ -24,6 +24,7 @@ class Effort:
     def check(self, solver: Any, *assertions: Term, share: int = 1) -> Any:
         solver.set("rlimit", _STEPS_PER_QUESTION * share)
         solver.set("ctrl_c", False)  # or Z3 takes the interrupt for itself, and answers unknown
+        solver.set("arith.nl.nra", False)  # which can run for hours past any limit
         solver.add(*assertions)
         answer, before = solver.check(), self.counted
         self.counted = solver.statistics().get_key_value("rlimit count")

@@ -28,7 +28,7 @@ def path_facts(
 ) -> Iterator[Fact]:
     """With fast numerics the two may round differently, so they are compared over the reals."""
     assert kernel.options
-    general, is_fast = replace(kernel, fast_paths=()), kernel.options.fast
+    general, is_fast = replace(kernel, fast_paths=(), spec=None), kernel.options.fast
     first, at = (
         checked(general),
         kernel.source.position(kernel.source.definition),

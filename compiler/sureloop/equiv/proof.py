@@ -14,6 +14,7 @@ from sureloop.equiv.indices import truth
 from sureloop.equiv.lumping import lumps_of
 from sureloop.equiv.pairing import Pairing, pairings
 from sureloop.equiv.questions import Question
+from sureloop.equiv.reals.proof import have_one_normal_form
 from sureloop.equiv.systems import System
 from sureloop.equiv.terms import Instance, Specialisation
 from sureloop.ir import build, walk
@@ -39,11 +40,16 @@ class Proof:
 
     holds: bool = False
     may_not_end: bool = False
+    by: str = "z3"
     doubts: list[Question] = field(default_factory=list)
 
 
 def prove(
-    first: ir.Function, second: ir.Function, over_reals: bool, when: Expr | None = None
+    first: ir.Function,
+    second: ir.Function,
+    over_reals: bool,
+    when: Expr | None = None,
+    compares_failures: bool = True,
 ) -> Iterator[Proof]:
     """A quick attempt, and then a thorough one.
 
@@ -53,16 +59,31 @@ def prove(
     for is_thorough in (False, True):
         proof = Proof()
         with suppress(OutOfBudget, Spent, RecursionError), budget(_OPERATIONS):
-            prover = prover or _Prover(first, second, over_reals, when)
+            prover = prover or _Prover(first, second, over_reals, when, compares_failures)
             proof.doubts, proof.may_not_end = prover.doubts, prover.may_not_end
             proof.holds = any(prover.attempts(is_thorough))
         yield proof
 
 
+def prove_values(first: ir.Function, second: ir.Function) -> Iterator[Proof]:
+    """Likewise, that they agree over the reals wherever both return and no divisor is zero."""
+    holds = False
+    with suppress(OutOfBudget, RecursionError), budget(_OPERATIONS):
+        prover = _Prover(first, second, True, None, False)
+        holds = have_one_normal_form(prover.systems[0], prover.systems[1], prover.known)
+    yield from [Proof(True, by="algebra")] if holds else prove(first, second, True, None, False)
+
+
 class _Prover:
     def __init__(
-        self, first: ir.Function, second: ir.Function, over_reals: bool, when: Expr | None
+        self,
+        first: ir.Function,
+        second: ir.Function,
+        over_reals: bool,
+        when: Expr | None,
+        compares_failures: bool,
     ) -> None:
+        self.compares_failures = compares_failures
         self.function, self.over_reals, self.doubts = first, over_reals, list[Question]()
         # Where only one side may reorder an operation, their results can differ.
         self.keeps_looseness = not over_reals and not (first.fast and second.fast)
@@ -141,7 +162,7 @@ class _Prover:
             fails_only_with(step, own, other)
             for own, other in ((ours, theirs), (theirs, ours))
             for step in own.steps
-            if step.failure
+            if step.failure and self.compares_failures
         )
 
     def _holds(

@@ -29,10 +29,12 @@ class System:
         self.terms: dict[Step, Expr] = {}
         self._follow()
 
-    def with_sums(self) -> "System":
+    def with_sums(self, ordered: Collection[Step] = ()) -> "System":
         """Over the reals, steps that add what does not depend on their cell run in any order."""
         own, recurrent = copy.copy(self), set[Step]()
-        terms = {step: term for step in self.steps if (term := _added(step))}
+        terms = {
+            step: term for step in self.steps if step not in ordered and (term := _added(step))
+        }
         while terms.keys() - recurrent != own.terms.keys():
             own.terms = {step: term for step, term in terms.items() if step not in recurrent}
             own._follow()

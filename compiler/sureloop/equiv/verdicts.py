@@ -11,7 +11,7 @@ import numpy as np
 from sureloop.capture.signature import Signature
 from sureloop.equiv.counterexamples import Counterexample, Search
 from sureloop.equiv.models import call_in
-from sureloop.equiv.proof import Proof, prove
+from sureloop.equiv.proof import Proof, prove, prove_values
 from sureloop.ir import nodes as ir
 from sureloop.ir.dynamic import obstacle_in
 from sureloop.ir.foreign import foreign_in
@@ -37,6 +37,7 @@ class Verdict:
     covered: int = -1
     tried: int = 0
     notes: tuple[str, ...] = ()
+    by: str = "run"
 
     def inputs(self) -> dict[str, Any]:
         assert self.counterexample
@@ -105,6 +106,8 @@ def decide(
     obstacle = obstacle_in(first) or obstacle_in(second)
     is_provable = not (opaque or obstacle or open_in)
     proofs = prove(first, second, search.over_reals, when) if is_provable else repeat(Proof())
+    if is_provable and not search.compares_failures:
+        proofs = prove_values(first, second)
     # Searches and proofs take turns, the cheap ones first.
     for rounds in _ROUNDS:
         if found := search.further(rounds) or (search.beyond() if rounds > 1 else None):
@@ -113,7 +116,7 @@ def decide(
             notes = [IF_BOTH_END] * proof.may_not_end
             is_fast = first.fast and second.fast and not search.over_reals
             notes += ["as written: fast numerics may reorder either"] * is_fast
-            return replace(verdict, status=PROVED, notes=(*verdict.notes, *notes))
+            return replace(verdict, status=PROVED, notes=(*verdict.notes, *notes), by=proof.by)
     for doubt in reversed(proof.doubts[-_MODEL_LIMIT:]):
         with suppress(NoSample):
             if (call := call_in(doubt)) and (found := search.confirmed(*call)):

@@ -73,7 +73,12 @@ def _identity(name: str, kernel: Kernel) -> tuple[str, tuple[Span, ...]]:
         met.append(value)
         names = [
             (name, essence(v))
-            for name, v in (*value.outside.items(), *value.defaults.items(), *value.fast_paths)
+            for name, v in (
+                *value.outside.items(),
+                *value.defaults.items(),
+                *value.fast_paths,
+                ("spec", value.spec),
+            )
         ]
         return (
             value.source.file,

@@ -1,0 +1,1 @@
+"""Proofs over the reals, by bringing both sides to one normal form."""
