@@ -127,7 +127,7 @@ def plant(monkeypatch, name, fault):
             function = made if isinstance(made, ir.Function) else replace(unit.function, body=made)
             return replace(function, body=fault(function.body))
 
-        return replace(each, run=run) if each.name == name else each
+        return replace(each, run=run, when=()) if each.name == name else each
 
     for group in ("SCHEDULING", "CPU_LOWERING"):
         monkeypatch.setattr(pipeline, group, tuple(map(faulty, getattr(pipeline, group))))

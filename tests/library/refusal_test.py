@@ -12,9 +12,10 @@ pytestmark = pytest.mark.skipif(not Path("compiler/cli").exists(), reason="it ru
 def repeat_action(name, folder):
     action = json.loads(Path(f"tests/library/{name}_action.json").read_text())
     (folder / "tests").symlink_to(Path("tests").absolute())
-    tool, *words = action["argv"]
+    tool, mode, *words = action["argv"]
     assert tool.endswith("/compiler/cli")
-    command = [Path("compiler/cli").absolute(), *words]
+    (folder / "words").write_text("\n".join(words), "utf-8")  # as Bazel does without a worker
+    command = [Path("compiler/cli").absolute(), mode, "@words"]
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     return result, {(folder / output).exists() for output in action["outputs"]}
 

@@ -14,7 +14,7 @@ import sureloop as sl
 from sureloop.cli.main import main
 from sureloop.language import routines
 from tests.support import kernel_from
-from tests.support.building import freestanding_library, sanitized_program
+from tests.support.building import compiler, freestanding_library, sanitized_program
 
 EPS = np.finfo(float).eps
 dtypes = pytest.mark.parametrize("dtype", [float, complex])
@@ -195,12 +195,32 @@ def test_a_library_needs_no_python_and_is_clean(tmp_path, monkeypatch):
     subprocess.run(["./main"], check=True)
 
 
-def test_only_small_matrices_are_freestanding(tmp_path, monkeypatch):
+FREESTANDING_CALLER = """
+#include <math.h>
+#include <stdlib.h>
+#include "k.hpp"
+int main() {
+  static double a[SIZE * SIZE];
+  for (int i = 0; i < SIZE * SIZE; ++i) a[i] = sin(1.0 * i * i);
+  sl_context context = sl_make_context();
+  if (k::rebuilt({a, {SIZE, SIZE}}, &context).ok() != (SIZE < 16)) return 1;
+  context.scratch_size = k_rebuilt_scratch_size();
+  context.scratch = malloc(context.scratch_size);
+  const auto found = k::rebuilt({a, {SIZE, SIZE}}, &context);
+  return found.ok() && found.value < 1e-12 ? 0 : 2;
+}
+"""
+
+
+@pytest.mark.parametrize("size", [15, 16])
+def test_only_large_matrices_need_scratch_when_freestanding(size, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    command = ["emit", "--out=.", "--runtime", "--freestanding"]
-    Path("large.py").write_text(LIBRARY.format(16)), Path("k.py").write_text(LIBRARY.format(15))
-    assert (main([*command, "large.py"]), main([*command, "k.py"])) == (1, 0)
+    Path("k.py").write_text(LIBRARY.format(size)), Path("main.cc").write_text(FREESTANDING_CALLER)
+    assert main(["emit", "k.py", "--out=.", "--runtime", "--freestanding"]) == 0
     assert freestanding_library("k.cc").k_rebuilt
+    built = compiler(f"-DSIZE={size}", "main.cc", tmp_path / "k.so", "-o", "main")
+    assert built.returncode == 0, built.stderr
+    subprocess.run(["./main"], check=True)
 
 
 EIG = """

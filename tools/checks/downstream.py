@@ -24,6 +24,10 @@ from tools.checks.services import webdav_cache
 
 _PLAIN = "--build_tag_filters=-cuda,-lean", "--test_tag_filters=-cuda,-lean"
 _PINNED_CUDA = "--@sureloop//toolchains:cuda=pinned"
+# Lean's library takes minutes to build once more, so only a full run has it.
+_HAS_LEAN = os.environ.get("SURELOOP_TEST_FULL") == "1"
+_NO_LEAN = "--build_tag_filters=-lean", "--test_tag_filters=-lean"
+_EVERYTHING = _PINNED_CUDA, "//...", *(() if _HAS_LEAN else _NO_LEAN)
 _PORTABLE = "//portable:vectors"
 _ON_AARCH64 = (
     "--platforms=@sureloop//toolchains:linux_aarch64",
@@ -136,13 +140,12 @@ def _from_a_folder(module: Checkout) -> Iterator[tuple[str, bool]]:
     yield "C++ needs no Python toolchain", is_own and not any("own_python" in n for n in needs)
     needs = module.query(f"deps({_PORTABLE})")
     yield "checked-in sources need no compiler", bool(needs) and "sureloop_python" not in str(needs)
-    yield (
-        "the rules for CUDA and Lean",
-        module.bazel("test", _PINNED_CUDA, "//...", "//filters:certified"),
-    )
+    yield "the rules for CUDA", module.bazel("test", *_EVERYTHING)
+    if _HAS_LEAN:
+        yield "the rules for Lean", module.bazel("test", _PINNED_CUDA, "//filters:certified")
 
     with _edited(module.folder / "controller" / "control.py", "np.floor", "np.ceil"):
-        rerun = module.executed("build", _PINNED_CUDA, "//...") or []
+        rerun = module.executed("build", *_EVERYTHING) or []
     targets = {action.target.partition(":")[0].lstrip("@") for action in rerun}
     is_own = targets == {"//controller", "//solver"} and all(
         action.target.endswith(":solver_test") for action in rerun if "//solver" in action.target
@@ -169,7 +172,7 @@ def _edited(file: Path, old: str, new: str) -> Iterator[None]:
 
 def _from_git(module: Checkout) -> Iterator[tuple[str, bool]]:
     is_written = module.bazel("run", f"{_PORTABLE}_update")
-    ran = module.executed("test", _PINNED_CUDA, "//...")
+    ran = module.executed("test", *_EVERYTHING)
     yield "git_override", is_written and ran is not None
     print("not from the cache:", *(ran or ()), sep="\n")
     # It copies the headers of a Python that is outside the build.
