@@ -18,8 +18,10 @@ from sureloop.check.checker import Checked, check_function
 from sureloop.check.foreign import Trial
 from sureloop.errors import IllegalSchedule, refusal
 from sureloop.frontend.translate import translate
+from sureloop.fusion.blending import blend_masked_stores
 from sureloop.fusion.blocks import fuse
 from sureloop.fusion.double_buffering import double_buffer
+from sureloop.fusion.forwarding import forward_scalars
 from sureloop.fusion.layouts import choose_layouts
 from sureloop.fusion.partial_sums import split_column_sums
 from sureloop.fusion.reshapes import split_merged_axes
@@ -71,6 +73,9 @@ from sureloop.lower.multiply_add import fuse_multiply_add
 from sureloop.lower.threads import lower_threads, merge_all
 from sureloop.lower.vector_loops import lower_vector_loops
 from sureloop.polyhedral.region import Surroundings
+from sureloop.rewrites.dataflow import validate_dataflow
+from sureloop.rewrites.lockstep import validate_lockstep
+from sureloop.rewrites.proposals import validated
 from sureloop.schedule.cpu.automatic import propose
 from sureloop.schedule.explanation import Decision
 from sureloop.schedule.gpu.automatic import propose_for_gpu
@@ -78,7 +83,6 @@ from sureloop.transform.barriers import between_barriers, require_sources
 from sureloop.transform.by_hand import schedule_by_hand
 from sureloop.transform.counters import drop_counters_guards
 from sureloop.transform.guarded_sums import vectorise_guarded_sums
-from sureloop.transform.if_conversion import if_convert
 from sureloop.transform.magnitudes import version_by_magnitude
 from sureloop.transform.narrow_counts import narrow_counts
 from sureloop.transform.padding import pad_rows
@@ -155,8 +159,9 @@ class Unit:
             setting = replace(setting, knobs=self.setting.knobs, consulted=self.setting.consulted)
             shared = {name: getattr(self, name) for name in ("remarks", "decisions", "callees")}
             require_sources(callee.body, on_gpu=False)
-            self.callees[key] = unit = Unit(callee, setting, **shared)  # for a recursive call
-            *_, (_, self.callees[key]) = run(SCHEDULING, unit)
+            unit = Unit(callee, setting, is_traced=self.is_traced, **shared)
+            self.callees[key] = unit  # for a recursive call
+            self.callees[key] = _scheduled(unit)
         return self.callees[key]
 
     def lowered_callee(self, call: ir.Call) -> ir.Function:
@@ -241,17 +246,59 @@ CPU, GPU, AUTOMATIC = _on_cpu, attrgetter("on_gpu"), attrgetter("is_automatic")
 # For passes that add temporaries, which a library's caller may have to provide.
 INFERRED = attrgetter("function.is_lenient")
 
+
+def _proposal(
+    name: str,
+    check: Callable[[Unit, Block, Block], None],
+    when: tuple[Test, ...],
+    *changes: Callable[[Unit], Block],
+) -> Pass:
+    """What the changes make, one after another, is kept only if the check accepts it."""
+
+    def propose(unit: Unit) -> Block:
+        def change(body: Block) -> Block:
+            for each in changes:
+                body = each(replace(unit, function=replace(unit.function, body=body)))
+            return body
+
+        return validated(name, change, partial(check, unit), unit.body, unit.is_traced)
+
+    return Pass(name, propose, when)
+
+
+def _by_dataflow(unit: Unit, before: Block, after: Block) -> None:
+    validate_dataflow(before, after)
+
+
+def _in_lockstep(unit: Unit, before: Block, after: Block) -> None:
+    validate_lockstep(before, after, unit.known.facts)
+
+
 SCHEDULING = (
     Pass("serialise_regions", lambda u: cooperative.as_plain_loops(u.body), (CPU,)),
     Pass("simplify", lambda u: simplify(u.body)),
-    Pass("propagate_scalars", lambda u: u.apply(propagate_scalars), (AUTOMATIC, CPU)),
-    Pass("fuse", lambda u: u.apply(fuse), (AUTOMATIC, CPU)),
-    Pass(
-        "split_merged_axes",
-        lambda u: u.apply(split_merged_axes, u.function.sizes),
-        (AUTOMATIC, CPU),
+    _proposal("blend", _in_lockstep, (AUTOMATIC, CPU), lambda u: u.apply(blend_masked_stores)),
+    _proposal(
+        "fuse",
+        _by_dataflow,
+        (),
+        lambda u: forward_scalars(u.body),
+        lambda u: u.apply(propagate_scalars) if AUTOMATIC(u) and CPU(u) else u.body,
+        lambda u: u.apply(fuse) if AUTOMATIC(u) and CPU(u) else u.body,
     ),
-    Pass("choose_layouts", lambda u: u.apply(choose_layouts, u.setting), (AUTOMATIC, CPU)),
+    Pass("simplify_fused", lambda u: simplify(u.body), (AUTOMATIC, CPU)),
+    _proposal(
+        "split_merged_axes",
+        _in_lockstep,
+        (AUTOMATIC, CPU),
+        lambda u: u.apply(split_merged_axes, u.function.sizes),
+    ),
+    _proposal(
+        "choose_layouts",
+        _by_dataflow,
+        (AUTOMATIC, CPU),
+        lambda u: u.apply(choose_layouts, u.setting),
+    ),
     Pass("double_buffer", lambda u: u.apply(double_buffer, u.on_entry.facts), (AUTOMATIC, CPU)),
     Pass(
         "split_column_sums",
@@ -259,19 +306,23 @@ SCHEDULING = (
         (AUTOMATIC, CPU, INFERRED),
     ),
     Pass("halve_products", lambda u: u.apply(halve_symmetric_products), (AUTOMATIC, CPU, INFERRED)),
-    Pass("shift_loops", lambda u: u.apply(shift_loops), (AUTOMATIC, CPU)),
     Pass("bound_counters", lambda u: drop_counters_guards(u.function, u.known), (AUTOMATIC, CPU)),
     Pass("narrow_counts", lambda u: u.apply(narrow_counts), (AUTOMATIC, CPU)),
     Pass("version_by_magnitude", lambda u: u.apply(version_by_magnitude), (AUTOMATIC, CPU)),
     Pass("sink_factors", lambda u: u.apply(with_factors_inside), (AUTOMATIC, GPU)),
     Pass("trace_origins", lambda u: origins.traced(u.body), (lambda u: u.is_traced,)),
-    Pass("privatise", lambda u: u.apply(privatise), (AUTOMATIC,)),
+    _proposal("privatise", _by_dataflow, (AUTOMATIC,), lambda u: u.apply(privatise)),
     # On a GPU the ends of a loop would cost launches of their own.
-    Pass("peel_loops", lambda u: u.apply(peel_loops, u.function.sizes), (AUTOMATIC, CPU)),
+    _proposal(
+        "peel_loops",
+        _in_lockstep,
+        (AUTOMATIC, CPU),
+        lambda u: u.apply(shift_loops),
+        lambda u: u.apply(peel_loops, u.function.sizes),
+    ),
     Pass("scatter_atomically", lambda u: u.apply(scatter_with_atomics), (AUTOMATIC, GPU)),
     Pass("schedule", lambda u: u.apply_knowing(u.regions.schedule), (AUTOMATIC,)),
     Pass("schedule_by_hand", _by_hand, (lambda u: not u.is_automatic,)),
-    Pass("if_convert", lambda u: if_convert(u.body)),
     Pass(
         "vectorise_searches",
         lambda u: u.apply_knowing(vectorise_searches, u.setting),
@@ -378,11 +429,13 @@ def schedule(
     if unit.on_gpu and (obstacle := obstacle_in(function)):
         message = f"{function.name} cannot run on a GPU: {obstacle.reason}"
         raise refusal(obstacle.code, message, obstacle.position, obstacle.fix)
+    return _scheduled(unit)
+
+
+def _scheduled(unit: Unit) -> Unit:
     *_, (_, unit) = run(SCHEDULING, unit)
-    source, loops, plain = (
-        unit.before[name].body for name in ("privatise", "if_convert", "vectorise_searches")
-    )
-    searches = origins.changed(plain, unit.body) if traced else set()
+    source, loops = (unit.before[name].body for name in ("privatise", "vectorise_searches"))
+    searches = origins.changed(loops, unit.body) if unit.is_traced else set()
     return replace(unit, source=source, loops=loops, searches=searches)
 
 

@@ -71,6 +71,24 @@ theorem Store.apart {a b : Store} {xs ys : List Index} (none : ¬ (a.conflict b 
   simp only [Step.Disturbs, Step.writes, Step.reads, List.mem_map]
   grind
 
+def Store.uses (store : Store) (id : Nat) : Bool :=
+  Nat.beq store.target.buffer.id id || store.value.loads.any (Nat.beq ·.buffer.id id)
+
+/-- Most pairs of stores do not, and need no obligation. -/
+def Store.shares (a b : Store) : Bool := b.uses a.target.buffer.id || a.uses b.target.buffer.id
+
+theorem Step.Disturbs.uses {a b : Step} (disturbs : a.Disturbs input b) :
+    b.store.uses a.store.target.buffer.id := by
+  simp only [Store.uses, Bool.or_eq_true, List.any_eq_true, Nat.beq_eq]
+  obtain same | member := disturbs
+  · exact .inl (congrArg Prod.fst same).symm
+  · obtain ⟨cell, isLoad, same⟩ := List.mem_map.1 member
+    exact .inr ⟨cell, isLoad, congrArg Prod.fst same⟩
+
+theorem Store.shares_of_disturbs {a b : Step} (either : a.Disturbs input b ∨ b.Disturbs input a) :
+    a.store.shares b.store :=
+  Bool.or_eq_true_iff.2 (either.imp (·.uses) (·.uses))
+
 /-- If the value only folds terms into `cell` by one operation, the cells that those terms read. -/
 def Expr.terms (name : Nat) (cell : Cell) : Expr → Option (List Cell)
   | .load other => if other.same cell then some [] else none

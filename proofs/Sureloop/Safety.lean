@@ -36,7 +36,7 @@ def Leaf.race (a b : Leaf) (mode : Mode) (reorders : List Nat) (depth : Nat) (co
 def Mode.races (reorders : List Nat) (depth : Nat) (context : Cond) (leaves : List Leaf) :
     Mode → List Obligation
   | .serial => []
-  | mode => leaves.flatMap fun a => leaves.map fun b =>
+  | mode => leaves.flatMap fun a => (leaves.filter (a.store.shares ·.store)).map fun b =>
     ⟨s!"store {a.store.id} races with store {b.store.id}", a.race b mode reorders depth context⟩
 
 def Stmt.safety (reorders : List Nat) (depth : Nat) (context : Cond) : Stmt → List Obligation
@@ -71,6 +71,12 @@ theorem Mode.independent {mode : Mode} {a b : Store} {xs ys : List Index}
     · exact ⟨Store.undisturbed none, fun _ => Nat.eq_of_beq_eq_true ‹_›⟩
     · exact ⟨(Store.apart none).1, (absurd · (Store.apart none).2)⟩
 
+theorem Independent.of_unshared {mode : Mode} {a b : Step} (apart : ¬ a.store.shares b.store) :
+    Independent input reorders mode a b := by
+  have ⟨first, second⟩ := not_or.1 (mt (Store.shares_of_disturbs (input := input)) apart)
+  exact ⟨by cases mode <;> simp [Mode.Allows, first, second],
+    fun _ _ _ _ _ => commute_of_apart first second⟩
+
 theorem Leaf.independent {a b : Leaf} {mode : Mode} {context : Cond} {i j : Int} {one two}
     (never : (a.race b mode reorders env.length context).Impossible input)
     (known : Context input context env) (order : i < j)
@@ -101,10 +107,12 @@ theorem Stmt.independent {mode : Mode} {start stop body context} (known : Contex
   · exact ⟨trivial, nofun⟩
   obtain ⟨a, memberA, one, hasA, rfl⟩ := leaf_of_step first
   obtain ⟨b, memberB, two, hasB, rfl⟩ := leaf_of_step second
-  simp only [leaves, met_flatMap, met_map, List.forall_mem_map] at met
+  by_cases shares : a.store.shares b.store
+  case neg => exact .of_unshared shares
+  simp only [leaves, met_flatMap, met_map, List.forall_mem_map, List.forall_mem_filter] at met
   simp only [List.length_append, List.length_singleton, List.append_assoc, List.singleton_append,
     mem_range] at *
-  have never := met a memberA b memberB
+  have never := met a memberA b memberB shares
   refine (Leaf.independent never known order (one := one) (two := two) ?_ ?_ :)
   · exact ⟨hasA.1, by simp [withinI, hasA.2]⟩
   · exact ⟨hasB.1, by simp [withinJ, hasB.2]⟩

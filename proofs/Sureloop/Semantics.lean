@@ -271,7 +271,7 @@ def Stmt.Safe (input : Input) (loops : List Int) : Stmt → Prop
         mode.Allows input a b
 
 structure Kernel where
-  /-- The ids of the buffers that the caller sees. -/
+  /-- The ids of the buffers that the caller sees, and of any others that are compared too. -/
   arguments : List Nat
   /-- Preconditions and index types. Each holds for every value of its `var`s. -/
   assumes : List Cond

@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from sureloop.api import compilation
 from sureloop.build.variants import contiguous_variant
 from sureloop.certify.certificate import Certificate
-from sureloop.certify.lean_certificates import HEADER, as_lean
-from sureloop.certify.parts import parts_of
+from sureloop.certify.lean_certificates import as_lean
+from sureloop.certify.lean_files import lean_file
+from sureloop.certify.parts import parts_of, scheduling_parts
 from tests.support.lean import lean_or_skip
 
 FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"
@@ -19,22 +20,24 @@ def traced_schedule(kernel, instruction_set="avx2"):
     return compilation.scheduled(snapshot, variant, instruction_set, kernel._steps, traced=True)
 
 
-def outcomes(scheduled):
+def outcomes(scheduled, parts=scheduling_parts):
     """The certificates, and why any other parts are outside the model."""
-    found = [part.outcome for part in parts_of(scheduled)]
+    found = [part.outcome for part in parts(scheduled)]
     reasons = [str(outcome) for outcome in found if not isinstance(outcome, Certificate)]
     return [outcome for outcome in found if isinstance(outcome, Certificate)], reasons
 
 
 def objections(certificates):
     lean = lean_or_skip()
-    texts = [f"{HEADER}namespace Sureloop.Test\n{as_lean(each)}" for each in certificates]
+    texts = [lean_file(as_lean(each)) for each in certificates]
     with ThreadPoolExecutor(2) as pool:
         return [message for verdict in pool.map(lean.check, texts) for message in verdict.messages]
 
 
 def assert_certified(kernel, instruction_set="avx2"):
-    certificates, reasons = outcomes(traced_schedule(kernel, instruction_set))
+    """Returns the certificates of its schedule."""
+    scheduled = traced_schedule(kernel, instruction_set)
+    certificates, reasons = outcomes(scheduled, parts_of)
     assert certificates and not reasons
     assert not objections(certificates)
-    return certificates
+    return outcomes(scheduled)[0]

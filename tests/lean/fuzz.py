@@ -9,6 +9,7 @@ from collections import Counter
 from random import Random
 
 from sureloop.api.kernel import Kernel
+from sureloop.certify.parts import parts_of
 from tests.fuzz.kernels import Writer
 from tests.fuzz.schedules import random_schedule, small_tiles
 from tests.lean.certificates import objections, outcomes, traced_schedule
@@ -35,7 +36,7 @@ def fuzz(count, first_seed):
     for seed in range(first_seed, first_seed + count):
         source, kernel, instruction_set = random_kernel(seed)
         start = time.monotonic()
-        certificates, reasons = outcomes(traced_schedule(kernel, instruction_set))
+        certificates, reasons = outcomes(traced_schedule(kernel, instruction_set), parts_of)
         faults = objections(certificates)
         counts.update(reasons)
         counts["rejected" if faults else "in part" if reasons else "certified"] += 1

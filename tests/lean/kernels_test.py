@@ -1,12 +1,18 @@
 """Lean certifies kernels as they are really scheduled, and what it cannot is named."""
 
+from dataclasses import replace
+
 import pytest
 
 import sureloop as sl
 from examples import classics, workloads
+from examples.plain import fields
+from examples.plain.inputs import calls
 from sureloop.api import compilation
 from sureloop.build.variants import contiguous_variant
 from sureloop.certify import program as model
+from sureloop.ir import nodes as ir
+from sureloop.ir import walk
 from sureloop.ir.printer import show_block
 from tests.lean.certificates import FULL, assert_certified, objections, outcomes, traced_schedule
 from tests.lean.fuzz import fuzz, random_kernel
@@ -25,10 +31,23 @@ def test_a_workload_is_certified(kernel):
 
 @pytest.mark.parametrize("kernel", kernels_in(classics, ["mandelbrot"]))
 def test_a_classic_is_certified(kernel):
-    if kernel is classics.mandelbrot:
-        assert "leave early" in outcomes(traced_schedule(kernel))[1][0]
-    else:
-        assert_certified(kernel)
+    assert_certified(kernel)
+
+
+PLAIN = list(calls(lambda length: min(length, 600)).items())[:15]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "arguments"),
+    [
+        pytest.param(*pair, id=pair[0].__name__)
+        for pair in PLAIN
+        if FULL or pair[0] is fields.poisson
+    ],
+)
+def test_a_plain_program_is_certified(kernel, arguments):
+    kernel.check(*arguments())
+    assert_certified(kernel._version())
 
 
 def test_a_stencil_on_a_gpu_is_certified():
@@ -61,34 +80,100 @@ def test_random_kernels_are_certified():
     assert counts["certified"] and not counts["rejected"]
 
 
-@pytest.mark.parametrize(
-    "source",
-    cases("""
-    def halve(x: InOut[f64, n], y: InOut[f64, n]):
+ORDINARY = cases("""
+    def nested_exits(a: InOut[f64, n, m]) -> int:
         for i in range(n):
-            y[i] = x[i]
-        while x.shape[0] > 0 and x[0] > 1:  # a while loop
-            x[0] /= 2
+            for j in range(m):
+                if a[i, j] < 0:
+                    continue
+                if a[i, j] > 9:
+                    break
+                if a[i, j] == 5:
+                    return i
+                a[i, j] *= 2
+        return -1
 
-    def first_zero(x: InOut[f64, n], y: InOut[f64, n]):
+    def keep(x: In[f64, n], y: Out[f64, n], z: InOut[f64, m]) -> int:
+        count = 0
+        y[:] = 0
         for i in range(n):
-            y[i] = x[i]
-        for i in range(n):  # leave early
-            x[i] *= 2
-            if x[i] == 0:
-                break
+            z[int(x[i])] += 1
+            if x[i] > 0:
+                y[count] = x[i]
+                count += 1
+        return count
 
-    def scatter(x: In[f64, n], y: InOut[f64, n]):
+    def halve(x: InOut[f64, n]):
         for i in range(n):
-            y[i] = x[i]
+            while x[i] > 1:
+                x[i] /= 2
+
+    def settle(u: InOut[f64, n + 2], limit: float):
+        while np.abs(u).max() > limit:
+            u *= 0.5
+            u[1:-1] += 1e-9
+
+    def row_sums(starts: In[Offsets[nnz], n + 1], a: In[f64, sl.ragged("starts")], y: Out[f64, n]):
         for i in range(n):
-            y[int(x[i])] = 1  # computed from floats
-    """),
-)
-def test_what_is_outside_the_model_is_named_and_the_rest_is_certified(source):
-    certificates, (reason,) = outcomes(traced_schedule(kernel_from(source)))
-    assert source.partition("# ")[2].splitlines()[0] in reason
-    assert certificates and not objections(certificates)
+            y[i] = 0
+            for j in range(len(a[i])):
+                y[i] += a[i, j]
+
+    def search(x: In[f64, n], key: float) -> int:
+        low, high = 0, n
+        while low < high:
+            middle = (low + high) // 2
+            if x[middle] < key:
+                low = middle + 1
+            else:
+                high = middle
+        return low
+    """)
+
+
+@pytest.mark.parametrize("source", ORDINARY if FULL else ORDINARY[:2])
+def test_ordinary_code_is_certified(source):
+    assert_certified(kernel_from(source))
+
+
+def test_a_jump_to_another_label_is_rejected():
+    scheduled = traced_schedule(kernel_from(ORDINARY[0].values[0]))
+    labels = [s.label for s in walk.statements(scheduled.loops) if isinstance(s, ir.Labelled)]
+    *_, breaks, continues = labels
+
+    def tamper(s):
+        return (replace(s, label=breaks) if isinstance(s, ir.Exit) and s.label is continues else s,)
+
+    loops = walk.rewrite_statements(scheduled.loops, tamper)
+    certificates, reasons = outcomes(replace(scheduled, loops=loops))
+    assert reasons or objections(certificates)
+
+
+def test_the_heap_does_not_void_the_loops_around_it():
+    kernel = kernel_from("""
+        def peaks(a: In[f64, n, m + 1], y: Out[f64, n, m + 1]) -> int:
+            found = []
+            for i in range(n):
+                y[i] = np.exp(a[i]) * 2
+                if y[i, 0] > 3:
+                    found.append(i)
+            return len(found)
+        """)
+    certificates = assert_certified(kernel)
+    loops = (s for each in certificates for s in model.statements(each.scheduled))
+    assert any(isinstance(loop, model.Loop) and loop.is_vector for loop in loops)
+
+
+def test_what_is_outside_the_model_is_named_and_the_rest_is_certified():
+    kernel = kernel_from("""
+        def tickets(x: In[f64, n], y: Out[f64, n], last: InOut[i64, 1], own: Out[i64, n]):
+            for i in range(n):
+                y[i] = x[i]
+            for i in range(n):
+                own[i] = sl.atomic_add(last, 0, 1)
+        """)
+    certificates, (reason,) = outcomes(traced_schedule(kernel))
+    assert "an atomic returns" in reason and certificates and not objections(certificates)
 
 
 @pytest.mark.parametrize(
@@ -116,12 +201,12 @@ def test_other_kinds_of_index_are_certified(source):
 
 
 def test_a_part_past_the_limit_is_named_at_once():
-    steps = "".join(f"\n        x[i] = x[i] * y[{number}]" for number in range(101))
+    steps = "".join(f"\n        x[i] = x[i] * y[{number}]" for number in range(401))
     kernel = kernel_from(
-        f"def f(x: InOut[f64, n], y: In[f64, 101]):\n    for i in range(n):{steps}"
+        f"def f(x: InOut[f64, n], y: In[f64, 401]):\n    for i in range(n):{steps}"
     )
     certificates, reasons = outcomes(traced_schedule(kernel))
-    assert not certificates and "more than 100 stores" in reasons[0]
+    assert not certificates and "more than 400 stores" in reasons[0]
 
 
 def test_a_kernel_that_lowering_rebuilds_is_not_certified_in_its_simpler_form():

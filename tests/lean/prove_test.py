@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from sureloop.ir.updates import Update
 from sureloop.polyhedral import accesses
 from tests.cli.conftest import folder, sureloop, write  # noqa: F401
 from tests.lean.certificates import FULL
+from tests.schedule.faults import FAULTS, without_validators
 from tests.support.lean import lean_or_skip
 
 SMOOTH = """
@@ -26,12 +28,11 @@ def smooth(u: In[f64, n + 2], v: Out[f64, n], w: Out[f64, n]):
 """
 MIXED = """
 @sl.kernel
-def mixed(x: InOut[f64, n], y: Out[f64, n]):
+def mixed(x: InOut[i64, n], y: Out[i64, n]):
     for i in range(n):
         y[i] = x[i]
     for i in range(n):
-        while x[i] > 1:
-            x[i] /= 2
+        y[i] = sl.atomic_add(x, i, 1)
 """
 FLAT = """
 @sl.kernel
@@ -102,9 +103,9 @@ def test_certified_facts_list_lean(prove, flags):
 def test_a_part_outside_the_model_is_named_and_its_facts_do_not_list_lean(prove):
     status, kernel = prove(MIXED)
     assert status == 0 and prove(MIXED, "--strict")[0] == 3
-    assert checked(kernel, "bounds") == {8: {True}, 10: {False}, 11: {False}}
+    assert checked(kernel, "bounds") == {8: {True}, 10: {False}}
     (gap,) = kernel["uncertified"]
-    assert (gap["status"], gap["reason"]) == ("outside", "a while loop has no bounds")
+    assert (gap["status"], gap["reason"]) == ("outside", "the value that an atomic returns is used")
 
 
 @pytest.mark.parametrize(
@@ -173,7 +174,7 @@ def test_a_sum_whose_term_may_fail_is_not_rejected(prove):
     ("step", "second", "is_listed"),
     [
         pytest.param("s += x[i]", "k, False", False, id="a sum that may overflow"),
-        *[pytest.param(INNER_LOOP, "y, True", False, id="a while loop")] * FULL,
+        *[pytest.param(INNER_LOOP, "y, True", True, id="a while loop")] * FULL,
         *[pytest.param("s += x[i]", "y, False", True, id="both")] * FULL,
     ],
 )
@@ -182,10 +183,67 @@ def test_a_race_fact_lists_lean_only_if_every_copy_is_covered(prove, step, secon
     assert status == 0 and checked(kernel, "race") == {7: {is_listed}}
 
 
-def test_the_ledger_says_where_the_certificate_starts(prove, sureloop):  # noqa: F811
-    _, kernel = prove(SMOOTH)
-    (fact,) = (fact for fact in kernel["facts"] if fact["kind"] == "schedule")
-    assert "after fusion" in fact["statement"] and "after fusion" in sureloop("prove", "k.py").out
+def test_a_pass_that_no_certificate_covers_is_assumed(prove):
+    _, kernel = prove("""
+@sl.kernel
+def smooth(u: InOut[f64, n + 2], steps: int):
+    for _ in range(steps):
+        u[1:-1] = u[:-2] + u[2:]
+""")
+    proved, assumed = (fact for fact in kernel["facts"] if fact["kind"] == "schedule")
+    assert "if the passes that are assumed are right" in proved["statement"]
+    assert assumed["status"] == "assumed" and "double_buffer" in assumed["statement"]
+
+
+def test_a_fault_in_fusion_leaves_no_schedule_fact(prove, monkeypatch):
+    FAULTS["merging"].plant(monkeypatch)
+    without_validators(monkeypatch)
+    status, kernel = prove("@sl.kernel" + textwrap.dedent(FAULTS["merging"].source))
+    (gap,) = kernel["uncertified"]
+    assert status == 3 and gap["reason"].startswith("in the pass fuse, not refuted")
+    assert not checked(kernel, "schedule")
+
+
+def test_a_bound_that_rests_on_data_does_not_list_lean(prove):
+    status, kernel = prove("""
+@sl.kernel
+def keep(x: In[f64, n], y: InOut[f64, n]):
+    count = 0
+    for i in range(n):
+        step = int(x[i] > 0)
+        y[count] = 1
+        count += step
+""")
+    assert status == 0 and checked(kernel, "bounds") == {9: {True}, 10: {False}}
+
+
+def test_a_library_ships_with_its_own_certificate(sureloop, write):  # noqa: F811
+    lean_or_skip()
+    emit = "emit", write(SMOOTH), "--receipt", "out/k.json", "--out", "out"
+    assert sureloop(*emit).status == 0
+    assert "--certificate" in sureloop("prove", "out/k.json").err
+    code = Path("out/k.cc").read_bytes()
+    assert sureloop(*emit, "--certificate").status == 0 and Path("out/k.cc").read_bytes() == code
+    found = sureloop("prove", "--strict", "out/k.json")
+    assert found.status == 0 and found.out.count("smooth, from line 7: certified") >= 2
+    for name in "k.cc", "k.lean":
+        with Path("out", name).open("ab") as file:
+            file.write(b"\n")
+    found = sureloop("prove", "out/k.json")
+    assert found.status == 2 and "k.cc is not the file that out/k.json records" in found.err
+
+
+def test_a_built_certificate_that_is_wrong_or_partial_fails(sureloop, write, monkeypatch):  # noqa: F811
+    lean_or_skip()
+    emit = "emit", "--certificate", "--receipt", "k.json", "--out", "."
+    assert sureloop(*emit, write(MIXED)).status == 0
+    assert [sureloop("prove", "k.json", *more).status for more in ([], ["--strict"])] == [0, 3]
+    FAULTS["merging"].plant(monkeypatch)
+    without_validators(monkeypatch)
+    text = "@sl.kernel" + textwrap.dedent(FAULTS["merging"].source)
+    assert sureloop(*emit, write(text, "wrong.py")).status == 0
+    found = sureloop("prove", "k.json")
+    assert found.status == 3 and "undecided: not refuted" in found.out
 
 
 def test_a_refused_kernel_is_not_certified(prove):
@@ -214,5 +272,7 @@ def test_names_and_paths_stay_text(prove):
 def test_emitted_lean_is_accepted_and_names_what_it_leaves_out(sureloop, write):  # noqa: F811
     assert sureloop("emit", write(SMOOTH + MIXED), "--target", "lean", "--out", "out").status == 0
     text = Path("out/k.lean").read_text("utf-8")
-    assert text.count("theorem correct") >= 2 and "Outside the model: a while loop" in text
+    assert (
+        text.count("theorem correct") >= 2 and "Outside the model: the value that an atomic" in text
+    )
     assert lean_or_skip().check(text).accepted

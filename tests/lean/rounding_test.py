@@ -12,6 +12,7 @@ import pytest
 from sureloop.api import proofs
 from sureloop.build.variants import contiguous_variants
 from sureloop.certify import rounding
+from sureloop.certify.lean_files import lean_file
 from tests.cli.conftest import folder, sureloop, write  # noqa: F401
 from tests.lean.certificates import FULL
 from tests.support import kernel_from
@@ -150,7 +151,7 @@ def hard_inputs(shapes, dtype):
 
 def claim_of(source):
     snapshot = kernel_from(source)._snapshot
-    (claim,) = proofs.claims_of(snapshot, contiguous_variants(snapshot)[:1], "avx2", None)
+    *_, claim = proofs.claims_of(snapshot, contiguous_variants(snapshot)[:1], "avx2", None)
     return claim
 
 
@@ -187,7 +188,7 @@ def test_compiled_code_keeps_to_the_stated_bound_which_is_near_the_textbooks(nam
 
 @pytest.mark.parametrize("name", CASES if FULL else ["scaled", "sparse"])
 def test_lean_accepts_the_bound(name):
-    text = proofs.lean_source([claim_of(CASES[name][0])])
+    text = lean_file(claim_of(CASES[name][0]).text)
     assert "kernel.Rounds" in text and not lean_or_skip().check(text).messages
 
 
@@ -208,7 +209,7 @@ FAULTS = {
 def test_lean_rejects_too_good_a_bound(name, monkeypatch):
     source, *fault = FAULTS[name]
     monkeypatch.setattr(*fault)
-    (message,) = lean_or_skip().check(proofs.lean_source([claim_of(source)])).messages
+    (message,) = lean_or_skip().check(lean_file(claim_of(source).text)).messages
     assert "Budgets.check" in message or "budgets.check" in message
 
 

@@ -313,7 +313,7 @@ def test_what_needs_fixed_shapes_says_so():
     ):
         with pytest.raises(sl.CompileError, match=why):
             needs_them()
-    (claim,) = claims_of(snapshot, [variant], "sse2", None)
+    (claim,) = claims_of(snapshot, [variant], "sm_80", None)
     assert claim.text is None and why in str(claim.part.outcome)
 
 

@@ -195,10 +195,10 @@ def test_what_needs_the_calls_in_place_is_refused_quickly():
     assert refusal_codes(strict) == ["too-large"]
 
 
-def test_no_certificate_covers_a_call():
+def test_a_helper_has_certificates_of_its_own():
     snapshot = tree(12, "x: InOut[f64, n]")._snapshot
     claims = claims_of(snapshot, [contiguous_variant(snapshot)], "sse2", None)
-    assert any("is compiled by itself" in str(c.part.outcome) for c in claims if not c.text)
+    assert claims and all(claim.text for claim in claims)
 
 
 def test_the_gradient_goes_through_calls():

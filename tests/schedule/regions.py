@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sureloop.api import compilation
 from sureloop.build.variants import contiguous_variant
 from sureloop.check.validator.trees import validate
+from sureloop.fusion.forwarding import forward_scalars
 from sureloop.fusion.simplify import simplify
 from sureloop.ir import build
 from sureloop.ir.targets import MACHINES, Setting
@@ -41,7 +42,7 @@ def subject_of(kernel):
     known = Surroundings()
     for size in function.sizes:
         known = known.given(build.compare("ge", size, 0))
-    region = read_region(simplify(function.body), known)
+    region = read_region(forward_scalars(simplify(function.body)), known)
     setting = Setting.of(function, MACHINES["avx512"], tuple(axis for _, axis in variant))
     return Subject(region, find_dependences(region), setting)
 

@@ -12,7 +12,9 @@ from sureloop.api import compilation
 from sureloop.api.depth import deeper, within_depth
 from sureloop.api.incremental import Results
 from sureloop.api.kernel import Kernel
+from sureloop.api.proofs import claims_about, sections_of
 from sureloop.build.variants import library_variants
+from sureloop.certify.lean_files import Section
 from sureloop.emit.exports import Export, exports_of
 from sureloop.emit.extensions import Described, extension_files
 from sureloop.emit.kernel_code import KernelCode, kernel_code
@@ -41,17 +43,28 @@ def library_of(
     profile: str = "",
     polls: bool = False,
     kept: Results | None = None,
+    certificates: dict[str, list[Section]] | None = None,
 ) -> Library:
-    def code(export: Export, kernel: Kernel) -> KernelCode:
-        compiled = {each: _lowered(kernel, each) for each in instruction_sets}
+    """`certificates` gains each kernel's, for the very schedules that its code comes from."""
+    is_traced = certificates is not None
+
+    def code(export: Export, kernel: Kernel) -> tuple[KernelCode, list[Section]]:
+        with within_depth(kernel._snapshot):
+            units = {each: _scheduled(kernel, each, is_traced) for each in instruction_sets}
+            traced = (unit for own in units.values() for unit in own if is_traced)
+            sections = sections_of(claim for unit in traced for claim in claims_about(unit))
+            compiled = {each: list(map(pipeline.lower, own)) for each, own in units.items()}
         with deeper():
-            return kernel_code(export, compiled, profile, polls)
+            return kernel_code(export, compiled, profile, polls), sections
 
     exports, codes = exported(namespace or name, kernels), []
-    for export, (_, kernel) in zip(exports, kernels, strict=True):
+    for export, (own, kernel) in zip(exports, kernels, strict=True):
         make = partial(code, export, kernel)
-        options = export.symbol, export.spellings, instruction_sets, profile, polls
-        codes.append(kept.of(kernel, options, make) if kept else make())
+        options = export.symbol, export.spellings, instruction_sets, profile, polls, is_traced
+        made, sections = kept.of(kernel, options, make) if kept else make()
+        codes.append(made)
+        if certificates is not None:
+            certificates[own] = sections
     return Library(name, namespace or identifier(name), exports, codes, profile)
 
 
@@ -74,14 +87,13 @@ def _literal(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _lowered(kernel: Kernel, instruction_set: str) -> list[pipeline.Lowered]:
-    snapshot = kernel._snapshot
-    with within_depth(snapshot):
-        _require_no_python(compilation.checked(snapshot, library_variants(snapshot)[0]).function)
-        return [
-            pipeline.lower(compilation.scheduled(snapshot, variant, instruction_set, kernel._steps))
-            for variant in library_variants(snapshot)
-        ]
+def _scheduled(kernel: Kernel, instruction_set: str, is_traced: bool) -> list[pipeline.Unit]:
+    snapshot, variants = kernel._snapshot, library_variants(kernel._snapshot)
+    _require_no_python(compilation.checked(snapshot, variants[0]).function)
+    return [
+        compilation.scheduled(snapshot, variant, instruction_set, kernel._steps, is_traced)
+        for variant in variants
+    ]
 
 
 def _require_no_python(function: ir.Function) -> None:

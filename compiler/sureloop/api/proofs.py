@@ -11,14 +11,14 @@ from sureloop.build.variants import Variant
 from sureloop.capture.snapshot import Snapshot
 from sureloop.certify import program as model
 from sureloop.certify.certificate import Certificate
-from sureloop.certify.lean_certificates import HEADER, as_lean
-from sureloop.certify.lean_programs import comment
-from sureloop.certify.parts import Part, parts_of
+from sureloop.certify.expressions import position_of
+from sureloop.certify.lean_certificates import as_lean
+from sureloop.certify.lean_files import Section
+from sureloop.certify.parts import Part, parts_of, trusted_rewrites
 from sureloop.certify.program import Outside
 from sureloop.certify.reductions import LOOSE
 from sureloop.certify.rounding import Unbounded
 from sureloop.certify.rounding_claims import Bounds
-from sureloop.certify.statements import position_of
 from sureloop.check.facts import Fact
 from sureloop.check.ledger import Entry, Gap
 from sureloop.errors import Position
@@ -26,12 +26,13 @@ from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.dynamic import obstacle_in
 from sureloop.ir.foreign import foreign_in
+from sureloop.ir.targets import MACHINES
 from sureloop.language.steps import Steps
+from sureloop.pipeline import Unit
 
-_SCHEDULE = (
-    "as scheduled for {}, these loops compute what they did after fusion; "
-    "the certificate starts there, and trusts the frontend and fusion"
-)
+_SCHEDULE = "as scheduled for {}, these loops compute what the source's own loops do"
+_BUT_FOR = ", if the passes that are assumed are right"
+_TRUSTED = "the pass {} has rewritten these loops, and no certificate covers it"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,67 +43,73 @@ class Claim:
     position: Position
     text: str | None
     bounds: Bounds | None = None
+    trusted: Sequence[str] = ()  # the passes that its function went through with no certificate
 
 
 def claims_of(
     kernel: Snapshot, variants: Sequence[Variant], instruction_set: str, steps: Steps
 ) -> list[Claim]:
-    claims, function = [], compilation.checked(kernel, variants[0]).outlined
-    if opaque := foreign_in(function):
-        outside = Outside(f"{opaque.name} is foreign code")
-        return [Claim(Part(function.body, outside), opaque.position, None)]
-    if obstacle := obstacle_in(function):
+    function = compilation.checked(kernel, variants[0]).outlined
+    if MACHINES[instruction_set].capability and (obstacle := obstacle_in(function)):
         return [Claim(Part(function.body, Outside(obstacle.reason)), obstacle.position, None)]
-    for variant in variants:
-        with within_depth(kernel):
-            scheduled = compilation.scheduled(kernel, variant, instruction_set, steps, traced=True)
-            for part in parts_of(scheduled):
-                at = next(filter(None, map(position_of, part.source)), scheduled.function.position)
-                if isinstance(part.outcome, Certificate):
-                    bounds = Bounds(part.outcome, function.sizes) if part.is_whole else None
-                    claims.append(Claim(part, at, as_lean(part.outcome, bounds), bounds))
-                else:
-                    claims.append(Claim(part, part.outcome.position or at, None))
-    return claims
+    with within_depth(kernel):
+        each = (
+            compilation.scheduled(kernel, v, instruction_set, steps, traced=True) for v in variants
+        )
+        return [claim for scheduled in each for claim in claims_about(scheduled)]
 
 
-def lean_source(claims: Iterable[Claim]) -> str:
-    return _file((None, claim) for claim in claims)
+def claims_about(scheduled: Unit) -> list[Claim]:
+    """A traced schedule, and the helpers that it calls."""
+    if opaque := foreign_in(scheduled.function):
+        outside = Outside(f"{opaque.name} is foreign code")
+        return [Claim(Part(scheduled.body, outside), opaque.position, None)]
+    units = scheduled, *scheduled.callees.values()
+    return [claim for unit in units for claim in _claims(unit, has_bounds=len(units) == 1)]
 
 
-def library_source(kernels: Iterable[tuple[str, Sequence[Claim]]]) -> str:
-    """One file for several kernels, which also names what is outside the model."""
-    return _file((name, claim) for name, claims in kernels for claim in claims)
+def _claims(unit: Unit, has_bounds: bool) -> Iterator[Claim]:
+    function, trusted = unit.function, trusted_rewrites(unit)
+    for part in parts_of(unit):
+        at = next(filter(None, map(position_of, part.source)), function.position)
+        if isinstance(certificate := part.outcome, Certificate):
+            is_bounded = has_bounds and part.is_whole and not certificate.has_prophecies
+            bounds = Bounds(certificate, function.sizes) if is_bounded else None
+            yield Claim(part, at, as_lean(certificate, bounds), bounds, trusted)
+        else:
+            yield Claim(part, certificate.position or at, None)
 
 
-def _file(claims: Iterable[tuple[str | None, Claim]]) -> str:
-    sections: dict[tuple[str | None, str], str] = {}
-    for name, claim in claims:
-        title = comment(f"{name}, from line {claim.position.line}") + "\n" if name else ""
-        space = f"Sureloop.Certified.Part{len(sections) + 1}"
-        section = f"namespace {space}\n{claim.text}\nend {space}\n"
-        if not claim.text:
-            section = comment(f"Outside the model: {claim.part.outcome}") + "\n"
-        sections.setdefault((name, claim.text or title + section), f"\n{title}{section}")
-    return HEADER + "".join(sections.values())
+def sections_of(claims: Iterable[Claim]) -> list[Section]:
+    return [
+        Section(c.position.line, c.text if not _fault(c) else None, _fault(c) or "") for c in claims
+    ]
 
 
 def with_verdicts(entry: Entry, verdicts: Mapping[Claim, Verdict | None], target: str) -> Entry:
     """A claim that is outside the model has no verdict. `target` says what was scheduled for."""
     gaps = {claim: gap for claim, verdict in verdicts.items() if (gap := _gap(claim, verdict))}
-    missed = {position for claim in gaps for position in _positions(claim.part.source)}
-    whole = (c for c in verdicts if c not in gaps and missed.isdisjoint(_positions(c.part.source)))
+    # A pass before scheduling has no say in whether the scheduled loops are safe.
+    scheduled = [claim for claim in verdicts if not claim.part.rewrite]
+    missed = {at for claim in scheduled if claim in gaps for at in _positions(claim.part.source)}
+    whole = (c for c in scheduled if c not in gaps and missed.isdisjoint(_positions(c.part.source)))
     certified = {claim: claim.part.outcome for claim in whole}
+    is_chain_whole = not any(claim.part.rewrite for claim in gaps)
     covered: set[tuple[str, Position]] = set()
-    added: dict[tuple[str, str, Position], None] = {}
+    added: dict[tuple[str, str, str, Position], None] = {}
     for claim, certificate in certified.items():
         assert isinstance(certificate, Certificate)
         covered.update(("bounds", position) for position in _positions(claim.part.source))
-        added["schedule", _SCHEDULE.format(target), claim.position] = None
-        added |= dict.fromkeys(_rounding(claim) if not gaps else ())
         covered.update(("race", at) for at, is_parallel in _loops(certificate) if is_parallel)
+        missed.update(filter(None, certificate.unproved))
+        if is_chain_whole:
+            said = _SCHEDULE.format(target) + _BUT_FOR * bool(claim.trusted)
+            added["schedule", "proved", said, claim.position] = None
+        for name in claim.trusted:
+            added["schedule", "assumed", _TRUSTED.format(name), claim.position] = None
+        added |= dict.fromkeys(_rounding(claim) if not gaps else ())
     # One fact stands for every copy of a helper's loop, and each of them must be covered.
-    for outcome in (claim.part.outcome for claim in verdicts):
+    for outcome in (claim.part.outcome for claim in scheduled):
         if isinstance(outcome, Certificate):
             covered -= {("race", at) for at, is_parallel in _loops(outcome) if not is_parallel}
 
@@ -117,10 +124,10 @@ def with_verdicts(entry: Entry, verdicts: Mapping[Claim, Verdict | None], target
         else f
         for f in entry.facts
     ]
-    for kind, statement, position in added:
+    for kind, status, statement, position in added:
         name = f"{entry.name}.{kind}.{1 + sum(fact.kind == kind for fact in facts)}"
         fact = Fact(kind, "assumed", "type", statement, position, id=name)
-        if kind == "schedule":
+        if (kind, status) == ("schedule", "proved"):
             fact = replace(fact, status="proved", by="isl", checked_by=("lean",))
         elif kind == "rounding":
             fact = replace(fact, status="proved", by="lean", checked_by=("lean",))
@@ -130,20 +137,28 @@ def with_verdicts(entry: Entry, verdicts: Mapping[Claim, Verdict | None], target
 
 def _gap(claim: Claim, verdict: Verdict | None) -> Gap | None:
     outcome = claim.part.outcome
-    if not isinstance(outcome, Certificate):
-        return Gap(claim.position, str(outcome))
-    assert verdict
-    if not verdict.accepted:
+    if isinstance(outcome, Certificate) and verdict and not verdict.accepted:
         reason = "; ".join(_in_own_words(message, outcome) for message in verdict.messages)
         if not outcome.is_linear:
             reason += "; its indices multiply or divide by variables, so a proof may be missed"
-        return Gap(claim.position, reason, in_model=True)
+        return Gap(claim.position, _in_pass(claim) + reason, in_model=True)
+    assert verdict or not claim.text
+    return Gap(claim.position, fault, bool(claim.text)) if (fault := _fault(claim)) else None
+
+
+def _fault(claim: Claim) -> str | None:
+    """Why it is not certified, whatever Lean says."""
+    if not isinstance(outcome := claim.part.outcome, Certificate):
+        return _in_pass(claim) + str(outcome)
     for total in claim.part.totals:
         type = total.type.strong
         if f"add{LOOSE * type.is_float} {type} {type}" not in outcome.reorders:
-            reason = f"the sum in {total.name} is split, but the source does not allow that"
-            return Gap(claim.position, reason, in_model=True)
+            return f"the sum in {total.name} is split, but the source does not allow that"
     return None
+
+
+def _in_pass(claim: Claim) -> str:
+    return f"in the pass {claim.part.rewrite}, " if claim.part.rewrite else ""
 
 
 def _in_own_words(message: str, certificate: Certificate) -> str:
@@ -169,8 +184,9 @@ def _loops(certificate: Certificate) -> Iterator[tuple[Position, bool]]:
     return ((loop.position, loop.combined is not None) for loop in loops if loop.position)
 
 
-def _rounding(claim: Claim) -> Iterator[tuple[str, str, Position]]:
+def _rounding(claim: Claim) -> Iterator[tuple[str, str, str, Position]]:
     for output in claim.bounds.outputs if claim.bounds else ():
         assert claim.bounds
-        kind = "numerics" if isinstance(output.outcome, Unbounded) else "rounding"
-        yield kind, claim.bounds.statement(output), output.position or claim.position
+        is_open = isinstance(output.outcome, Unbounded)
+        kind, status = ("numerics", "assumed") if is_open else ("rounding", "proved")
+        yield kind, status, claim.bounds.statement(output), output.position or claim.position

@@ -47,6 +47,30 @@ def receipt(
     return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
 
 
+def certificate_in(file: Path) -> str:
+    """Of the library that has this receipt, if each generated file is beside it and unchanged.
+
+    Otherwise it raises ValueError.
+    """
+    try:
+        document = json.loads(file.read_bytes())
+        if not isinstance(document, dict) or document.get("schema") != SCHEMA:
+            raise ValueError(f"{file} is no receipt")
+        found: dict[str, bytes] = {
+            name: (file.parent / name).read_bytes() for name in document["generated"]
+        }
+    except OSError as error:
+        raise ValueError(f"cannot read {error.filename}: {error.strerror}") from None
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError):
+        raise ValueError(f"{file} is no receipt") from None
+    for name, content in found.items():
+        if _digest(content) != document["generated"][name]:
+            raise ValueError(f"{name} is not the file that {file} records")
+    if not (certificate := next((name for name in found if name.endswith(".lean")), None)):
+        raise ValueError(f"{file} records no certificate; make the library with --certificate")
+    return found[certificate].decode()
+
+
 def _kernel(entry: Entry, symbol: str | None) -> dict[str, Any]:
     (whole,) = Ledger((entry,)).to_dict()["kernels"]
 

@@ -1,26 +1,27 @@
 """Puts together the two programs of a certificate, its assumptions and its hints."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from sureloop.certify import assumptions, regrouping
 from sureloop.certify import program as model
 from sureloop.certify.assumptions import Assumption
-from sureloop.certify.expressions import Buffers
 from sureloop.certify.indices import feeding_indices, is_table
 from sureloop.certify.lanes import with_lanes_in_step
 from sureloop.certify.links import links_between, moves_between
 from sureloop.certify.program import Buffer, Outside, Stmt
 from sureloop.certify.reductions import LOOSE, reorderable_operations
-from sureloop.certify.relocation import Relocation, covers_of, relocate
+from sureloop.certify.relocation import Relocation, covers_of, kept_in_place, relocate
+from sureloop.certify.scopes import Shared
 from sureloop.certify.stages import Stage, find_stages, unstaged
 from sureloop.certify.statements import read_program
+from sureloop.errors import Position
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.nodes import Block, Expr
 
 # Lean's work grows with the square of the count.
-STORE_LIMIT = 100
+STORE_LIMIT = 400
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Certificate:
     stages: list[Stage]
     regrouped: tuple[Stmt, Relocation] | None
     relocation: Relocation
+    has_prophecies: bool
+    unproved: set[Position | None]  # the accesses whose bounds the model has as guards
 
     @property
     def is_linear(self) -> bool:
@@ -51,25 +54,34 @@ class Certificate:
         )
 
 
-def certificate_of(source: Block, scheduled: Block, known: Sequence[Expr]) -> Certificate:
+def certificate_of(
+    source: Block,
+    scheduled: Block,
+    known: Sequence[Expr],
+    definitions: Mapping[ir.Array, ir.Store] | None = None,
+) -> Certificate:
     """Raises Outside. `known` has conditions that hold wherever the blocks start."""
-    tables = [a for a in dict.fromkeys(c.array for c in walk.cells(source)) if is_table(a)]
-    feeding = feeding_indices(source)
-    buffers = Buffers(tables := [table for table in tables if table in feeding])
-    first, second = read_program(source, buffers, True), read_program(scheduled, buffers, False)
+    tables = _tables(source)
+    conditions = list(assumptions.from_conditions(known, tables))
+    shared = Shared(tables, [each.test for each in conditions], definitions or {})
+    first, second = read_program(source, shared, True), read_program(scheduled, shared, False)
     if len(model.leaves(second)) > STORE_LIMIT:
         raise Outside(f"it has more than {STORE_LIMIT} stores and temporary values")
     second = with_lanes_in_step(second)
-    arguments, stages = list(buffers.arguments.values()), list(find_stages(second))
+    arguments, stages = list(shared.arguments.values()), list(find_stages(second))
     plain = unstaged(second, stages)
     links, regrouped, original = links_between(first, plain), None, first
     # Tiles, which alone have moves, keep each cell's steps in order.
-    moves = moves_between(first, plain, buffers)
+    moves = moves_between(first, plain, shared)
+    # Lean has less to check of an argument, and to compare a local as one only claims more.
+    kept = {a: b for a, b in kept_in_place(links, moves).items() if a not in shared.forwarded}
+    for buffer, own in kept.items():
+        buffer.id = own.id
     if not moves and regrouping.is_regrouped(links):
         original = regrouping.on_source_cells(plain, links)
         regrouped = original, Relocation(links, covers_of(links), {}, {})
         links = regrouping.same_order(original, links)
-    assumes = [*assumptions.from_conditions(known, tables)]
+    assumes = [*conditions]
     assumes += (each for table in tables for each in assumptions.from_table(table))
     sizes = _free_variables([first, second], assumes)
     assumes += (each for size in sizes for each in assumptions.from_type(size))
@@ -83,15 +95,27 @@ def certificate_of(source: Block, scheduled: Block, known: Sequence[Expr]) -> Ce
         first,
         second,
         dict(zip(sizes, assumptions.example(assumes, sizes), strict=True)),
-        tables,
-        arguments,
-        [buffer for outer, buffer in buffers.arguments.items() if outer.type.is_float],
+        [*tables, *shared.prophecies.tables.values()],
+        [*arguments, *kept.values()],
+        [buffer for outer, buffer in shared.arguments.items() if outer.type.is_float],
         assumes,
         reorders,
         stages,
         regrouped,
-        relocate(original, links, moves, arguments),
+        relocate(original, links, moves, [*arguments, *kept]),
+        bool(shared.prophecies.tables),
+        shared.unproved,
     )
+
+
+def _tables(source: Block) -> list[ir.Array]:
+    """The integer arrays that are only read, and that indices come from."""
+    arrays, feeding = (
+        dict.fromkeys(cell.array for cell in walk.cells(source)),
+        feeding_indices(source),
+    )
+    offsets = (table for array in arrays if array.domain for table in array.domain.offsets)
+    return list(dict.fromkeys([*(a for a in arrays if is_table(a) and a in feeding), *offsets]))
 
 
 def combining_operations(program: Stmt) -> list[str]:

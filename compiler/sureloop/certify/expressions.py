@@ -1,94 +1,35 @@
 """Reads the expressions of one IR statement as values and stores of the model.
 
-Whatever data decides becomes part of a value: under `if x[i] > 0`, a store chooses between its new
-value and its old one. An index's guard becomes a condition, and a store that fails otherwise.
+A branch on data becomes part of a value: under `if x[i] > 0`, a store chooses between its new value
+and its old one. An index from data is foreseen, as in `prophecy.py`. An index's guard becomes a
+condition, and a store that fails otherwise.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import count
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from sureloop.certify import program as model
-from sureloop.certify.indices import Indices, NotAnIndex, Read, Require, negated
-from sureloop.certify.program import Apply, Buffer, Cell, Choose, Outside, Value
+from sureloop.certify.indices import Foresee, Indices, NotAnIndex, Read, Require, less, negated
+from sureloop.certify.program import Apply, Cell, Choose, Outside, Value
+from sureloop.certify.prophecy import follows
 from sureloop.certify.reductions import LOOSE, is_loose
+from sureloop.certify.scopes import Mask, Scope
+from sureloop.certify.solving import defined, renamed
 from sureloop.errors import Position
-from sureloop.ir import build, domains, walk
+from sureloop.ir import build, domains, origins, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
 from sureloop.ir.operations import LAZY
 
 ERROR = Apply("error")
+_FORESEEN = "foreseen!"
 
 Result = TypeVar("Result")
-
-
-@dataclass
-class Buffers:
-    """What both programs share. Whatever neither declares is an argument."""
-
-    tables: Collection[ir.Array]
-    arguments: dict[ir.Array | ir.Var, Buffer] = field(default_factory=dict)
-    declared: dict[ir.Array, Buffer] = field(default_factory=dict)  # as the source has them
-    all: list[Buffer] = field(default_factory=list)
-
-    def new(self, name: str, loops: tuple[ir.Var, ...], shape: tuple[Expr, ...] = ()) -> Buffer:
-        self.all.append(Buffer(len(self.all), name, loops, shape))
-        return self.all[-1]
-
-    def argument(self, outer: ir.Array | ir.Var) -> Buffer:
-        if outer not in self.arguments:
-            lengths = outer.shape if isinstance(outer, ir.Array) else ()
-            try:
-                shape = tuple(map(Indices((), {}).index, lengths))
-            except NotAnIndex:
-                raise Outside(f"the shape of {outer.name} depends on data") from None
-            self.arguments[outer] = self.new(outer.name, (), shape)
-        return self.arguments[outer]
-
-
-@dataclass(frozen=True)
-class Scope:
-    """`masks` has the cells that hold the tests on data around a statement, and the side taken."""
-
-    buffers: Buffers
-    ids: Iterator[int]
-    loops: tuple[ir.Var, ...] = ()
-    indices: dict[Expr, Expr | None] = field(default_factory=dict)
-    held: dict[ir.Array | ir.Var, Buffer] = field(default_factory=dict)
-    masks: tuple[tuple[Cell, bool], ...] = ()
-
-    def reader(self) -> Indices:
-        return Indices(self.buffers.tables, self.indices)
-
-    def buffer(self, name: ir.Array | ir.Var) -> Buffer:
-        return self.held.get(name) or self.buffers.argument(name)
-
-    def knowing(self, name: Expr, index: Expr | None) -> "Scope":
-        return replace(self, indices={**self.indices, name: index})
-
-    def holding(self, name: ir.Array | ir.Var, buffer: Buffer) -> "Scope":
-        return replace(self, held={**self.held, name: buffer})
-
-    def implied(self, test: Expr, holds: bool) -> Expr:
-        """What follows for the indices, if a test on data comes out this way."""
-        with suppress(NotAnIndex):
-            if not walk.has_guard(test):
-                found = self.reader().test(test)
-                return found if holds else negated(found)
-        match test:
-            case ir.Op("not", (operand,)):
-                return self.implied(operand, not holds)
-            case ir.Op("both" | "either" as name, operands):
-                parts = [self.implied(operand, holds) for operand in operands]
-                if (name == "both") == holds:
-                    return build.all_of(parts)
-                return build.TRUE if build.TRUE in parts else build.any_of(parts)
-        return build.TRUE
-
-
 Side = Callable[[Scope], model.Stmt]
 
 
@@ -106,32 +47,70 @@ class Statement:
     origin: ir.Origin | None
     position: Position | None
     parts: Iterator[int] = field(default_factory=count)
+    questions: Counter[str] = field(default_factory=Counter)
     before: list[tuple[model.Stmt, Expr]] = field(default_factory=list)
+    foreseen: dict[tuple[Expr, Expr], Expr] = field(default_factory=dict)
 
     def inside(self, scope: Scope) -> "Statement":
-        return replace(self, scope=scope, before=[])
+        return replace(self, scope=scope, before=[], foreseen={})
 
     def around(self, body: model.Stmt) -> model.Stmt:
         for first, test in reversed(self.before):
             body = model.sequence([first, when(test, body)])
         return body
 
+    @property
+    def passed(self) -> Scope:
+        """The scope of what `around` encloses."""
+        return self.scope.given(*(test for _, test in self.before))
+
+    @cached_property
+    def iteration(self) -> tuple[Expr, ...]:
+        """The source's, in terms of the loops around."""
+        if not self.origin:
+            raise Outside("the compiler has added a statement that depends on data", self.position)
+        return defined(self.origin, self.scope.loops)[0]
+
+    def agreed(self, question: str, answer: Callable[[], Result]) -> Result:
+        """Where either reading is right, the scheduled program is read as the source was."""
+        if not self.origin or self.origin.moves:
+            return answer()
+        self.questions[question] += 1
+        key, answers = (
+            (self.origin.number, question, self.questions[question]),
+            self.scope.shared.answers,
+        )
+        if self.scope.is_source:
+            answers[key] = answer()
+        return cast(Result, answers[key]) if key in answers else answer()
+
     def temporary(self, name: str) -> Cell:
-        return Cell(self.scope.buffers.new(name, self.scope.loops))
+        return Cell(self.scope.shared.new(name, self.scope.loops))
 
     def store(self, target: Cell, value: Value) -> model.Store:
-        guarded = _may_fail(value)
-        for mask, side in reversed(self.scope.masks):
-            value = Choose((mask, value, target) if side else (mask, target, value))
+        """A buffer that is declared inside a branch needs no mask, unless the value may fail."""
+        guarded, masks = _may_fail(value), self.scope.masks
+        needed = {
+            m.name for m in masks if guarded or not self.scope.shared.is_newer(target, m.cell)
+        }
+        needed |= self.agreed("masks", needed.copy)
+        for mask in (mask for mask in reversed(masks) if mask.name in needed):
+            value = Choose((mask.cell, value, target) if mask.side else (mask.cell, target, value))
         id, part = next(self.scope.ids), next(self.parts)
         return model.Store(id, target, value, guarded, self.origin, part, self.position)
 
     def failure(self) -> model.Stmt:
         return self.store(self.temporary("failure"), ERROR)
 
-    def evaluate(self, read: Callable[[Indices], Result]) -> Result:
+    def require(self, test: Expr) -> None:
+        self.before.append((when(negated(test), self.failure()), test))
+
+    def evaluate(self, read: Callable[[Indices], Result], foresees: bool = False) -> Result:
         """Leaves no trace if it raises NotAnIndex."""
-        reader = self.scope.reader()
+        checked, reader = (
+            set(self.foreseen),
+            self.scope.reader(self._prophecy if foresees else None),
+        )
         found = read(reader)
         for step in reader.steps:
             match step:
@@ -139,28 +118,70 @@ class Statement:
                     lookup = model.Lookup(Cell(self.scope.buffer(table), indices))
                     self.before.append((when(path, lookup), build.TRUE))
                 case Require(test):
-                    self.before.append((when(negated(test), self.failure()), test))
+                    self.require(test)
+                case Foresee(path, value, entry) if (value, path) not in checked:
+                    checked.add((value, path))
+                    own = self.inside(self.passed.given(path))
+                    is_right = Apply(_FORESEEN, (own.value(value), model.Number(entry)))
+                    check = own.around(own.store(own.temporary("foreseen"), is_right))
+                    self.before.append((when(path, check), build.TRUE))
         return found
 
-    def index(self, expr: Expr, what: str) -> Expr:
-        try:
-            return self.evaluate(lambda reader: reader.index(expr))
-        except NotAnIndex:
-            why = "floats, wrapping arithmetic or values that the kernel writes"
-            raise Outside(f"{what} is computed from {why}", self.position) from None
+    def _prophecy(self, value: Expr, path: Expr) -> Expr:
+        if (value, path) not in self.foreseen:
+            self.questions["prophecy"] += 1
+            key = self.origin and self.origin.number, self.questions["prophecy"]
+            self.foreseen[value, path] = self.scope.shared.prophecies.entry(key, self.iteration)
+        return self.foreseen[value, path]
+
+    def index(self, expr: Expr) -> Expr:
+        return self.evaluate(lambda reader: reader.index(expr), foresees=True)
 
     def cell(self, load: ir.Load) -> Cell:
-        array, what = load.array, f"an index of {load.array.name}"
-        if domains.is_ragged(array):
-            raise Outside(f"{array.name} is ragged", load.position or self.position)
-        cell = Cell(self.scope.buffer(array), tuple(self.index(i, what) for i in load.indices))
+        array = load.array
+        if definition := self.scope.shared.definitions.get(array):
+            self._assume_in_bounds(cell := self._defined(definition), load)
+            return cell
+        indices = domains.stored_indices(load) if domains.is_ragged(array) else load.indices
+        cell = Cell(self.scope.buffer(array), tuple(map(self.index, indices)))
+        self._assume_in_bounds(cell, load)
         if not self.origin and not domains.is_flat(array):
             return cell  # a schedule's copy may take any of the box, all of which is in memory
         # The model's arrays are boxes, so a cell outside the domain becomes one outside the box.
-        exists = self.evaluate(lambda reader: reader.test(domains.contains(array, load.indices)))
+        exists = self.evaluate(lambda reader: reader.test(domains.has_cell(load)), foresees=True)
         nowhere = Cell(cell.buffer, (build.integer(-1),) * len(cell.indices))
         self.before.append((when(negated(exists), model.Lookup(nowhere)), build.TRUE))
         return cell
+
+    def _defined(self, definition: ir.Store) -> Cell:
+        """A value that fusion has forwarded is computed right here, by a store of its own."""
+        own = begin(definition, self.passed)
+        value, cell = own.value(definition.value), self.temporary(definition.target.array.name)
+        own._assume_in_bounds(cell, definition.target)
+        self.scope.shared.forwarded.add(cell.buffer)
+        self.before.append((own.around(own.store(cell, value)), build.TRUE))
+        return cell
+
+    def _assume_in_bounds(self, cell: Cell, load: ir.Load) -> None:
+        """What the checker knows of data, the model does not. There a bound becomes a guard."""
+        shared, origin = self.scope.shared, self.origin
+
+        def unknown() -> tuple[tuple[Expr, ...], list[Expr]]:
+            axes, facts = list(zip(cell.indices, cell.buffer.shape, strict=True)), self.passed.facts
+            tests = [t for i, n in axes for t in (build.compare("le", 0, i), less(i, n))]
+            if (
+                not self.scope.is_source
+                or not origin
+                or not shared.prophecies.are_in(*tests, *facts)
+            ):
+                return (), []
+            return origin.indices, [t for t in tests if not follows(t, (*shared.known, *facts))]
+
+        loops, tests = self.agreed("bounds", unknown)
+        if tests:
+            shared.unproved.add(load.position)
+            own = (index for index in loops if isinstance(index, ir.Var))
+            self.require(build.all_of(renamed(tests, own, self.iteration)))
 
     def value(self, expr: Expr) -> Value:
         with suppress(NotAnIndex):
@@ -184,33 +205,64 @@ class Statement:
         cells = [e for e in walk.subexpressions(chosen, other) if isinstance(e, ir.Load)]
         indices = [index for cell in cells for index in cell.indices]
         protects = any(self.scope.implied(test, side) != build.TRUE for side in (True, False))
-        if not (walk.has_guard(test, *indices) or (indices and protects)):
+        if not self.agreed(
+            "lazy", lambda: walk.has_guard(test, *indices) or bool(indices and protects)
+        ):
             return Choose((self.value(test), self.value(chosen), self.value(other)))
         result = self.temporary("choice")
 
         def side(value: Expr) -> Side:
             return lambda scope: self.inside(scope).assignment(result, value)
 
-        choice = self.inside(self.scope).branch(test, side(chosen), side(other))
+        choice = self.inside(self.passed).branch(test, side(chosen), side(other))
         self.before.append((choice, build.TRUE))
         return result
 
     def assignment(self, target: Cell, value: Expr) -> model.Stmt:
         return self.around(self.store(target, self.value(value)))
 
-    def branch(self, condition: Expr, then: Side, otherwise: Side) -> model.Stmt:
-        scope = self.scope
+    def branch(
+        self, condition: Expr, then: Side, otherwise: Side, jumps: bool = False
+    ) -> model.Stmt:
+        """The test of one that `jumps` is foreseen, since a mask would outlast it."""
         try:
             test = self.evaluate(lambda reader: reader.test(condition))
         except NotAnIndex:
-            mask = self.temporary("test")
-            steps = [self.inside(scope).assignment(mask, condition)]
-            for holds, side in ((True, then), (False, otherwise)):
-                masked = replace(scope, masks=(*scope.masks, (mask, holds)))
-                steps.append(when(scope.implied(condition, holds), side(masked)))
-            return model.sequence(steps)
-        sides = when(test, then(scope)), when(negated(test), otherwise(scope))
+            if not jumps:
+                return self._masked(condition, then, otherwise)
+            test = less(build.ZERO, self.evaluate(lambda reader: reader.foreseen(condition), True))
+        sides = []
+        for holds, own, side in ((True, test, then), (False, negated(test), otherwise)):
+            if jumps and own != (implied := self.scope.implied(condition, holds)):
+                own = build.all_of([own, implied])
+            sides.append(when(own, side(self.passed.given(own))))
         return self.around(model.sequence(sides))
+
+    def _masked(self, condition: Expr, then: Side, otherwise: Side) -> model.Stmt:
+        scope, cell = self.scope, self.temporary("test")
+        steps = [self.inside(scope).assignment(cell, condition)]
+        self.questions["mask"] += 1
+        name = self.origin and self.origin.number, self.questions["mask"]
+        for holds, side in ((True, then), (False, otherwise)):
+            known = scope.implied(condition, holds)
+            masked = replace(scope.given(known), masks=(*scope.masks, Mask(name, cell, holds)))
+            steps.append(when(known, side(masked)))
+        return model.sequence(steps)
+
+
+def begin(statement: ir.Stmt, scope: Scope) -> Statement:
+    return Statement(scope, scope.placed(origins.origin_of(statement)), position_of(statement))
+
+
+def position_of(statement: ir.Stmt) -> Position | None:
+    """The first that it has anywhere."""
+    for inner in walk.statements((statement,)):
+        if isinstance(inner, ir.For) and inner.position:
+            return inner.position
+        for expr in walk.subexpressions(*walk.targets(inner), *walk.expressions(inner)):
+            if isinstance(expr, ir.Load | ir.Op) and expr.position:
+                return expr.position
+    return None
 
 
 def _applied(op: ir.Op, operands: list[Value]) -> Value:

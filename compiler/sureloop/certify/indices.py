@@ -4,7 +4,7 @@ An index is left with add, sub, mul, floordiv, mod, min, max, pick and loads fro
 condition is left with le, both and either.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
 from sureloop.ir import build, walk
@@ -36,6 +36,15 @@ class Require:
     """The run fails unless this holds."""
 
     test: Expr
+
+
+@dataclass(frozen=True)
+class Foresee:
+    """Where `path` holds, the run fails unless the value is the entry."""
+
+    path: Expr
+    value: Expr
+    entry: Expr
 
 
 def negated(test: Expr) -> Expr:
@@ -86,14 +95,31 @@ def feeding_indices(block: Block) -> set[ir.Array | ir.Var]:
 class Indices:
     """`known` has names and scalars, each with its index, or with None if it is not one.
 
-    `steps` gathers what evaluating the expressions does besides, in order.
+    `steps` gathers what evaluating the expressions does besides, in order. With a `prophecy` for
+    each part that is no index, nothing raises NotAnIndex.
     """
 
     tables: Collection[ir.Array]
     known: Mapping[Expr, Expr | None]
-    steps: list[Read | Require] = field(default_factory=list)
+    prophecy: Callable[[Expr, Expr], Expr] | None = None
+    steps: list[Read | Require | Foresee] = field(default_factory=list)
 
     def index(self, expr: Expr, path: Expr = build.TRUE) -> Expr:
+        count = len(self.steps)
+        try:
+            return self._index(expr, path)
+        except NotAnIndex:
+            if not self.prophecy or expr.type.is_float:
+                raise
+        del self.steps[count:]
+        return self.foreseen(expr, path)
+
+    def foreseen(self, expr: Expr, path: Expr = build.TRUE) -> Expr:
+        assert self.prophecy
+        self.steps.append(Foresee(path, expr, entry := self.prophecy(expr, path)))
+        return entry
+
+    def _index(self, expr: Expr, path: Expr) -> Expr:
         if expr.type.is_float:
             raise NotAnIndex
         if isinstance(expr, ir.Const):

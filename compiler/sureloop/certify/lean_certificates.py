@@ -10,15 +10,7 @@ from sureloop.certify.program import Stmt
 from sureloop.certify.relocation import Offer, Relocation
 from sureloop.certify.rounding_claims import Bounds
 from sureloop.certify.stages import Stage
-from sureloop.emit.files import NOTICE
 
-HEADER = f"""-- {NOTICE}
-import Sureloop.Rounding
-import Sureloop.Tactic
-
-set_option maxRecDepth 1000000
-set_option maxHeartbeats 0
-"""
 _NO_STORE = 1_000_000
 
 

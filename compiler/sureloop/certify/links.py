@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sureloop.certify import program as model
-from sureloop.certify.expressions import Buffers
 from sureloop.certify.program import Buffer, Cell, Leaf, Outside, Stmt
+from sureloop.certify.scopes import Shared
 from sureloop.certify.solving import Equation, defined, renamed, solve
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Expr
@@ -108,11 +108,11 @@ def _outline(value: model.Value) -> object:
     return getattr(value, "name", None), [_outline(operand) for operand in value.operands]
 
 
-def moves_between(source: Stmt, target: Stmt, buffers: Buffers) -> list[Move]:
+def moves_between(source: Stmt, target: Stmt, shared: Shared) -> list[Move]:
     originals, moves = model.leaves(source), []
     for leaf in model.leaves(target):
         if (origin := leaf.store.origin) and origin.moves:
-            buffer = buffers.declared.get(origin.moves) or buffers.argument(origin.moves)
+            buffer = shared.declared.get(origin.moves) or shared.argument(origin.moves)
             later = (
                 o for o in originals if o.store.origin and o.store.origin.number >= origin.number
             )

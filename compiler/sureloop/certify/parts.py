@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from sureloop.certify.certificate import Certificate, certificate_of
+from sureloop.certify.conversions import as_branches
+from sureloop.certify.forwarded import with_forwarded_named
 from sureloop.certify.program import Outside
 from sureloop.certify.rebuilt import Rebuilt, rebuilt_statements
 from sureloop.ir import build, origins, walk
@@ -12,9 +14,13 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.pipeline import Unit
 from sureloop.polyhedral.sets import OutOfBudget, budget
+from sureloop.transform.barriers import has_barrier
 from sureloop.transform.fission import name_term
 
 _OPERATIONS_PER_PART = 20_000_000
+# Each with whether it forwards values.
+_CERTIFIED = {"blend": False, "fuse": True, "split_merged_axes": False, "choose_layouts": False}
+_NO_REWRITES = "serialise_regions", "simplify", "simplify_fused"
 
 Known = tuple[Expr, ...]
 
@@ -27,10 +33,38 @@ class Part:
     outcome: Certificate | Outside
     totals: tuple[ir.Array, ...] = ()
     is_whole: bool = False  # it is all of the kernel but its preconditions
+    rewrite: str | None = None  # the pass that it is about, unless that is scheduling
 
 
 def parts_of(scheduled: Unit) -> list[Part]:
-    """The schedule must be a traced one."""
+    """Of a traced schedule: those of each pass before scheduling, and then its own."""
+    found: list[Part] = []
+    for name, before, after in _changes(scheduled):
+        if name in _CERTIFIED:
+            source, definitions = origins.traced(before), None
+            if _CERTIFIED[name]:
+                after, definitions = with_forwarded_named(source, after)
+            parts = _whole(scheduled, source, after, _Splitter({}, definitions, only_changes=True))[
+                0
+            ]
+            found += (replace(part, is_whole=False, rewrite=name) for part in parts)
+    return found + scheduling_parts(scheduled)
+
+
+def trusted_rewrites(scheduled: Unit) -> list[str]:
+    """The passes before scheduling that changed the code, and that no certificate covers."""
+    return [name for name, _, _ in _changes(scheduled) if name not in (*_CERTIFIED, *_NO_REWRITES)]
+
+
+def _changes(scheduled: Unit) -> Iterator[tuple[str, Block, Block]]:
+    for (name, before), (_, after) in pairwise(scheduled.before.items()):
+        if name == "trace_origins":
+            return
+        if _untagged(before.body) != _untagged(after.body):
+            yield name, before.body, after.body
+
+
+def scheduling_parts(scheduled: Unit) -> list[Part]:
     split = {~number for number in origins.numbers_in(scheduled.loops) if number < 0}
 
     def with_terms(store: Stmt) -> Block:
@@ -40,16 +74,23 @@ def parts_of(scheduled: Unit) -> list[Part]:
     source, loops = (
         walk.rewrite_statements(b, with_terms) for b in (scheduled.source, scheduled.loops)
     )
-    known = tuple(build.compare("ge", size, 0) for size in scheduled.function.sizes)
+    rebuilt = rebuilt_statements(scheduled)
+    parts, known = _whole(scheduled, source, as_branches(loops, source), _Splitter(rebuilt.reasons))
+    return [*parts, *_tiles(rebuilt.body, rebuilt, known)]
+
+
+def _whole(
+    unit: Unit, source: Block, loops: Block, splitter: "_Splitter"
+) -> tuple[list[Part], Known]:
+    """The parts of a function's body, and its preconditions."""
+    known = tuple(build.compare("ge", size, 0) for size in unit.function.sizes)
     start = 0
     for check in source:
         if not _is_precondition(check) or loops[start : start + 1] != (check,):
             break
         known, start = (*known, *_learnt(check)), start + 1
-    rebuilt = rebuilt_statements(scheduled)
-    parts = _Splitter(rebuilt.reasons).parts(source[start:], loops[start:], known)
-    parts = (replace(part, is_whole=part.source == source[start:]) for part in parts)
-    return [*parts, *_tiles(rebuilt.body, rebuilt, known)]
+    parts = splitter.parts(source[start:], loops[start:], known)
+    return [replace(part, is_whole=part.source == source[start:]) for part in parts], known
 
 
 def _tiles(block: Block, rebuilt: Rebuilt, known: Known) -> Iterator[Part]:
@@ -75,6 +116,8 @@ def _learnt(*statements: Stmt) -> Known:
 @dataclass(frozen=True)
 class _Splitter:
     rebuilt: Mapping[int, str]
+    definitions: Mapping[ir.Array, ir.Store] | None = None
+    only_changes: bool = False
 
     def attempt(self, source: Block, loops: Block, known: Known) -> Part:
         numbers = sorted(origins.numbers_in(source))
@@ -82,14 +125,17 @@ class _Splitter:
             return Part(source, Outside(reasons[0]))
         try:
             with budget(_OPERATIONS_PER_PART):
-                return Part(source, certificate_of(source, loops, known))
+                return Part(source, certificate_of(source, loops, known, self.definitions))
         except OutOfBudget:
             return Part(source, Outside("it is too intricate to find hints for"))
         except Outside as reason:
             return Part(source, reason)
 
     def parts(self, source: Block, loops: Block, known: Known) -> Iterator[Part]:
-        if not source:
+        if not source or (self.only_changes and source == loops):
+            return
+        if has_barrier(source):
+            yield from self.between_barriers(source, loops, known)
             return
         whole, pieces = self.attempt(source, loops, known), list(_aligned(source, loops))
         if isinstance(whole.outcome, Certificate):
@@ -98,6 +144,35 @@ class _Splitter:
             yield from self.inside(whole, loops, known)
         else:
             yield from self.in_turn(pieces, known)
+
+    def between_barriers(self, source: Block, loops: Block, known: Known) -> Iterator[Part]:
+        """No pass moves or changes a call or a statement on the heap, so it needs no proof."""
+        pieces = groupby(_aligned(source, loops), lambda piece: has_barrier(piece[0]))
+        for is_barrier, group in pieces:
+            run = list(group)
+            for own, other in run if is_barrier else ():
+                yield from self.around_barrier(own, other, known)
+                known += _learnt(*own)
+            own, other = (tuple(s for piece in run for s in piece[side]) for side in (0, 1))
+            if not is_barrier and (own != other or walk.contains_loop(own)):
+                yield from self.parts(own, other, known)
+            known += _learnt(*own) if not is_barrier else ()
+
+    def around_barrier(self, source: Block, loops: Block, known: Known) -> Iterator[Part]:
+        heads = [[_untagged((origins.head_of(s),)) for s in block] for block in (source, loops)]
+        if len(source) != 1 or heads[0] != heads[1]:
+            yield Part(source, Outside("the compiler has rewritten this statement"))
+            return
+        head = origins.head_of(loops[0])
+        if (
+            isinstance(head, ir.For)
+            and head.tag.mode is not ir.Mode.SERIAL
+            and not self.only_changes
+        ):
+            yield Part((head,), Outside("iterations that run together make calls or use the heap"))
+        blocks = zip(walk.blocks(source[0]), walk.blocks(loops[0]), strict=True)
+        for number, (own, other) in enumerate(blocks):
+            yield from self.parts(own, other, (*known, *_within(head, number == 0)))
 
     def in_turn(self, pieces: list[tuple[Block, Block]], known: Known) -> Iterator[Part]:
         tried = []
@@ -132,6 +207,15 @@ class _Splitter:
         # No part within a parallel loop says that its iterations are independent.
         is_silent &= not (isinstance(head, ir.For) and head.tag.mode is not ir.Mode.SERIAL)
         return inner if is_named and is_silent else [replace(whole, source=(head,)), *inner]
+
+
+def _untagged(block: Block) -> Block:
+    """Loops around barriers get their tags in whichever pass comes first."""
+
+    def serial(loop: Stmt) -> Block:
+        return (replace(loop, tag=ir.Tag(), reductions=()) if isinstance(loop, ir.For) else loop,)
+
+    return walk.rewrite_statements(block, serial)
 
 
 def _within(head: Stmt, is_first_block: bool) -> Known:

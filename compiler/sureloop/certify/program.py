@@ -1,7 +1,7 @@
 """The language of `Semantics.lean`.
 
     Value = Number | Cell | Apply | Choose
-    Stmt = Skip | Store | Lookup | Seq | When | Loop | Staged
+    Stmt = Skip | Store | Lookup | Seq | When | Loop | Staged | Jump
 
 Indices and conditions stay IR expressions, in the few operations that `indices.py` leaves.
 """
@@ -25,9 +25,9 @@ class Outside(Exception):
         self.position = position
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Buffer:
-    """Each iteration of `loops` has its own."""
+    """Each iteration of `loops` has its own. One that stays in place takes the source's id."""
 
     id: int
     name: str
@@ -123,8 +123,15 @@ class Staged:
     drain: Stmt
 
 
+@dataclass(frozen=True)
+class Jump:
+    """It lasts only until its label has been read. See `exits.py`."""
+
+    label: ir.Label
+
+
 Value: TypeAlias = Number | Cell | Apply | Choose
-Stmt: TypeAlias = Skip | Store | Lookup | Seq | When | Loop | Staged
+Stmt: TypeAlias = Skip | Store | Lookup | Seq | When | Loop | Staged | Jump
 
 
 def sequence(statements: Iterable[Stmt]) -> Stmt:

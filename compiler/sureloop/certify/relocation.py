@@ -1,5 +1,6 @@
 """Hints that say where each iteration of the source runs, and who supplies each read."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from sureloop.certify.program import Buffer, Cell, Leaf, Stmt
 from sureloop.certify.solving import Equation, placeholders, renamed
 from sureloop.ir import nodes as ir
 from sureloop.polyhedral.affine import is_affine
+from sureloop.rewrites.sites import are_equal
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,25 @@ def covers_of(links: list[Link]) -> dict[int, Offer]:
         offer = covers.setdefault(link.source.store.id, Offer(placeholders(len(link.indices)), []))
         offer.witnesses.append(link.loops_when(link.running(offer.variables), {}))
     return covers
+
+
+def kept_in_place(links: list[Link], moves: list[Move]) -> dict[Buffer, Buffer]:
+    """The local buffers whose every cell is where the source has it, each with the source's."""
+    meanings, moved = dict[Buffer, set[Buffer]](), set[Buffer]()
+    both: list[Link | Move] = [*links, *moves]
+    for link in both:
+        store = link.leaf.store
+        cells = zip(
+            (store.target, *model.loads(store.value)), (link.holds, *link.reads), strict=True
+        )
+        for cell, meant in cells:
+            meanings.setdefault(cell.buffer, set()).add(meant.buffer)
+            is_same = len(cell.position) == len(meant.position) and isinstance(link, Link)
+            if not is_same or not all(map(are_equal, cell.position, meant.position)):
+                moved |= {cell.buffer, meant.buffer}
+    users = Counter(meant for own in meanings.values() for meant in own)
+    pairs = ((buffer, next(iter(own))) for buffer, own in meanings.items() if len(own) == 1)
+    return {a: b for a, b in pairs if a is not b and users[b] == 1 and moved.isdisjoint((a, b))}
 
 
 def relocate(

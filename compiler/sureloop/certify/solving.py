@@ -96,7 +96,21 @@ class _System:
         return False
 
     def loosened(self) -> bool:
-        return self.into_digits() or self.without_clamps() or self.from_starts()
+        return self.into_rows() or self.into_digits() or self.without_clamps() or self.from_starts()
+
+    def into_rows(self) -> bool:
+        """`row * length + column`, where the length is no constant."""
+        for zero in self.zeros:
+            terms = build.linear_terms(zero)
+            match [term for term in terms if self.is_open(term)]:
+                case [ir.Op("mul", (ir.Var() as row, length)) as start, ir.Var() as column]:
+                    if terms.pop(start) == terms.pop(column) == 1 and not self.is_open(length):
+                        total = build.scale(build.from_terms(terms), -1)
+                        self.zeros.remove(zero)
+                        self.assign(row, build.op("floordiv", total, length))
+                        self.assign(column, build.op("mod", total, length))
+                        return True
+        return False
 
     def into_digits(self) -> bool:
         for var, count in self.counts.items():

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sureloop.api.incremental import Results
 from sureloop.build.lean import PROOFS_FOLDER
@@ -17,6 +18,9 @@ from sureloop.cli.ledgers import distinct_diagnostics, joint_ledger, status_of
 from sureloop.cli.output_files import write_together
 from sureloop.cli.status import Status, UsageError
 from sureloop.cli.targets import MICROCONTROLLER, declare_instruction_set, read_instruction_sets
+
+if TYPE_CHECKING:
+    from sureloop.certify.lean_files import Section
 
 _RUNTIME = "sureloop_runtime"
 
@@ -35,6 +39,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--runtime", action="store_true", help=f"also copy the runtime's sources to DIR/{_RUNTIME}")
     add("--ledger", metavar="JSON", type=Path, help="also write the ledger")
     add("--receipt", metavar="JSON", type=Path, help="also write a receipt")
+    add("--certificate", action="store_true", help="also write NAME.lean, about this very code")
     add("--depfile", metavar="FILE", type=Path, help="also write what was read, as Make reads it")
     add("--incremental", action="store_true", help="cache each kernel, and redo only edited ones")
     # The build rules pass these: the flags for the receipt, whether to add a Python module, and
@@ -124,14 +129,15 @@ def _texts(
     if arguments.target == "cuda" and any(isinstance(kernel, Tick) for _, kernel in kernels):
         raise UsageError("a graph steps on a CPU; keep it in a file of its own")
     profile = "freestanding" if arguments.freestanding else "serial" * arguments.serial
-    library = libraries.library_of(
-        name, arguments.namespace, kernels, sets, profile, arguments.python_module, kept
-    )
+    certificates: dict[str, list[Section]] | None = {} if arguments.certificate else None
+    options = sets, profile, arguments.python_module, kept, certificates
+    library = libraries.library_of(name, arguments.namespace, kernels, *options)
     module = libraries.python_module_of(library, kernels) if arguments.python_module else {}
     exports = zip(library.exports, kernels, strict=True)
     ticks = {export.symbol: kernel for export, (_, kernel) in exports if isinstance(kernel, Tick)}
     steps = [line for pair in ticks.items() for line in step_function(*pair)]
-    return library_files(library, steps, arguments.split) | module
+    proofs = {} if certificates is None else {".lean": _lean_file(list(certificates.items()))}
+    return library_files(library, steps, arguments.split) | module | proofs
 
 
 def _receipt(
@@ -165,20 +171,31 @@ def _make_rule(target: Path, read: Sequence[Path]) -> str:
 
 def _certificates(kernels: Kernels, sets: Sequence[str]) -> str:
     """Of the same variants as the C++ has."""
-    from sureloop.api.proofs import claims_of, library_source
+    from sureloop.api.proofs import claims_of, sections_of
 
-    claims = [
-        (name, claims_of(k._snapshot, library_variants(k._snapshot), instruction_set, k._steps))
-        for name, k in kernels
-        for instruction_set in sets
-    ]
-    outside = ((name, claim) for name, own in claims for claim in own if not claim.text)
+    return _lean_file(
+        [
+            (
+                name,
+                sections_of(claims_of(k._snapshot, library_variants(k._snapshot), one, k._steps)),
+            )
+            for name, k in kernels
+            for one in sets
+        ]
+    )
+
+
+def _lean_file(kernels: Sequence[tuple[str, Sequence["Section"]]]) -> str:
+    from sureloop.certify.lean_files import library_file
+
     for note in dict.fromkeys(
-        f"{name}, line {claim.position.line}, is outside Lean's model: {claim.part.outcome}"
-        for name, claim in outside
+        f"{name}, line {section.line}, is outside Lean's model: {section.reason}"
+        for name, sections in kernels
+        for section in sections
+        if not section.text
     ):
         print(f"sureloop: note: {note}", file=sys.stderr)
-    return library_source(claims)
+    return library_file(kernels)
 
 
 def _runtime_files(destination: Path, target: str) -> dict[Path, bytes]:

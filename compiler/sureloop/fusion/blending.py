@@ -14,7 +14,11 @@ from sureloop.language.annotations import Intent
 from sureloop.polyhedral.affine import is_affine
 
 
-def blended(loop: Stmt) -> Block:
+def blend_masked_stores(block: Block) -> Block:
+    return walk.rewrite_statements(block, _blended)
+
+
+def _blended(loop: Stmt) -> Block:
     if not isinstance(loop, ir.For) or not loop.operation:
         return (loop,)
     return (replace(loop, body=tuple(map(_in_body, loop.body))),)
@@ -30,14 +34,12 @@ def _in_body(statement: Stmt) -> Stmt:
     def blend(store: Stmt) -> Block:
         if not isinstance(store, ir.Store) or not store.target.indices:
             return (store,)
-        new = ir.Load(ir.Array("new", store.value.type))
-        chosen = ir.Op("select", (holds, new, store.target), store.target.type)
-        return (
-            ir.Local((new.array,), (ir.Store(new, store.value), ir.Store(store.target, chosen))),
-        )
+        chosen = ir.Op("select", (holds, store.value, store.target), store.target.type)
+        return (replace(store, value=chosen),)
 
     body = walk.rewrite_statements(statement.then, blend)
-    return ir.Local((holds.array,), (ir.Store(holds, statement.condition), *body))
+    test = ir.Store(holds, statement.condition, origin=statement.origin)
+    return ir.Local((holds.array,), (test, *body))
 
 
 def _is_harmless(branch: ir.If) -> bool:

@@ -8,16 +8,18 @@ for i: y[i] = t[i] * t[i]        t = exp(x[i])
 from dataclasses import replace
 from functools import partial
 
-from sureloop.fusion.blending import blended
+from sureloop.fusion.forwarding import forward_scalars
 from sureloop.fusion.in_place import update_in_place
 from sureloop.fusion.inlining import inline_temporaries
 from sureloop.fusion.merging import merge_loops
-from sureloop.fusion.simplify import simplify
-from sureloop.fusion.steps import Step, declaring, flattened, is_operation, own_axis
+from sureloop.fusion.simplify import simplify, with_pure_bounds
+from sureloop.fusion.steps import Step, declaring, flattened, is_operation, own_axis, with_axes
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.language.types import INT
+from sureloop.rewrites.dataflow import validate_dataflow
+from sureloop.rewrites.proposals import validated
 
 
 def fuse(block: Block, for_speed: bool = True) -> Block:
@@ -26,9 +28,16 @@ def fuse(block: Block, for_speed: bool = True) -> Block:
     if not any(is_operation(statement) for statement in walk.statements(block)):
         return block
     plain = walk.rewrite_block(walk.rewrite_statements(block, _without_unit_loop), _tidied)
-    return simplify(
-        _fused(walk.rewrite_statements(plain, blended) if for_speed else plain, for_speed)
-    )
+    return forward_scalars(_fused(plain, for_speed))
+
+
+def checked_fusion(block: Block, for_speed: bool = True) -> Block:
+    """For those who need it before the pipeline."""
+    if not any(is_operation(statement) for statement in walk.statements(block)):
+        return block
+    change = partial(fuse, for_speed=for_speed)
+    fused = simplify(validated("fuse", change, validate_dataflow, with_pure_bounds(block)))
+    return validated("forward_scalars", forward_scalars, validate_dataflow, fused)
 
 
 def _without_unit_loop(loop: Stmt) -> Block:
@@ -44,7 +53,7 @@ def _tidied(expr: Expr) -> Expr:
 
 def _is_small(expr: Expr) -> bool:
     """Regrouping its terms cannot make it overflow, as it has only one that is not a constant."""
-    return len(build.linear_terms(expr).keys() - {build.ONE}) <= 1
+    return len(build.linear_terms(expr).keys() - {build.ONE}) <= 1 and not walk.reads_memory(expr)
 
 
 def _fused(block: Block, for_speed: bool) -> Block:
@@ -68,7 +77,7 @@ def _with_own(step: Step, array: ir.Array) -> Stmt | None:
         return None
     if (axis := own_axis(step.cells[array], loop.index, step.inner)) is None:
         return None
-    part = replace(array, shape=array.shape[:axis] + array.shape[axis + 1 :])
+    part = with_axes(array, [k for k in range(len(array.shape)) if k != axis])
 
     def narrow(expr: Expr) -> Expr:
         if isinstance(expr, ir.Load) and expr.array is array:

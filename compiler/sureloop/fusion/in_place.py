@@ -59,7 +59,11 @@ def _forwarded(step: Step, made: Box, copy: Box) -> Block:
     value = walk.rewrite(made.store.value, lambda e: held.get(e, e))
     # A row's cells are known to exist only if the loops that it lacks have an iteration.
     is_needed = build.all_of(build.compare("gt", length, 0) for length in made.shape)
-    body = *saves, *_nest(list(made.loops), ir.Store(own, value))
+    indices = dict[Expr, Expr](zip(copy.indices, made.indices, strict=True))
+    origin = copy.store.origin and walk.rewrite_origin(
+        copy.store.origin, lambda e: indices.get(e, e)
+    )
+    body = *saves, *_nest(list(made.loops), ir.Store(own, value, origin=origin))
     return (ir.If(is_needed, (ir.Local(tuple(place.array for place in held.values()), body),)),)
 
 

@@ -9,7 +9,7 @@ A plain copy keeps its layout, since it may be there to transpose.
 from dataclasses import replace
 
 from sureloop.fusion.copies import Box, box_of
-from sureloop.fusion.steps import Step, flattened, is_operation
+from sureloop.fusion.steps import Step, flattened, is_operation, with_axes
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.nodes import Block, Expr, Stmt
@@ -38,7 +38,7 @@ def _with_layout(local: ir.Local, array: ir.Array, setting: Setting) -> ir.Local
     if isinstance(length, ir.Const) and length.value <= SHUFFLED_STRIDE:
         return local
     order = [*(k for k in range(len(array.shape)) if k != axis), axis]
-    moved = replace(array, shape=tuple(array.shape[k] for k in order))
+    moved = with_axes(array, order)
     nest = box.body
     for k in reversed(order):
         nest = (replace(box.loops[k], body=nest),)

@@ -1,9 +1,9 @@
-"""Forward substitution, which removes what only the checker needed and leaves plain loops.
+"""Removes what only the checker needed: names for affine values, and casts that change nothing.
 
-let k = i + 1:    ->  y[i + 1] = x[i + 1] * 2 + 1
-  local t:
-    t = x[k] * 2
-    y[k] = t + 1
+let k = i + 1:          ->  y[i + 1] = x[i + 1] * 2.0
+  y[k] = x[k] * f64(2)
+
+Each loop's bounds become affine, by names for those that are not.
 """
 
 from dataclasses import replace
@@ -15,11 +15,19 @@ from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.language.types import I64, INT
 from sureloop.polyhedral.affine import is_affine
 
-_NODE_LIMIT = 1000  # so that a long chain of steps does not become one deep expression
-
 
 def simplify(block: Block) -> Block:
     return walk.rewrite_statements(walk.rewrite_block(block, _expression), _statement)
+
+
+def with_pure_bounds(block: Block) -> Block:
+    """Names only the bounds that read memory or may fail."""
+
+    def named(loop: Stmt) -> Block:
+        ends = (loop.start, loop.stop) if isinstance(loop, ir.For) else ()
+        return _statement(loop) if walk.reads_memory(*ends) or walk.has_guard(*ends) else (loop,)
+
+    return walk.rewrite_statements(block, named)
 
 
 def _expression(expr: Expr) -> Expr:
@@ -47,13 +55,6 @@ def _statement(statement: Stmt) -> Block:
             return _name_bounds(statement)
         case ir.Atomic(cell=ir.Load(indices=())):
             return as_plain(statement)  # a callee was lent a scalar, which no loop shares
-        case ir.Local(arrays, body):
-            kept = []
-            for array in arrays:
-                shorter = None if array.shape else _forward(array, body)
-                body = body if shorter is None else shorter
-                kept += [array] * (shorter is None)
-            return (ir.Local(tuple(kept), body),) if kept else body
     return (statement,)
 
 
@@ -64,19 +65,3 @@ def _name_bounds(loop: ir.For) -> Block:
         return (ir.Let(start, loop.start, _statement(replace(loop, start=start))),)
     stop = ir.Var("stop")
     return (ir.Let(stop, loop.stop, (replace(loop, stop=stop),)),)
-
-
-def _forward(scalar: ir.Array, block: Block) -> Block | None:
-    """The block without the scalar, if only the store after its one store reads it, and once."""
-    cell = ir.Load(scalar)
-    for number, (first, second) in enumerate(zip(block, block[1:], strict=False)):
-        if isinstance(first, ir.Store) and isinstance(second, ir.Store) and first.target == cell:
-            reads = list(walk.subexpressions(second.value)).count(cell)
-            if reads != 1 or walk.has_guard(first.value) or walk.cells(block).count(cell) != 2:
-                return None
-            value = first.value
-            if walk.size(value) + walk.size(second.value) > _NODE_LIMIT:
-                return None
-            merged = walk.rewrite(second.value, lambda e, value=value: value if e == cell else e)  # type: ignore[misc]
-            return *block[:number], ir.Store(second.target, merged), *block[number + 2 :]
-    return None

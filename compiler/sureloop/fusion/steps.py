@@ -1,6 +1,7 @@
 """What one statement of a block touches, and so which statements may change places."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from sureloop.ir import build, walk
@@ -51,6 +52,12 @@ def own_axis(cells: Iterable[ir.Load], index: ir.Var, inner: Collection[ir.Var])
             if not varies and not walk.reads_memory(*terms):
                 return axis
     return None
+
+
+def with_axes(array: ir.Array, axes: Sequence[int]) -> ir.Array:
+    """Another array, that has only these of its axes, in this order."""
+    shape = tuple(array.shape[axis] for axis in axes)
+    return replace(array, shape=shape, former_axes=tuple(array.axes[axis] for axis in axes))
 
 
 def is_operation(statement: Stmt) -> bool:

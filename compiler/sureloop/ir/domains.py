@@ -52,6 +52,27 @@ def ragged_place(array: ir.Array, indices: Sequence[Expr]) -> Expr:
     return place
 
 
+def stored_indices(cell: ir.Load) -> tuple[Expr, ...]:
+    """Of a ragged array's cell."""
+    count = merged_axes(cell.array) + 1
+    return ragged_place(cell.array, cell.indices[:count]), *cell.indices[count:]
+
+
+def has_cell(cell: ir.Load) -> Expr:
+    """Whether it is in its array's domain, and if that is ragged within each row."""
+    array, indices = cell.array, cell.indices
+    lengths = [
+        length_at(array, indices[:axis])
+        for axis in range(merged_axes(array) + 1)
+        if is_ragged(array)
+    ]
+    inside = (
+        build.all_of([build.compare("ge", index, 0), build.compare("lt", index, length)])
+        for index, length in zip(indices, lengths, strict=False)
+    )
+    return build.all_of([contains(array, indices), *inside])
+
+
 def length_at(array: ir.Array, indices: Sequence[Expr]) -> Expr:
     """The length of the axis that follows these indices, which must be in bounds."""
     if not array.domain or not 0 < len(indices) <= len(array.domain.offsets):

@@ -136,6 +136,13 @@ class Array:
     is_window: bool = False  # it is borrowed from a region
     holds_references: bool = False  # of a region or a callee's result
     may_stay_blank: bool = False  # an output that is the user's own `np.empty`, under Numba
+    # Where a pass has moved or dropped axes: the number that each had at first, as a hint.
+    former_axes: tuple[int, ...] = ()
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        rank = len(self.shape)
+        return self.former_axes if len(self.former_axes) == rank else tuple(range(rank))
 
 
 @dataclass(frozen=True)
@@ -199,7 +206,7 @@ class Op:
 
 @dataclass(frozen=True)
 class Origin:
-    """Which iteration of which source statement this is. Only certificates use it, as a hint.
+    """Which iteration of which source statement this is. It is a hint to validators and Lean.
 
     `equations` tie the variables in `indices` to those of the loops that schedules have made.
     A store that `moves` only carries what that iteration would read at `cell` of that array, or
@@ -343,6 +350,7 @@ class For:
 class Forever:
     body: Block
     identity: object = field(default_factory=object, compare=False)  # outlives rewrites of the body
+    origin: Origin | None = field(default=None, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -355,6 +363,7 @@ class Label:
 class Labelled:
     label: Label
     body: Block
+    origin: Origin | None = field(default=None, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -362,6 +371,7 @@ class Exit:
     """Jumps to the end of the `Labelled` around it: `break`, `continue` and `return` alike."""
 
     label: Label
+    origin: Origin | None = field(default=None, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -390,6 +400,7 @@ class Move:
     slot: Load
     source: Load | None
     position: Position = field(compare=False)
+    origin: Origin | None = field(default=None, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -404,6 +415,7 @@ class Borrow:
     body: Block
     strides: tuple[Expr, ...] = ()
     writes: bool = False  # to the region
+    origin: Origin | None = field(default=None, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -418,6 +430,7 @@ class HeapOp:
     reads: tuple[Load, ...] = ()
     writes: tuple[Load, ...] = ()
     texts: tuple[str, ...] = ()
+    origin: Origin | None = field(default=None, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -446,6 +459,7 @@ class Intrinsic:
     writes: tuple[Load, ...] = ()
     position: Position | None = field(default=None, compare=False)
     foreign: Function | None = None  # what it calls instead; see `foreign.py`
+    origin: Origin | None = field(default=None, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -467,6 +481,7 @@ class Call:
     stores: tuple[Array, ...] = ()  # the regions that it may write
     roots: tuple[Expr, ...] = ()  # after lowering, the references that the caller still holds
     position: Position | None = field(default=None, compare=False)
+    origin: Origin | None = field(default=None, compare=False, kw_only=True)
 
 
 @dataclass(eq=False)
@@ -524,5 +539,6 @@ Stmt: TypeAlias = (
     | Launch
     | Intrinsic
 )
-Traceable: TypeAlias = Store | Atomic | Check | If | Let
+_Control: TypeAlias = If | Let | Forever | Labelled | Exit | Check
+Traceable: TypeAlias = _Control | Store | Atomic | Call | Move | Borrow | HeapOp | Intrinsic
 Block: TypeAlias = tuple[Stmt, ...]

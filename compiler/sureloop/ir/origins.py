@@ -1,4 +1,4 @@
-"""Follows each statement of the source through scheduling, to give a certificate its hints."""
+"""Follows each statement of the source through the passes, as a hint to validators and Lean."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -20,6 +20,15 @@ def traced(block: Block, around: tuple[Expr, ...] = ()) -> Block:
         return walk.map_blocks(statement, lambda body: tuple(visit(s, inner) for s in body))
 
     return tuple(visit(statement, around) for statement in block)
+
+
+def untraced(block: Block) -> Block:
+    def strip(statement: Stmt) -> Block:
+        return (
+            replace(statement, origin=None) if isinstance(statement, ir.Traceable) else statement,
+        )
+
+    return walk.rewrite_statements(block, strip)
 
 
 def origin_of(statement: Stmt) -> ir.Origin | None:

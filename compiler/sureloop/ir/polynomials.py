@@ -58,6 +58,24 @@ def is_polynomial(expr: Expr) -> bool:
     )
 
 
+def are_equal_polynomials(a: Expr, b: Expr) -> bool:
+    """Whatever is no sum and no product counts as a variable."""
+    atoms: dict[Expr, int] = {}
+
+    def expanded(expr: Expr) -> Polynomial[int, int]:
+        total: Polynomial[int, int] = {}
+        for term, factor in build.linear_terms(expr).items():
+            own: Polynomial[int, int] = {(): 1}
+            if isinstance(term, ir.Op) and term.name == "mul" and not term.guard:
+                own = multiply(expanded(term.args[0]), expanded(term.args[1]), int)
+            elif term != build.ONE:
+                own = {(atoms.setdefault(term, len(atoms)),): 1}
+            total = combine((1, total), (factor, own))
+        return total
+
+    return expanded(a) == expanded(b)
+
+
 def divide(dividend: Expr, divisor: Expr) -> Iterator[tuple[Expr, Expr]]:
     """Likely quotients, each with the rest for which `dividend = quotient * divisor + rest`."""
     if not is_polynomial(divisor):

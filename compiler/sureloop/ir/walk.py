@@ -164,10 +164,10 @@ def map_expressions(statement: Stmt, change: Callable[[Expr], Expr]) -> Stmt:
             return replace(statement, blocks=(change(x), change(y), change(z)), threads=threads)
         case ir.Intrinsic(_, args, writes):
             return replace(statement, args=(*map(change, args),), writes=(*map(cell, writes),))
-        case ir.Move(slot, source, position):
-            return ir.Move(cell(slot), source and cell(source), position)
-        case ir.Borrow(array, slot, body, strides, writes):
-            return ir.Borrow(array, cell(slot), body, tuple(map(change, strides)), writes)
+        case ir.Move(slot, source):
+            return replace(statement, slot=cell(slot), source=source and cell(source))
+        case ir.Borrow(slot=slot, strides=strides):
+            return replace(statement, slot=cell(slot), strides=tuple(map(change, strides)))
         case ir.HeapOp(operands=operands, result=result, reads=read, writes=written):
             operands, result = tuple(map(change, operands)), result and cell(result)
             read, written = tuple(map(cell, read)), tuple(map(cell, written))
@@ -190,14 +190,15 @@ def rewrite_block(block: Block, rule: Callable[[Expr], Expr]) -> Block:
 
     def visit(statement: Stmt) -> Stmt:
         if isinstance(statement, ir.Local | ir.Borrow):
-            for array in _declared_by(statement):
+            for array in declared_by(statement):
                 shape = tuple(rewrite(length, retarget) for length in array.shape)
                 if shape != array.shape:
                     reshaped[array] = replace(array, shape=shape)
             statement = _declaring(statement, reshaped)
         statement = map_expressions(statement, lambda e: rewrite(e, retarget))
-        if isinstance(statement, ir.Traceable) and statement.origin:
-            statement = replace(statement, origin=rewrite_origin(statement.origin, retarget))
+        if isinstance(statement, ir.Traceable) and (old := statement.origin):
+            origin = rewrite_origin(old, retarget)
+            statement = statement if origin is old else replace(statement, origin=origin)
         return map_blocks(statement, lambda inner: tuple(map(visit, inner)))
 
     return tuple(map(visit, block))
@@ -207,7 +208,8 @@ def rewrite_origin(origin: ir.Origin, rule: Callable[[Expr], Expr]) -> ir.Origin
     indices = tuple(rewrite(index, rule) for index in origin.indices)
     equations = tuple((rewrite(a, rule), rewrite(b, rule)) for a, b in origin.equations)
     cell = tuple(rewrite(index, rule) for index in origin.cell)
-    return replace(origin, indices=indices, equations=equations, cell=cell)
+    is_same = (indices, equations, cell) == (origin.indices, origin.equations, origin.cell)
+    return origin if is_same else ir.Origin(origin.number, indices, equations, origin.moves, cell)
 
 
 def substitute_block(block: Block, values: Mapping[ir.Var, Expr]) -> Block:
@@ -224,7 +226,7 @@ def clone(block: Block) -> Block:
             var = statement.index if isinstance(statement, ir.For) else statement.var
             vars[var] = replace(var)
         elif isinstance(statement, ir.Local | ir.Borrow):
-            for array in _declared_by(statement):
+            for array in declared_by(statement):
                 arrays[array] = replace(
                     array, shape=tuple(substitute(n, vars) for n in array.shape)
                 )
@@ -324,16 +326,17 @@ def certain_loads(expr: Expr) -> set[ir.Load]:
 
 
 def declared_arrays(block: Iterable[Stmt]) -> list[ir.Array]:
-    found = (s for s in statements(block) if isinstance(s, ir.Local | ir.Borrow))
-    return [array for statement in found for array in _declared_by(statement)]
+    return [array for statement in statements(block) for array in declared_by(statement)]
 
 
-def _declared_by(statement: ir.Local | ir.Borrow) -> tuple[ir.Array, ...]:
-    return statement.arrays if isinstance(statement, ir.Local) else (statement.array,)
+def declared_by(statement: Stmt) -> tuple[ir.Array, ...]:
+    if isinstance(statement, ir.Borrow):
+        return (statement.array,)
+    return statement.arrays if isinstance(statement, ir.Local) else ()
 
 
 def _declaring(statement: ir.Local | ir.Borrow, new: Mapping[ir.Array, ir.Array]) -> Stmt:
-    arrays = tuple(new.get(array, array) for array in _declared_by(statement))
+    arrays = tuple(new.get(array, array) for array in declared_by(statement))
     if isinstance(statement, ir.Local):
         return ir.Local(arrays, statement.body)
     return replace(statement, array=arrays[0])

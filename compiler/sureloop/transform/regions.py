@@ -7,6 +7,7 @@ for i in 0..n:                      ->  for i in 0..n threads:
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import takewhile
 
 from sureloop.check.validator.placement import Invalid
@@ -20,6 +21,8 @@ from sureloop.polyhedral import tree
 from sureloop.polyhedral.dependences import Dependence, find_dependences
 from sureloop.polyhedral.region import Region, Surroundings, is_affine_loop, read_region
 from sureloop.polyhedral.sets import OutOfBudget, budget
+from sureloop.rewrites.lockstep import validate_lockstep
+from sureloop.rewrites.proposals import is_accepted
 from sureloop.schedule.buffers import Storage
 from sureloop.schedule.explanation import Decision
 from sureloop.schedule.plan import Plan, Unbuildable
@@ -110,7 +113,7 @@ class Regions:
         place = f"line {first.position.line}" if first.position else "a loop"
         try:
             with budget(OPERATIONS_PER_REGION):
-                source, flat_arrays = delinearise((loop,), known.facts)
+                source, flat_arrays = _with_axes((loop,), known)
                 region = read_region(source, known, fine)
                 if len(region.statements) > STATEMENT_LIMIT:
                     return None
@@ -130,6 +133,13 @@ class Regions:
             self.remarks.append(f"{place}: the scheduler failed with {error!r}")
             warnings.warn(f"a fault in sureloop, at {self.remarks[-1]}", RuntimeWarning, 1)
         return None
+
+
+def _with_axes(block: Block, known: Surroundings) -> tuple[Block, dict[ir.Array, ir.Array]]:
+    viewed, flat_arrays = delinearise(block, known.facts)
+    check = partial(validate_lockstep, facts=known.facts, views=flat_arrays)
+    is_valid = flat_arrays and is_accepted("delinearise", check, block, viewed)
+    return (viewed, flat_arrays) if is_valid else (block, {})
 
 
 def descend(statement: Stmt, known: Surroundings, inner: Inner) -> Stmt:
@@ -156,8 +166,10 @@ def built(root: tree.Node, source: Block, known: Surroundings, inner: Inner) -> 
     ]
     known = known.ranging(dict.fromkeys(wide, usual))
     check_arithmetic(root, known)
-    block = realise(root, known, inner)
-    check_vectorisable(if_convert(block))
+    block, check = realise(root, known, inner), partial(validate_lockstep, facts=known.facts)
+    converted = if_convert(block)
+    block = converted if is_accepted("if_convert", check, block, converted) else block
+    check_vectorisable(block)
     if not wide:
         return block
     small = build.all_of(

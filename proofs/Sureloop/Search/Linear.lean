@@ -103,7 +103,10 @@ def factsFor (assumes : List Cond) : Numbering (Array (Fact × Form)) := do
   let mut done := 0
   for isLastRound in [false, true] do
     while done < (← get).size do
-      facts ← note facts (.meaning ((← get).getD done (.const 0)))
+      let term := (← get).getD done (.const 0)
+      facts ← note facts (.meaning term)
+      -- Two entries are known to be equal only if what indexes them is known too.
+      if let .entry _ row column := term then discard (Form.of (.le row column))
       done := done + 1
     unless isLastRound do
       for (assumption, number) in general do
@@ -113,11 +116,13 @@ def factsFor (assumes : List Cond) : Numbering (Array (Fact × Form)) := do
     | .div _ (.const _) | .mod _ (.const _) => false
     | .entry .. | .mul .. | .div .. | .mod .. => true
     | _ => false
+  -- A reshape's divisor is seldom spelled as its row's length is.
+  let divides := opaqueTerms.any (· matches .div ..)
   for (left, count) in opaqueTerms.zipIdx do
     for right in opaqueTerms.take count do facts ← note facts (.congruence left right)
     for right in opaqueTerms do
       if let (.mul a length, .mul b other) := (left, right) then
-        if length.same other && !a.same b then facts ← note facts (.scaling a b length)
+        if !a.same b && (length.same other || divides) then facts ← note facts (.scaling a b length other)
   return facts
 
 end Sureloop.Search

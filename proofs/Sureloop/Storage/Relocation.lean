@@ -130,7 +130,7 @@ def obligations : List Obligation :=
     .and (c.isItself leaf.store).not leaf.domain⟩) ++
   (c.source.map (fun own => ⟨s!"an iteration of source {own.store.id} is left out", c.uncovered own⟩) ++
   (c.target.flatMap c.ofLoads ++
-  c.target.flatMap fun a => c.target.map fun b =>
+  c.target.flatMap fun a => (c.target.filter (a.store.shares ·.store)).map fun b =>
     ⟨s!"store {a.store.id} runs before store {b.store.id}, which does not follow it in the source",
       a.inOrder b fun xs ys => .or (c.overtakes a.store b.store xs ys) (c.outOfTurn a.store b.store xs ys)⟩))
 
@@ -246,14 +246,23 @@ theorem faithful (first : Describes world.input c.source source)
     exact ⟨_, happens, holds.1.1, holds.2, fun argument =>
       show leaf.store.target.buffer.id ∈ c.arguments by
         simpa [(isArgument_iff (cell := own.store.target)).2 argument] using holds.1.2⟩
-  · refine each fun a isA _ hasA => each fun b isB _ hasB order => ?_
-    obtain ⟨_, _, _, rfl, rfl, none⟩ := Leaf.inOrder_spec (ordered a isA b isB) hasA hasB order
-    exact overtakes_spec (none <| (Cond.holds_or ..).2 <| .inl ·)
-  · refine each fun a isA _ hasA => each fun b isB _ hasB order isLocal => ?_
-    obtain ⟨_, _, _, rfl, rfl, none⟩ := Leaf.inOrder_spec (ordered a isA b isB) hasA hasB order
-    have none := (none <| (Cond.holds_or ..).2 <| .inr ·)
-    exact ⟨outOfTurn_spec none isLocal (.head _), List.forall_mem_map.2 fun _ member =>
-      outOfTurn_spec none isLocal (.tail _ (List.mem_map.2 ⟨_, member, rfl⟩))⟩
+  · refine each fun a isA _ hasA => each fun b isB _ hasB order disturbs => ?_
+    have shares : a.store.shares b.store := Store.shares_of_disturbs (disturbs.imp And.right And.right)
+    obtain ⟨_, _, _, rfl, rfl, none⟩ :=
+      Leaf.inOrder_spec (ordered a isA b (List.mem_filter.2 ⟨isB, shares⟩)) hasA hasB order
+    exact overtakes_spec (none <| (Cond.holds_or ..).2 <| .inl ·) disturbs
+  · refine each fun a isA one hasA => each fun b isB two hasB order isLocal => ?_
+    have inOrder (disturbs : (a.event world.input one).Disturbs world.input (b.event world.input two).toStep) :=
+      have shares : a.store.shares b.store := Store.shares_of_disturbs (.inl disturbs)
+      Leaf.inOrder_spec (ordered a isA b (List.mem_filter.2 ⟨isB, shares⟩)) hasA hasB order
+    refine ⟨fun same => ?_, List.forall_mem_map.2 fun read member same => ?_⟩
+    · obtain ⟨_, _, _, rfl, rfl, none⟩ := inOrder (.inl same)
+      exact outOfTurn_spec (source := source) (target := target)
+        (none <| (Cond.holds_or ..).2 <| .inr ·) isLocal (.head _) same
+    · have isRead := (fits _ ((second.2 _).2 ⟨b, isB, two, hasB, rfl⟩)).reads _ (List.mem_map_of_mem member)
+      obtain ⟨_, _, _, rfl, rfl, none⟩ := inOrder (.inr (same ▸ isRead))
+      exact outOfTurn_spec (source := source) (target := target) (none <| (Cond.holds_or ..).2 <| .inr ·)
+        isLocal (.tail _ (List.mem_map.2 ⟨_, member, rfl⟩)) same
   · refine each fun reader member one has => List.forall_mem_map.2 ?_
     intro read isRead isLocal _ happened before same
     obtain ⟨writer, isWriter, two, wrote, rfl⟩ := (first.2 _).1 happened

@@ -7,6 +7,13 @@ EMIT_ATTRS = KERNEL_FILE_ATTRS | {
     "strict": attr.bool(doc = "Whether a kernel that needs a run-time guard fails the build."),
 }
 
+CERTIFICATE_ATTRS = {
+    "certificate": attr.bool(
+        doc = """Whether the action that makes the code also writes its certificate, `NAME.lean`, whose
+hash the receipt holds. A `sureloop_proof_test` checks it.""",
+    ),
+}
+
 LIBRARY_ATTRS = {
     "namespace": attr.string(
         doc = """The C++ namespace, in place of the target's name. With `"robot::arm"` a kernel is
@@ -39,6 +46,9 @@ def emit(ctx, name, flags, options, more_suffixes = [], folder = ""):
     }
     ledger, receipt = [ctx.actions.declare_file("{}{}.{}.json".format(folder, name, kind)) for kind in ("ledger", "receipt")]
 
+    is_certified = getattr(ctx.attr, "certificate", False)
+    certificates = [ctx.actions.declare_file(folder + name + ".lean")] if is_certified else []
+
     toolchain = ctx.toolchains[TOOLCHAIN_TYPE]
     arguments, environment = ctx.actions.args(), {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1"}
     if toolchain.is_worker:
@@ -48,6 +58,7 @@ def emit(ctx, name, flags, options, more_suffixes = [], folder = ""):
         environment["SURELOOP_CACHE"] = ledger.path + ".cache"
     arguments.add_all(["emit"] + kernels.arguments + options + ["--strict"] * int(ctx.attr.strict))
     arguments.add_all(["--out", ledger.dirname, "--name", name, "--ledger", ledger, "--receipt", receipt])
+    arguments.add_all(["--certificate"] if is_certified else [])
     if getattr(ctx.attr, "namespace", ""):
         arguments.add("--namespace=" + ctx.attr.namespace)
     for suffix, own in flags.items():
@@ -56,7 +67,7 @@ def emit(ctx, name, flags, options, more_suffixes = [], folder = ""):
         executable = toolchain.compiler,
         arguments = ["bazel"] * int(toolchain.is_worker) + [arguments],
         inputs = kernels.files,
-        outputs = files.values() + [ledger, receipt],
+        outputs = files.values() + [ledger, receipt] + certificates,
         env = environment,
         execution_requirements = _WORKER if toolchain.is_worker else {},
         mnemonic = "SureloopEmit",
@@ -67,5 +78,5 @@ def emit(ctx, name, flags, options, more_suffixes = [], folder = ""):
         files = files,
         headers = [files[".h"], files[".hpp"]],
         kernels = kernels,
-        groups = OutputGroupInfo(sources = files.values(), ledger = [ledger], receipt = [receipt]),
+        groups = OutputGroupInfo(sources = files.values(), ledger = [ledger], receipt = [receipt], certificate = certificates),
     )

@@ -2,7 +2,7 @@
 
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load(":cpu_code.bzl", "CPU_ATTRS", "CPU_TOOLCHAINS", "compile_kernels", "static_library")
-load(":kernel_sources.bzl", "LIBRARY_ATTRS")
+load(":kernel_sources.bzl", "CERTIFICATE_ATTRS", "LIBRARY_ATTRS")
 
 CompiledKernelsInfo = provider(
     "What sureloop_test needs of a library.",
@@ -45,7 +45,7 @@ A refuted fact fails the build, with the compiler's refusal as the error. The na
 identifier. `PACKAGE/NAME.h` declares a C function `NAME_KERNEL` for each kernel, and
 `PACKAGE/NAME.hpp` a typed C++ function `NAME::KERNEL`. The output groups are `sources`, `ledger`
 and `receipt`.""",
-    attrs = CPU_ATTRS | LIBRARY_ATTRS | PROFILE_ATTRS,
+    attrs = CPU_ATTRS | CERTIFICATE_ATTRS | LIBRARY_ATTRS | PROFILE_ATTRS,
     fragments = ["cpp"],
     provides = [CcInfo],
     toolchains = CPU_TOOLCHAINS,

@@ -3,7 +3,7 @@
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load("//tools/rules:flags.bzl", "CUDA_FLAGS", "HOST_FLAGS")
 load(":cuda_library.bzl", "cuda_library")
-load(":kernel_sources.bzl", "EMIT_ATTRS", "LIBRARY_ATTRS", "emit")
+load(":kernel_sources.bzl", "CERTIFICATE_ATTRS", "EMIT_ATTRS", "LIBRARY_ATTRS", "emit")
 load(":sureloop_toolchain.bzl", "TOOLCHAIN_TYPE")
 
 _ARCHS = {"sm_80": ["sm_80", "sm_90"], "sm_90": ["sm_90a"]}
@@ -15,7 +15,7 @@ def _emit_cuda(ctx):
 
 _cuda_sources = rule(
     implementation = _emit_cuda,
-    attrs = EMIT_ATTRS | LIBRARY_ATTRS | {
+    attrs = EMIT_ATTRS | CERTIFICATE_ATTRS | LIBRARY_ATTRS | {
         "flags": attr.string_list(doc = "For the receipt."),
         "instruction_set": attr.string(doc = "Which GPU.", values = _ARCHS.keys()),
         "library": attr.string(doc = "Its name."),
@@ -44,6 +44,7 @@ def sureloop_cuda_library(
         instruction_set = "sm_80",
         copts = [],
         namespace = "",
+        certificate = False,
         **kwargs):
     """Checks the kernels in `srcs`, and compiles them for a GPU into a library that provides `CcInfo`.
 
@@ -60,6 +61,7 @@ def sureloop_cuda_library(
         scheduled for Hopper and runs only there.
       copts: More options for nvcc. Those that keep the numerics come after them.
       namespace: As in `sureloop_cc_library`.
+      certificate: As in `sureloop_cc_library`.
       **kwargs: The attributes that every rule has, such as `tags`, `testonly` and `visibility`.
     """
     if instruction_set not in _ARCHS:
@@ -74,6 +76,7 @@ def sureloop_cuda_library(
         flags = copts + CUDA_FLAGS + ["-Xcompiler=" + flag for flag in HOST_FLAGS],
         library = name,
         namespace = namespace,
+        certificate = certificate,
         **kwargs
     )
     cuda_library(

@@ -15,13 +15,16 @@ from sureloop.api.ranks.windows import Windowed, windowed
 from sureloop.build.variants import Variant
 from sureloop.capture.snapshot import Snapshot
 from sureloop.errors import Refusal
-from sureloop.fusion.blocks import fuse
+from sureloop.fusion.blocks import checked_fusion
+from sureloop.fusion.forwarding import forward_scalars
 from sureloop.fusion.simplify import simplify
 from sureloop.ir import nodes as ir
 from sureloop.ir.cooperative import as_plain_loops
 from sureloop.ir.nodes import Block
 from sureloop.polyhedral.affine import relation
 from sureloop.polyhedral.sets import OutOfBudget, budget, intersection
+from sureloop.rewrites.dataflow import validate_dataflow
+from sureloop.rewrites.proposals import validated
 from sureloop.transform.privatisation import privatise
 
 _OPERATIONS = 50_000_000
@@ -42,7 +45,8 @@ def program_of(kernel: Snapshot, variant: Variant, splitting: Splitting) -> Prog
     function = compilation.transparent(kernel, variant, "splitting it")
     with within_depth(kernel):
         source = simplify(as_plain_loops(function.body))
-        fused, found = fuse(source), None
+        source = validated("forward_scalars", forward_scalars, validate_dataflow, source)
+        fused, found = checked_fusion(source), None
         if fused is not source:
             with suppress(Refusal):  # fusion may join nests that can only be split apart
                 found = _planned(function, fused, splitting)

@@ -1,0 +1,1 @@
+"""Translation validation of the passes that rewrite a kernel's loops outside its schedule."""
