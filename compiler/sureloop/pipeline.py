@@ -112,12 +112,16 @@ class Unit:
     # Once it is scheduled: the loops at which a certificate starts, and those at which it ends.
     source: Block = ()
     loops: Block = ()
-    searches: set[int] = field(default_factory=set)  # the origins that were vectorised as searches
+    # If it is traced: each step that changed it before scheduling, with the code before and after.
+    rewrites: list[tuple[str, Block, Block]] = field(default_factory=list)
     # The function as each pass was given it, whether or not that pass applied.
     before: dict[str, ir.Function] = field(default_factory=dict)
     # Each outlined helper that the kernel reaches, scheduled once for each layout of its arrays.
     callees: dict[tuple[ir.Function, UnitAxes], "Unit"] = field(default_factory=dict)
     lowered: ir.Function | None = None  # of such a helper
+    guards: tuple[Block, Block] | None = (
+        None  # once it is lowered: before and after `flatten_guards`
+    )
 
     @property
     def body(self) -> Block:
@@ -146,6 +150,9 @@ class Unit:
     def regions(self) -> Regions:
         scheduler = partial(propose_for_gpu if self.on_gpu else propose, self.setting)
         return Regions(scheduler, self.on_gpu, self.remarks, self.decisions)
+
+    def with_body(self, body: Block) -> "Unit":
+        return replace(self, function=replace(self.function, body=body))
 
     def callee(self, call: ir.Call) -> "Unit":
         own = self.setting.unit_axes
@@ -247,6 +254,22 @@ CPU, GPU, AUTOMATIC = _on_cpu, attrgetter("on_gpu"), attrgetter("is_automatic")
 INFERRED = attrgetter("function.is_lenient")
 
 
+def _rewrite(
+    name: str, change: Callable[[Unit], Block], when: tuple[Test, ...], repeats: bool = False
+) -> Pass:
+    """A traced unit keeps its steps, for certificates. One that `repeats` may take several."""
+
+    def rewrite(unit: Unit) -> Block:
+        before = origins.traced(unit.body) if unit.is_traced else unit.body
+        if (after := change(unit.with_body(before))) == before:
+            return unit.body
+        if unit.is_traced:
+            unit.rewrites.append((name, before, after))
+        return rewrite(unit.with_body(after)) if repeats else after
+
+    return Pass(name, rewrite, when)
+
+
 def _proposal(
     name: str,
     check: Callable[[Unit, Block, Block], None],
@@ -257,13 +280,11 @@ def _proposal(
 
     def propose(unit: Unit) -> Block:
         def change(body: Block) -> Block:
-            for each in changes:
-                body = each(replace(unit, function=replace(unit.function, body=body)))
-            return body
+            return reduce(lambda done, each: each(unit.with_body(done)), changes, body)
 
         return validated(name, change, partial(check, unit), unit.body, unit.is_traced)
 
-    return Pass(name, propose, when)
+    return _rewrite(name, propose, when)
 
 
 def _by_dataflow(unit: Unit, before: Block, after: Block) -> None:
@@ -299,17 +320,26 @@ SCHEDULING = (
         (AUTOMATIC, CPU),
         lambda u: u.apply(choose_layouts, u.setting),
     ),
-    Pass("double_buffer", lambda u: u.apply(double_buffer, u.on_entry.facts), (AUTOMATIC, CPU)),
-    Pass(
+    _rewrite(
+        "double_buffer",
+        lambda u: u.apply(double_buffer, u.on_entry.facts),
+        (AUTOMATIC, CPU),
+        repeats=True,
+    ),
+    _rewrite(
         "split_column_sums",
         lambda u: u.apply(split_column_sums, u.function.sizes),
         (AUTOMATIC, CPU, INFERRED),
     ),
-    Pass("halve_products", lambda u: u.apply(halve_symmetric_products), (AUTOMATIC, CPU, INFERRED)),
-    Pass("bound_counters", lambda u: drop_counters_guards(u.function, u.known), (AUTOMATIC, CPU)),
-    Pass("narrow_counts", lambda u: u.apply(narrow_counts), (AUTOMATIC, CPU)),
-    Pass("version_by_magnitude", lambda u: u.apply(version_by_magnitude), (AUTOMATIC, CPU)),
-    Pass("sink_factors", lambda u: u.apply(with_factors_inside), (AUTOMATIC, GPU)),
+    _rewrite(
+        "halve_products", lambda u: u.apply(halve_symmetric_products), (AUTOMATIC, CPU, INFERRED)
+    ),
+    _rewrite(
+        "bound_counters", lambda u: drop_counters_guards(u.function, u.known), (AUTOMATIC, CPU)
+    ),
+    _rewrite("narrow_counts", lambda u: u.apply(narrow_counts), (AUTOMATIC, CPU)),
+    _rewrite("version_by_magnitude", lambda u: u.apply(version_by_magnitude), (AUTOMATIC, CPU)),
+    _rewrite("sink_factors", lambda u: u.apply(with_factors_inside), (AUTOMATIC, GPU)),
     Pass("trace_origins", lambda u: origins.traced(u.body), (lambda u: u.is_traced,)),
     _proposal("privatise", _by_dataflow, (AUTOMATIC,), lambda u: u.apply(privatise)),
     # On a GPU the ends of a loop would cost launches of their own.
@@ -435,12 +465,13 @@ def schedule(
 def _scheduled(unit: Unit) -> Unit:
     *_, (_, unit) = run(SCHEDULING, unit)
     source, loops = (unit.before[name].body for name in ("privatise", "vectorise_searches"))
-    searches = origins.changed(loops, unit.body) if unit.is_traced else set()
-    return replace(unit, source=source, loops=loops, searches=searches)
+    return replace(unit, source=source, loops=loops)
 
 
 def lower(scheduled: Unit) -> Lowered:
-    *_, (_, unit) = run(GPU_LOWERING if scheduled.on_gpu else CPU_LOWERING, scheduled)
+    for name, unit in run(GPU_LOWERING if scheduled.on_gpu else CPU_LOWERING, scheduled):
+        if name == "flatten_guards":
+            scheduled.guards = unit.before[name].body, unit.body
     unit_axes = tuple(_moved(-1, *pair) for pair in unit.setting.unit_axes.items())
     return Lowered(unit.function, unit_axes, unit.on_gpu)
 

@@ -76,14 +76,15 @@ def stagings (arguments : List Nat) (stmt : Stmt) : List Stage → List Obligati
 def Kernel.compare (kernel : Kernel) (source target : Stmt) (hints : Relocation) : Comparison :=
   ⟨hints, source.leaves 0, target.leaves 0, kernel.arguments⟩
 
-def Kernel.obligations (kernel : Kernel) (hints : Hints) : List Obligation :=
+/-- In groups, so that Lean's kernel can skip to one without working out those before it. -/
+def Kernel.obligations (kernel : Kernel) (hints : Hints) : List (List Obligation) :=
   let plain := unstaged kernel.scheduled hints.stages
-  kernel.source.safety hints.combines 0 .always ++ (kernel.scheduled.safety kernel.reorders 0 .always ++
-  (stagings kernel.arguments kernel.scheduled hints.stages ++
+  kernel.source.safety hints.combines 0 .always :: kernel.scheduled.safety kernel.reorders 0 .always ::
+  stagings kernel.arguments kernel.scheduled hints.stages ::
   match hints.regrouped with
   | none => (kernel.compare kernel.source plain hints.relocation).obligations
-  | some (middle, order) => (kernel.compare kernel.source middle order).regrouping kernel.reorders ++
-    (kernel.compare middle plain hints.relocation).obligations))
+  | some (middle, order) => (kernel.compare kernel.source middle order).regrouping kernel.reorders ::
+    (kernel.compare middle plain hints.relocation).obligations
 
 /-- What the caller sees of a state. -/
 def State.Agrees (arguments : List Nat) (a b : State α) : Prop :=
@@ -110,7 +111,7 @@ theorem agrees_unstaged {arguments : List Nat} {stmt : Stmt} {stages : List Stag
     exact .trans ⟨near.1, fun place member => near.2 place (by grind)⟩ (ih met.2.2)
 
 theorem Kernel.agrees_compared {kernel : Kernel} {source target : Stmt} {hints : Relocation}
-    (met : Met input (kernel.compare source target hints).obligations) (arguments : Place → α) :
+    (met : Met input (kernel.compare source target hints).obligations.flatten) (arguments : Place → α) :
     (run input scalars (kernel.start scalars arguments) (target.steps input [])).Agrees kernel.arguments
       (run input scalars (kernel.start scalars arguments) (source.steps input [])) := by
   have faithful := Comparison.faithful (world := ⟨input, scalars, kernel.start scalars arguments⟩)
@@ -125,8 +126,9 @@ theorem AllRefuted.of_isEmpty (assumes) (obligations : List Obligation)
     (empty : obligations.isEmpty = true) : AllRefuted assumes obligations := by
   simp_all [AllRefuted]
 
-def anyOfFirst (count : Nat) (obligations : List Obligation) : Cond :=
-  .any ((obligations.take count).map (·.cond))
+def anyOf (obligations : List Obligation) : Cond := .any (obligations.map (·.cond))
+
+def anyOfFirst (count : Nat) (obligations : List Obligation) : Cond := anyOf (obligations.take count)
 
 /-- The kernel forgets its work after each batch, which bounds its memory. -/
 theorem AllRefuted.of_batch (assumes) (obligations : List Obligation) (count : Nat)
@@ -136,14 +138,24 @@ theorem AllRefuted.of_batch (assumes) (obligations : List Obligation) (count : N
   exact List.forall_mem_append.2
     ⟨fun _ member input admitted => (first input admitted).of_any (List.mem_map_of_mem member), rest⟩
 
+theorem AllRefuted.of_all (assumes) (obligations : List Obligation)
+    (whole : Refuted assumes (anyOf obligations)) : AllRefuted assumes obligations :=
+  fun _ member input admitted => (whole input admitted).of_any (List.mem_map_of_mem member)
+
+theorem AllRefuted.of_groups (assumes) (groups : List (List Obligation)) (count : Nat)
+    (first : AllRefuted assumes (groups.take count).flatten)
+    (rest : AllRefuted assumes (groups.drop count).flatten) : AllRefuted assumes groups.flatten := by
+  rw [← groups.take_append_drop count, List.flatten_append]
+  exact List.forall_mem_append.2 ⟨first, rest⟩
+
 theorem Kernel.correct (kernel : Kernel) (hints : Hints)
-    (satisfiable : AllRefuted [] (kernel.satisfiability hints))
-    (refuted : AllRefuted kernel.assumes (kernel.obligations hints)) : kernel.Correct := by
+    (satisfiable : AllRefuted [] [kernel.satisfiability hints].flatten)
+    (refuted : AllRefuted kernel.assumes (kernel.obligations hints).flatten) : kernel.Correct := by
   refine ⟨⟨hints.sample.asInput, fun assumption member env => ?_⟩, fun input admitted => ?_⟩
   · simpa [Example.holds_cond] using
-      satisfiable _ (List.mem_map_of_mem member) hints.sample.asInput (by simp) env
-  have met : Met input (kernel.obligations hints) := fun _ member => refuted _ member input admitted
-  simp only [obligations, met_append] at met
+      satisfiable _ (List.mem_flatten_of_mem (.head _) (List.mem_map_of_mem member)) hints.sample.asInput (by simp) env
+  have met : Met input (kernel.obligations hints).flatten := fun _ member => refuted _ member input admitted
+  simp only [obligations, List.flatten_cons, met_append] at met
   obtain ⟨source, scheduled, staged, compared⟩ := met
   refine ⟨Stmt.safe (env := []) source top, Stmt.safe (env := []) scheduled top, ?_⟩
   intro isError same steps runs
@@ -159,7 +171,7 @@ theorem Kernel.correct (kernel : Kernel) (hints : Hints)
   refine (agrees_unstaged staged _).trans ?_
   split at compared
   · exact agrees_compared compared arguments
-  · rw [met_append] at compared
+  · rw [List.flatten_cons, met_append] at compared
     rw [kernel.source.steps_eq,
       ← Comparison.regroups laws (Stmt.describes _) (Stmt.describes _) compared.1, ← Stmt.steps_eq]
     exact agrees_compared compared.2 arguments

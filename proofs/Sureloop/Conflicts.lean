@@ -71,19 +71,28 @@ theorem Store.apart {a b : Store} {xs ys : List Index} (none : ¬ (a.conflict b 
   simp only [Step.Disturbs, Step.writes, Step.reads, List.mem_map]
   grind
 
+/-- A bit for each buffer. Lean's kernel works that out once for each store, and not for each pair. -/
+def buffersOf (cells : List Cell) : Nat := cells.foldr (fun cell bits => 1 <<< cell.buffer.id ||| bits) 0
+
+theorem testBit_buffersOf {cell : Cell} {cells : List Cell} (member : cell ∈ cells) :
+    (buffersOf cells).testBit cell.buffer.id := by
+  induction member <;> simp_all [buffersOf, Nat.testBit_shiftLeft]
+
 def Store.uses (store : Store) (id : Nat) : Bool :=
-  Nat.beq store.target.buffer.id id || store.value.loads.any (Nat.beq ·.buffer.id id)
+  Nat.beq (Nat.land 1 (Nat.shiftRight (buffersOf (store.target :: store.value.loads)) id)) 1
 
 /-- Most pairs of stores do not, and need no obligation. -/
 def Store.shares (a b : Store) : Bool := b.uses a.target.buffer.id || a.uses b.target.buffer.id
 
 theorem Step.Disturbs.uses {a b : Step} (disturbs : a.Disturbs input b) :
     b.store.uses a.store.target.buffer.id := by
-  simp only [Store.uses, Bool.or_eq_true, List.any_eq_true, Nat.beq_eq]
-  obtain same | member := disturbs
-  · exact .inl (congrArg Prod.fst same).symm
-  · obtain ⟨cell, isLoad, same⟩ := List.mem_map.1 member
-    exact .inr ⟨cell, isLoad, congrArg Prod.fst same⟩
+  have ⟨cell, member, same⟩ : ∃ cell ∈ b.store.target :: b.store.value.loads,
+      cell.buffer.id = a.store.target.buffer.id := by
+    obtain same | member := disturbs
+    · exact ⟨_, .head _, (congrArg Prod.fst same).symm⟩
+    · obtain ⟨cell, isLoad, same⟩ := List.mem_map.1 member
+      exact ⟨cell, .tail _ isLoad, congrArg Prod.fst same⟩
+  simpa [Store.uses, Nat.testBit, same] using testBit_buffersOf member
 
 theorem Store.shares_of_disturbs {a b : Step} (either : a.Disturbs input b ∨ b.Disturbs input a) :
     a.store.shares b.store :=

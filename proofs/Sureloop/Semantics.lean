@@ -3,7 +3,7 @@
 
 This is the only Lean that you need to read and believe. It defines a small language of loops and
 stores, and what running it means. Each certificate proves `Kernel.Correct`, and one that bounds a
-rounding error also proves `Kernel.Rounds`.
+rounding error also proves `Kernel.Rounds`. Theorems on single statements use `Steps.Compute`.
 -/
 namespace Sureloop
 
@@ -414,5 +414,61 @@ def Kernel.Rounds (kernel : Kernel) (arithmetic : Arithmetic) (counts : List Cou
       ∃ exact magnitude, expected.exact m = some (exact, magnitude) ∧
         ∀ found result, Rearranges kernel.reorders found expected → found.MayGive m result →
           (result - exact).abs ≤ ((1 + m.unit) ^ roundings.eval most - 1) * magnitude
+
+/-! ## Single statements -/
+namespace Lowering
+
+inductive Failure where
+  /-- A guard stops the run with an error. -/
+  | raised
+  | outOfBounds
+  deriving DecidableEq
+
+/-- An expression. `select` evaluates only the side that it takes. -/
+inductive Term where
+  | var (name : Nat) | bool (value : Bool) | apply (name : Nat) (a b : Term)
+  | select (test a b : Term)
+  | bind (name : Nat) (value body : Term)
+  | require (why : Failure) (test body : Term)
+
+inductive Steps where
+  | skip | assign (name : Nat) (value : Term) | seq (first second : Steps)
+  | branch (test : Term) (yes no : Steps)
+
+/-- Any meaning at all for the operations. Loads, and their tests of bounds, are among those. -/
+structure Meaning (α : Type) where
+  apply : Nat → α → α → α
+  ofBool : Bool → α
+  isTrue : α → Bool
+  isTrue_ofBool (value) : isTrue (ofBool value) = value
+
+def assign {α : Type} (names : Nat → α) (name : Nat) (value : α) (other : Nat) : α :=
+  if other = name then value else names other
+
+def Term.eval {α} (meaning : Meaning α) (names : Nat → α) : Term → Except Failure α
+  | .var name => .ok (names name)
+  | .bool value => .ok (meaning.ofBool value)
+  | .apply name a b =>
+    (a.eval meaning names).bind fun x => (b.eval meaning names).bind fun y => .ok (meaning.apply name x y)
+  | .select test a b => (test.eval meaning names).bind fun x =>
+    if meaning.isTrue x then a.eval meaning names else b.eval meaning names
+  | .bind name value body =>
+    (value.eval meaning names).bind fun x => body.eval meaning (assign names name x)
+  | .require why test body => (test.eval meaning names).bind fun x =>
+    if meaning.isTrue x then body.eval meaning names else .error why
+
+def Steps.run {α} (meaning : Meaning α) (names : Nat → α) : Steps → Except Failure (Nat → α)
+  | .skip => .ok names
+  | .assign name value => (value.eval meaning names).bind fun x => .ok (Lowering.assign names name x)
+  | .seq first second => (first.run meaning names).bind fun later => second.run meaning later
+  | .branch test yes no => (test.eval meaning names).bind fun x =>
+    if meaning.isTrue x then yes.run meaning names else no.run meaning names
+
+/-- Unless the source reads out of bounds, the steps and then `result` give its value or its error. -/
+def Steps.Compute (steps : Steps) (result source : Term) : Prop :=
+  ∀ (α : Type) (meaning : Meaning α) (names : Nat → α), source.eval meaning names ≠ .error .outOfBounds →
+    (steps.run meaning names).bind (result.eval meaning) = source.eval meaning names
+
+end Lowering
 
 end Sureloop

@@ -4,11 +4,12 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 from sureloop.api import compilation
+from sureloop.api.proofs import claims_about
 from sureloop.build.variants import contiguous_variant
 from sureloop.certify.certificate import Certificate
 from sureloop.certify.lean_certificates import as_lean
 from sureloop.certify.lean_files import lean_file
-from sureloop.certify.parts import parts_of, scheduling_parts
+from sureloop.certify.parts import scheduling_parts
 from tests.support.lean import lean_or_skip
 
 FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"
@@ -34,10 +35,20 @@ def objections(certificates):
         return [message for verdict in pool.map(lean.check, texts) for message in verdict.messages]
 
 
+def complaints(kernel, instruction_set="avx2"):
+    """Of all that `prove` checks: why parts are outside the model, and what Lean rejects."""
+    claims, lean = claims_about(traced_schedule(kernel, instruction_set)), lean_or_skip()
+    texts = [lean_file(claim.text) for claim in claims if claim.text]
+    assert claims
+    with ThreadPoolExecutor(2) as pool:
+        messages = [
+            message for verdict in pool.map(lean.check, texts) for message in verdict.messages
+        ]
+    return [str(claim.part.outcome) for claim in claims if not claim.text], messages
+
+
 def assert_certified(kernel, instruction_set="avx2"):
     """Returns the certificates of its schedule."""
-    scheduled = traced_schedule(kernel, instruction_set)
-    certificates, reasons = outcomes(scheduled, parts_of)
-    assert certificates and not reasons
-    assert not objections(certificates)
-    return outcomes(scheduled)[0]
+    found = complaints(kernel, instruction_set)
+    assert found == ([], []), found
+    return outcomes(traced_schedule(kernel, instruction_set))[0]

@@ -9,10 +9,9 @@ from collections import Counter
 from random import Random
 
 from sureloop.api.kernel import Kernel
-from sureloop.certify.parts import parts_of
 from tests.fuzz.kernels import Writer
 from tests.fuzz.schedules import random_schedule, small_tiles
-from tests.lean.certificates import objections, outcomes, traced_schedule
+from tests.lean.certificates import complaints
 from tests.support import kernel_from
 
 
@@ -36,8 +35,7 @@ def fuzz(count, first_seed):
     for seed in range(first_seed, first_seed + count):
         source, kernel, instruction_set = random_kernel(seed)
         start = time.monotonic()
-        certificates, reasons = outcomes(traced_schedule(kernel, instruction_set), parts_of)
-        faults = objections(certificates)
+        reasons, faults = complaints(kernel, instruction_set)
         counts.update(reasons)
         counts["rejected" if faults else "in part" if reasons else "certified"] += 1
         print(seed, instruction_set, f"{time.monotonic() - start:.0f} s", *reasons, flush=True)

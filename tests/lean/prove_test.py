@@ -186,13 +186,17 @@ def test_a_race_fact_lists_lean_only_if_every_copy_is_covered(prove, step, secon
 def test_a_pass_that_no_certificate_covers_is_assumed(prove):
     _, kernel = prove("""
 @sl.kernel
-def smooth(u: InOut[f64, n + 2], steps: int):
-    for _ in range(steps):
-        u[1:-1] = u[:-2] + u[2:]
+def product(a: In[i32, n, nnz], b: In[i32, nnz, m], c: Out[i32, n, m]):
+    for i in range(n):
+        for j in range(m):
+            total = i32(0)
+            for k in range(nnz):
+                total += a[i, k] * b[k, j]
+            c[i, j] = total
 """)
     proved, assumed = (fact for fact in kernel["facts"] if fact["kind"] == "schedule")
     assert "if the passes that are assumed are right" in proved["statement"]
-    assert assumed["status"] == "assumed" and "double_buffer" in assumed["statement"]
+    assert assumed["status"] == "assumed" and "version_by_magnitude" in assumed["statement"]
 
 
 def test_a_fault_in_fusion_leaves_no_schedule_fact(prove, monkeypatch):

@@ -26,7 +26,7 @@ IN_INTEGERS = {
 
 
 def integer_kernels(count):
-    """Those that are wholly in the model, each with its certificate and some arguments."""
+    """Those that need no prophecy, each with its certificate and some arguments."""
     random = Random(0)
     while count:
         sample = Writer(random).kernel()
@@ -36,7 +36,7 @@ def integer_kernels(count):
         if sample.planted or not (kernel := kernel_from(source)).check().ok:
             continue
         certificates, reasons = outcomes(traced_schedule(small_tiles(kernel, random), "sse2"))
-        if not reasons:
+        if not reasons and not certificates[0].has_prophecies:
             arguments = draw(kernel, count, n=random.randint(1, 5), m=random.randint(1, 7))
             arguments[0] = random.randrange(3)
             numbers = np.random.default_rng(count)

@@ -65,6 +65,10 @@ def swapping_sides(block):
     return walk.rewrite_block(block, swap)
 
 
+def blending_the_others(real):
+    return lambda s: swapping_sides((real(s),))[0] if isinstance(s, ir.If) else real(s)
+
+
 def forwarding_past_a_store(real):
     def forward(scalar, block):
         first, second, *rest = (*block, None, None)[: max(len(block), 2)]
@@ -175,10 +179,11 @@ FAULTS = {
         "a branch stores something else",
         """
         def clipped(x: In[f64, n], y: Out[f64, n]):
-            y[:] = x
-            y[x > 0] = 1
+            y[:] = 0
+            is_positive = x > 0
+            y[is_positive] = x[is_positive]
         """,
-        *(blending, "_blended", then(swapping_sides)),
+        *(blending, "_in_body", blending_the_others),
     ),
     "splitting": Fault(
         "split_merged_axes",
@@ -243,7 +248,7 @@ FAULTS = {
                 if x[i] > 0:
                     y[i] = x[i]
                 else:
-                    y[i] = w[i] * 2
+                    y[i] = w[i]
         """,
         *(if_conversion, "_eager", then(swapping_sides)),
     ),

@@ -35,6 +35,7 @@ def kernel(
     strict: bool = False,
     fast_paths: Mapping[str, Kernel] | None = None,
     spec: Callable[..., Any] | None = None,
+    proofs: str | os.PathLike[str] | None = None,
 ) -> Callable[[Callable[..., Any]], Kernel]: ...
 
 
@@ -47,6 +48,7 @@ def kernel(
     strict: bool = False,
     fast_paths: Mapping[str, Kernel] | None = None,
     spec: Callable[..., Any] | None = None,
+    proofs: str | os.PathLike[str] | None = None,
     **others: Any,
 ) -> Any:
     """Mark a function as a kernel. With no annotations, its types come from its calls.
@@ -56,6 +58,7 @@ def kernel(
     `strict=True` refuses the kernel if it, or one that it calls, needs a run-time guard.
     `fast_paths={"n == 3": other}` runs another kernel at those sizes, unless the two differ.
     `spec=formula` compares it with a NumPy function over the reals, and refuses it if they differ.
+    `proofs="file.lean"`, beside the caller's file, has theorems that remove run-time guards.
     """
     for name in others:
         hint = {"fastmath": 'write numerics="fast", or'}.get(name, "for Numba's options and types,")
@@ -67,7 +70,11 @@ def kernel(
     paths = {condition: path._definition for condition, path in (fast_paths or {}).items()}
     if spec is not None and not callable(spec):
         raise TypeError(f"spec is a function of the kernel's inputs, not {spec!r}")
-    return _marker(function, _options(numerics, overflow, strict), paths, spec)
+    options = _options(numerics, overflow, strict)
+    if proofs is not None:
+        folder = Path(sys._getframe(1).f_code.co_filename).parent
+        options = replace(options, proofs=ForeignFile.read(folder / proofs))
+    return _marker(function, options, paths, spec)
 
 
 @overload

@@ -51,9 +51,9 @@ def library_of(
     def code(export: Export, kernel: Kernel) -> tuple[KernelCode, list[Section]]:
         with within_depth(kernel._snapshot):
             units = {each: _scheduled(kernel, each, is_traced) for each in instruction_sets}
+            compiled = {each: list(map(pipeline.lower, own)) for each, own in units.items()}
             traced = (unit for own in units.values() for unit in own if is_traced)
             sections = sections_of(claim for unit in traced for claim in claims_about(unit))
-            compiled = {each: list(map(pipeline.lower, own)) for each, own in units.items()}
         with deeper():
             return kernel_code(export, compiled, profile, polls), sections
 

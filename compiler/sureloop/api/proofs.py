@@ -10,25 +10,30 @@ from sureloop.build.lean import Verdict
 from sureloop.build.variants import Variant
 from sureloop.capture.snapshot import Snapshot
 from sureloop.certify import program as model
-from sureloop.certify.certificate import Certificate
+from sureloop.certify.certificate import Certificate, certificate_of
+from sureloop.certify.chain import parts_of, trusted_rewrites
 from sureloop.certify.expressions import position_of
 from sureloop.certify.lean_certificates import as_lean
 from sureloop.certify.lean_files import Section
-from sureloop.certify.parts import Part, parts_of, trusted_rewrites
+from sureloop.certify.lowering import guard_theorems
+from sureloop.certify.parts import Part
 from sureloop.certify.program import Outside
 from sureloop.certify.reductions import LOOSE
 from sureloop.certify.rounding import Unbounded
 from sureloop.certify.rounding_claims import Bounds
 from sureloop.check.facts import Fact
 from sureloop.check.ledger import Entry, Gap
+from sureloop.check.safety.lean_goals import Goal
+from sureloop.check.safety.verdicts import open_goals
 from sureloop.errors import Position
+from sureloop.frontend.translate import translate
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.dynamic import obstacle_in
 from sureloop.ir.foreign import foreign_in
 from sureloop.ir.targets import MACHINES
 from sureloop.language.steps import Steps
-from sureloop.pipeline import Unit
+from sureloop.pipeline import Unit, lower
 
 _SCHEDULE = "as scheduled for {}, these loops compute what the source's own loops do"
 _BUT_FOR = ", if the passes that are assumed are right"
@@ -70,14 +75,39 @@ def claims_about(scheduled: Unit) -> list[Claim]:
 
 def _claims(unit: Unit, has_bounds: bool) -> Iterator[Claim]:
     function, trusted = unit.function, trusted_rewrites(unit)
-    for part in parts_of(unit):
+    for part in _with_guards(unit, parts_of(unit)):
         at = next(filter(None, map(position_of, part.source)), function.position)
         if isinstance(certificate := part.outcome, Certificate):
             is_bounded = has_bounds and part.is_whole and not certificate.has_prophecies
             bounds = Bounds(certificate, function.sizes) if is_bounded else None
-            yield Claim(part, at, as_lean(certificate, bounds), bounds, trusted)
+            yield Claim(part, at, as_lean(certificate, bounds, part.theorems), bounds, trusted)
         else:
             yield Claim(part, certificate.position or at, None)
+
+
+def _with_guards(unit: Unit, parts: list[Part]) -> list[Part]:
+    """The theorems on the lowering of guards go with the last certificate, to spare a process."""
+    if not unit.guards:
+        lower(unit)
+    assert unit.guards
+    try:
+        theorems = guard_theorems(*unit.guards)
+    except Outside as reason:
+        return [Part(unit.source, reason, rewrite="flatten_guards"), *parts]
+    last = [part for part in parts if isinstance(part.outcome, Certificate)][-1:]
+    if theorems and not last:
+        last = [Part(unit.source, certificate_of((), (), ()), rewrite="flatten_guards")]
+        parts = [*last, *parts]
+    return [
+        replace(p, theorems=(*p.theorems, *theorems)) if any(p is q for q in last) else p
+        for p in parts
+    ]
+
+
+def goals_of(kernel: Snapshot) -> list[Goal]:
+    """What a user would have to prove, for the kernel's own guards to go."""
+    with within_depth(kernel):
+        return open_goals(translate(kernel), compilation.judged(kernel, ()).ledger.kernels[0])
 
 
 def sections_of(claims: Iterable[Claim]) -> list[Section]:
@@ -163,6 +193,8 @@ def _in_pass(claim: Claim) -> str:
 
 def _in_own_words(message: str, certificate: Certificate) -> str:
     """Lean knows sizes, buffers and stores only by their numbers."""
+    if "Lowering" in message:
+        return "not proved: that a statement's checks, or a search's test, keep its meaning"
     names = {f"size {number}": size.name for number, size in enumerate(certificate.sizes)}
     for kind, program in (("source", certificate.source), ("store", certificate.scheduled)):
         for store in (leaf.store for leaf in model.leaves(program)):

@@ -26,7 +26,7 @@ import numpy as np
 from sureloop.capture.binding import Binding
 from sureloop.capture.classes import Factory, Method, UserClass
 from sureloop.capture.derivatives import Derivative, derived_signature
-from sureloop.capture.foreign import Foreign
+from sureloop.capture.foreign import Foreign, ForeignFile
 from sureloop.capture.numba import NumbaHelper
 from sureloop.capture.signature import Signature, declares_signature, written_annotations
 from sureloop.capture.source import Source, current_lines
@@ -56,6 +56,7 @@ class Options:
     derivatives: tuple[Derivative, ...] = ()  # taken of the body, one after another
     foreign: Foreign | None = None
     on_gpu: bool = field(default=False, repr=False)  # so routines are read as plain loops
+    proofs: ForeignFile | None = field(default=None, repr=False)
 
 
 @dataclass(eq=False)
@@ -161,6 +162,7 @@ class Snapshot:
         )
         parts += [self.numba] if self.numba else []
         parts += ["on a GPU"] if self.options and self.options.on_gpu else []
+        parts += [self.options.proofs] if self.options and self.options.proofs else []
         parts += [self.unread] if self.unread else []
         parts += [key_of((*self.classes.items(),))] if self.classes else []
         parts += [self.primal.digest] if self.primal else []

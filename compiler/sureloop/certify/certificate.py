@@ -33,7 +33,8 @@ class Certificate:
     sizes: dict[ir.Var, int]
     tables: list[ir.Array]
     arguments: list[Buffer]
-    floats: list[Buffer]  # among those
+    in_place: list[Buffer]  # the locals that are compared as arguments are
+    floats: list[Buffer]  # among the arguments
     assumes: list[Assumption]
     reorders: list[str]
     stages: list[Stage]
@@ -96,7 +97,8 @@ def certificate_of(
         second,
         dict(zip(sizes, assumptions.example(assumes, sizes), strict=True)),
         [*tables, *shared.prophecies.tables.values()],
-        [*arguments, *kept.values()],
+        arguments,
+        list(kept.values()),
         [buffer for outer, buffer in shared.arguments.items() if outer.type.is_float],
         assumes,
         reorders,

@@ -14,7 +14,9 @@ from sureloop.certify.stages import Stage
 _NO_STORE = 1_000_000
 
 
-def as_lean(certificate: Certificate, bounds: Bounds | None = None) -> str:
+def as_lean(
+    certificate: Certificate, bounds: Bounds | None = None, theorems: Iterable[str] = ()
+) -> str:
     """It needs the header, and a namespace within `Sureloop`. Several may share a file."""
     printer = Printer(list(certificate.sizes), certificate.tables)
     kernel, hints = list(_kernel(certificate, printer)), list(_hints(certificate, printer))
@@ -31,6 +33,7 @@ def as_lean(certificate: Certificate, bounds: Bounds | None = None) -> str:
         [comment("What follows only guides the proof, and need not be read."), *hints],
         [f"theorem correct : kernel.Correct :=\n  {proof}"],
         [*bounds.theorems(printer)] if bounds else [],
+        *([theorem] for theorem in theorems),
     ]
     return "".join("\n" + "\n".join(section) + "\n" for section in sections if section)
 
@@ -49,7 +52,8 @@ def _kernel(certificate: Certificate, printer: Printer) -> Iterator[str]:
     yield from _program("source", certificate.source, printer)
     yield from _program("scheduled", certificate.scheduled, printer)
     yield "def kernel : Kernel where"
-    yield f"  arguments := {listed(buffer.id for buffer in certificate.arguments)}"
+    compared = *certificate.arguments, *certificate.in_place
+    yield f"  arguments := {listed(buffer.id for buffer in compared)}"
     yield f"  assumes := {_rows(printer.index(a.test, a.variables) for a in certificate.assumes)}"
     yield f"  reorders := {listed(map(printer.operation, certificate.reorders))}"
     yield "  source := source"

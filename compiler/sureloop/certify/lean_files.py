@@ -8,6 +8,7 @@ from sureloop.certify.lean_programs import comment
 from sureloop.emit.files import NOTICE
 
 HEADER = f"""-- {NOTICE}
+import Sureloop.Lowering
 import Sureloop.Rounding
 import Sureloop.Tactic
 

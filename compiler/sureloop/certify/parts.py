@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import groupby, pairwise
+from itertools import groupby
 
 from sureloop.certify.certificate import Certificate, certificate_of
 from sureloop.certify.conversions import as_branches
-from sureloop.certify.forwarded import with_forwarded_named
 from sureloop.certify.program import Outside
 from sureloop.certify.rebuilt import Rebuilt, rebuilt_statements
 from sureloop.ir import build, origins, walk
@@ -18,9 +17,6 @@ from sureloop.transform.barriers import has_barrier
 from sureloop.transform.fission import name_term
 
 _OPERATIONS_PER_PART = 20_000_000
-# Each with whether it forwards values.
-_CERTIFIED = {"blend": False, "fuse": True, "split_merged_axes": False, "choose_layouts": False}
-_NO_REWRITES = "serialise_regions", "simplify", "simplify_fused"
 
 Known = tuple[Expr, ...]
 
@@ -34,34 +30,7 @@ class Part:
     totals: tuple[ir.Array, ...] = ()
     is_whole: bool = False  # it is all of the kernel but its preconditions
     rewrite: str | None = None  # the pass that it is about, unless that is scheduling
-
-
-def parts_of(scheduled: Unit) -> list[Part]:
-    """Of a traced schedule: those of each pass before scheduling, and then its own."""
-    found: list[Part] = []
-    for name, before, after in _changes(scheduled):
-        if name in _CERTIFIED:
-            source, definitions = origins.traced(before), None
-            if _CERTIFIED[name]:
-                after, definitions = with_forwarded_named(source, after)
-            parts = _whole(scheduled, source, after, _Splitter({}, definitions, only_changes=True))[
-                0
-            ]
-            found += (replace(part, is_whole=False, rewrite=name) for part in parts)
-    return found + scheduling_parts(scheduled)
-
-
-def trusted_rewrites(scheduled: Unit) -> list[str]:
-    """The passes before scheduling that changed the code, and that no certificate covers."""
-    return [name for name, _, _ in _changes(scheduled) if name not in (*_CERTIFIED, *_NO_REWRITES)]
-
-
-def _changes(scheduled: Unit) -> Iterator[tuple[str, Block, Block]]:
-    for (name, before), (_, after) in pairwise(scheduled.before.items()):
-        if name == "trace_origins":
-            return
-        if _untagged(before.body) != _untagged(after.body):
-            yield name, before.body, after.body
+    theorems: tuple[str, ...] = ()  # on single statements, in Lean
 
 
 def scheduling_parts(scheduled: Unit) -> list[Part]:
@@ -75,12 +44,14 @@ def scheduling_parts(scheduled: Unit) -> list[Part]:
         walk.rewrite_statements(b, with_terms) for b in (scheduled.source, scheduled.loops)
     )
     rebuilt = rebuilt_statements(scheduled)
-    parts, known = _whole(scheduled, source, as_branches(loops, source), _Splitter(rebuilt.reasons))
+    parts, known = parts_of_body(
+        scheduled, source, as_branches(loops, source), Splitter(rebuilt.reasons)
+    )
     return [*parts, *_tiles(rebuilt.body, rebuilt, known)]
 
 
-def _whole(
-    unit: Unit, source: Block, loops: Block, splitter: "_Splitter"
+def parts_of_body(
+    unit: Unit, source: Block, loops: Block, splitter: "Splitter"
 ) -> tuple[list[Part], Known]:
     """The parts of a function's body, and its preconditions."""
     known = tuple(build.compare("ge", size, 0) for size in unit.function.sizes)
@@ -88,7 +59,7 @@ def _whole(
     for check in source:
         if not _is_precondition(check) or loops[start : start + 1] != (check,):
             break
-        known, start = (*known, *_learnt(check)), start + 1
+        known, start = (*known, *learnt(check)), start + 1
     parts = splitter.parts(source[start:], loops[start:], known)
     return [replace(part, is_whole=part.source == source[start:]) for part in parts], known
 
@@ -96,11 +67,11 @@ def _whole(
 def _tiles(block: Block, rebuilt: Rebuilt, known: Known) -> Iterator[Part]:
     for statement in block:
         for tile in rebuilt.tiles.get(statement.index, ()) if isinstance(statement, ir.For) else ():
-            part = _Splitter({}).attempt(tile.source, tile.loops, (*known, *tile.known))
+            part = Splitter({}).attempt(tile.source, tile.loops, (*known, *tile.known))
             yield replace(part, totals=tile.totals)
         for number, inner in enumerate(walk.blocks(statement)):
-            yield from _tiles(inner, rebuilt, (*known, *_within(statement, number == 0)))
-        known += _learnt(statement)
+            yield from _tiles(inner, rebuilt, (*known, *known_within(statement, number == 0)))
+        known += learnt(statement)
 
 
 def _is_precondition(statement: Stmt) -> bool:
@@ -109,12 +80,12 @@ def _is_precondition(statement: Stmt) -> bool:
     return is_check and not walk.cells((statement,))
 
 
-def _learnt(*statements: Stmt) -> Known:
+def learnt(*statements: Stmt) -> Known:
     return tuple(check.condition for check in statements if isinstance(check, ir.Check))
 
 
 @dataclass(frozen=True)
-class _Splitter:
+class Splitter:
     rebuilt: Mapping[int, str]
     definitions: Mapping[ir.Array, ir.Store] | None = None
     only_changes: bool = False
@@ -152,14 +123,14 @@ class _Splitter:
             run = list(group)
             for own, other in run if is_barrier else ():
                 yield from self.around_barrier(own, other, known)
-                known += _learnt(*own)
+                known += learnt(*own)
             own, other = (tuple(s for piece in run for s in piece[side]) for side in (0, 1))
             if not is_barrier and (own != other or walk.contains_loop(own)):
                 yield from self.parts(own, other, known)
-            known += _learnt(*own) if not is_barrier else ()
+            known += learnt(*own) if not is_barrier else ()
 
     def around_barrier(self, source: Block, loops: Block, known: Known) -> Iterator[Part]:
-        heads = [[_untagged((origins.head_of(s),)) for s in block] for block in (source, loops)]
+        heads = [[untagged((origins.head_of(s),)) for s in block] for block in (source, loops)]
         if len(source) != 1 or heads[0] != heads[1]:
             yield Part(source, Outside("the compiler has rewritten this statement"))
             return
@@ -172,13 +143,13 @@ class _Splitter:
             yield Part((head,), Outside("iterations that run together make calls or use the heap"))
         blocks = zip(walk.blocks(source[0]), walk.blocks(loops[0]), strict=True)
         for number, (own, other) in enumerate(blocks):
-            yield from self.parts(own, other, (*known, *_within(head, number == 0)))
+            yield from self.parts(own, other, (*known, *known_within(head, number == 0)))
 
     def in_turn(self, pieces: list[tuple[Block, Block]], known: Known) -> Iterator[Part]:
         tried = []
         for source, loops in pieces:
             tried.append((self.attempt(source, loops, known), loops, known))
-            known += _learnt(*source)
+            known += learnt(*source)
         for is_in_model, group in groupby(tried, lambda t: isinstance(t[0].outcome, Certificate)):
             run = list(group)
             if not is_in_model:
@@ -197,7 +168,7 @@ class _Splitter:
             return [whole]
         blocks = zip(walk.blocks(whole.source[0]), walk.blocks(loops[0]), strict=True)
         for number, (source, scheduled) in enumerate(blocks):
-            inner += self.parts(source, scheduled, (*known, *_within(head, number == 0)))
+            inner += self.parts(source, scheduled, (*known, *known_within(head, number == 0)))
         if not any(
             isinstance(p.outcome, Certificate) and walk.contains_loop(p.source) for p in inner
         ):
@@ -209,7 +180,7 @@ class _Splitter:
         return inner if is_named and is_silent else [replace(whole, source=(head,)), *inner]
 
 
-def _untagged(block: Block) -> Block:
+def untagged(block: Block) -> Block:
     """Loops around barriers get their tags in whichever pass comes first."""
 
     def serial(loop: Stmt) -> Block:
@@ -218,7 +189,7 @@ def _untagged(block: Block) -> Block:
     return walk.rewrite_statements(block, serial)
 
 
-def _within(head: Stmt, is_first_block: bool) -> Known:
+def known_within(head: Stmt, is_first_block: bool) -> Known:
     match head:
         case ir.For(index, start, stop):
             return build.compare("le", start, index), build.compare("lt", index, stop)

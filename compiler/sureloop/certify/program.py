@@ -136,10 +136,16 @@ Stmt: TypeAlias = Skip | Store | Lookup | Seq | When | Loop | Staged | Jump
 
 def sequence(statements: Iterable[Stmt]) -> Stmt:
     """Balanced, so that a store's time is short."""
-    kept = [statement for statement in statements if statement != Skip()]
+    kept = [part for statement in statements for part in _in_turn(statement)]
     if len(kept) < 2:
         return kept[0] if kept else Skip()
     return Seq(sequence(kept[: len(kept) // 2]), sequence(kept[len(kept) // 2 :]))
+
+
+def _in_turn(statement: Stmt) -> list[Stmt]:
+    if isinstance(statement, Seq):
+        return _in_turn(statement.first) + _in_turn(statement.second)
+    return [] if isinstance(statement, Skip) else [statement]
 
 
 def loads(value: Value) -> list[Cell]:

@@ -28,7 +28,8 @@ class Prophecies:
         *outer, last = iteration or (build.ZERO,)
         if len(outer) > 1:
             outer = [self.entry("pairs", outer)]
-        table = self.tables.setdefault(key, ir.Array("foreseen", INT, (build.ZERO,) * 2))
+        name = "pairs" if key == "pairs" else "foreseen"
+        table = self.tables.setdefault(key, ir.Array(name, INT, (build.ZERO,) * 2))
         return ir.Load(table, (*outer, last))
 
     def are_in(self, *exprs: Expr) -> bool:

@@ -29,8 +29,7 @@ class Rebuilt:
 
 def rebuilt_statements(scheduled: Unit) -> Rebuilt:
     function, setting, body = scheduled.function, scheduled.setting, scheduled.body
-    why = "lowering lets this search skip some iterations"
-    found = Rebuilt(dict.fromkeys(scheduled.searches, why))
+    found = Rebuilt({})
     for name, unit in run(GPU_RESHAPING, scheduled) if scheduled.on_gpu else ():
         how, after = _RESHAPES.get(name), unit.body
         changed = origins.changed(body, after) if how else set()

@@ -9,6 +9,7 @@ from sureloop.certify.links import Address, Link, Move, Witness
 from sureloop.certify.overlaps import Pair, shared_loops
 from sureloop.certify.program import Buffer, Cell, Leaf, Stmt
 from sureloop.certify.solving import Equation, placeholders, renamed
+from sureloop.ir import build
 from sureloop.ir import nodes as ir
 from sureloop.polyhedral.affine import is_affine
 from sureloop.rewrites.sites import are_equal
@@ -82,6 +83,10 @@ def relocate(
 
 def _turn(writers: list[Link | Move]) -> str | None:
     """The order in which the source's cells take a place, if several take the same one."""
+    firsts = {writer.holds.position[:1] for writer in writers}
+    has_planes = all(len(w.holds.position) > len(w.leaf.store.target.position) for w in writers)
+    if has_planes and {(build.ZERO,), (build.ONE,)} == firsts:
+        return "rising"
     for writer in writers:
         own, meant = writer.leaf.store.target.position, [*filter(is_affine, writer.holds.position)]
         if set(meant) <= set(own):

@@ -60,7 +60,7 @@ class Bounds:
         yield f"  loose := {listed(n for name, n in names.items() if analysis.is_loose(name))}"
         counts = (self._count(count, printer) for count in analysis.counts)
         yield f"def counts : List Count := {listed(counts)}"
-        fixed = (b.id for b in printer.buffers if b not in analysis.loose_buffers)
+        fixed = sorted({b.id for b in printer.buffers} - {b.id for b in analysis.loose_buffers})
         budgets = (
             f"({buffer.id}, ⟨{_spelt(b.base)}, {_spelt(b.additions)}, {_spelt(b.before)}⟩)"
             for buffer, b in analysis.budgets.items()

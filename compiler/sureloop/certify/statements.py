@@ -169,7 +169,8 @@ class _Reader:
         scope = scope.given(build.compare("le", 0, index), build.compare("le", index, last))
         scope = replace(scope, loops=(*scope.loops, index), turns=turns)
         body = self.block(loop.body, scope)
-        body, jump = exits.ending_at(body, index, last, begin(loop, scope).failure())
+        failure = replace(begin(loop, scope), parts=iter([-1])).failure()
+        body, jump = exits.ending_at(body, index, last, failure)
         return model.sequence([model.Loop(index, build.ZERO, build.add(last, 1), body), jump])
 
     def parallel(self, loop: ir.For, serial: model.Loop, scope: Scope) -> model.Loop:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 from sureloop._native import host_instruction_set
 from sureloop.build.lean import Lean, LeanMissing, Verdict, find_lean
@@ -31,9 +32,14 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--strict", action="store_true", help="also fail on a part that is outside Lean's model"
     )
+    parser.add_argument(
+        "--goals", metavar="LEAN", type=Path, help="only write a theorem for each guard that stays"
+    )
 
 
 def execute(arguments: argparse.Namespace) -> Status:
+    if arguments.goals:
+        return _write_goals(read_kernel_files(arguments).kernels, arguments.goals)
     sets = read_instruction_sets(arguments, host_instruction_set(), "sm_90")
     try:
         if any(file.suffix == ".json" for file in arguments.files):
@@ -47,6 +53,20 @@ def execute(arguments: argparse.Namespace) -> Status:
     gaps = [gap for entry in ledger.kernels for gap in entry.gaps or ()]
     is_open = any(gap.in_model or arguments.strict for gap in gaps)
     return status_of(ledger) or (Status.UNDECIDED if is_open else Status.HOLDS)
+
+
+def _write_goals(kernels: Kernels, file: Path) -> Status:
+    from sureloop.api.proofs import goals_of
+
+    found = (goal for _, kernel in kernels for goal in goals_of(kernel._version()._snapshot))
+    goals = {goal.name: goal.theorem for goal in found}
+    try:
+        with file.open("x", encoding="utf-8") as new:  # an old one may hold the user's proofs
+            new.write("\n".join(goals.values()))
+    except OSError as error:
+        raise UsageError(f"cannot write {file}: {error.strerror}") from None
+    print(f"wrote {len(goals)} {'goal' if len(goals) == 1 else 'goals'} to {file}")
+    return Status.HOLDS
 
 
 def _verdicts(lean: Lean, certificates: Iterable[str | None]) -> dict[str, Verdict]:

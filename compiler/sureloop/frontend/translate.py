@@ -380,6 +380,7 @@ def _function(
         at,
         options.strict,
         options.fast,
+        proofs=options.proofs,
         is_lenient=bool(binding and not binding.assumed.is_strict),
         foreign=options.foreign,
         objects=returns.heap.effects if returns.heap else (),

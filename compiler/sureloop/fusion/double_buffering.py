@@ -41,15 +41,18 @@ class _Turn:
 
 
 def double_buffer(block: Block, facts: Points, filled: frozenset[ir.Array] = frozenset()) -> Block:
-    """`facts` hold of the sizes. `filled` has arrays whose every cell has a value by now."""
+    """`facts` hold of the sizes. `filled` has arrays whose every cell has a value by now.
+
+    It does one array of one loop, so that each such step can have a certificate.
+    """
     if not any(map(is_operation, walk.statements(block))):
         return block
-    done: list[Stmt] = []
-    for statement in block:
-        inner = walk.map_blocks(statement, partial(double_buffer, facts=facts, filled=filled))
-        done += _buffered(inner, facts, filled)
+    for place, statement in enumerate(block):
+        new = walk.map_blocks(statement, partial(double_buffer, facts=facts, filled=filled))
+        if (new := _buffered(statement, facts, filled) if new == statement else new) != statement:
+            return *block[:place], new, *block[place + 1 :]
         filled |= {*_filled_by(statement)}
-    return tuple(done)
+    return block
 
 
 def _filled_by(statement: Stmt) -> Iterator[ir.Array]:
@@ -62,15 +65,15 @@ def _filled_by(statement: Stmt) -> Iterator[ir.Array]:
                 yield array
 
 
-def _buffered(statement: Stmt, facts: Points, filled: frozenset[ir.Array]) -> Block:
+def _buffered(statement: Stmt, facts: Points, filled: frozenset[ir.Array]) -> Stmt:
     """A `while` or a loop with a `break` comes with the label that ends it."""
     label = statement.label if isinstance(statement, ir.Labelled) else None
     loop = statement.body[0] if isinstance(statement, ir.Labelled) and statement.body else statement
     if not _repeats(loop) or (label and len(walk.blocks(statement)[0]) > 1):
-        return (statement,)
+        return statement
     assert isinstance(loop, ir.For | ir.Forever)
     if walk.escaping_labels((statement,)):
-        return (statement,)
+        return statement
     flat, declared = flattened(loop.body)
     steps = list(map(Step, flat))
     for turn in _turns(steps, declared):
@@ -84,9 +87,8 @@ def _buffered(statement: Stmt, facts: Points, filled: frozenset[ir.Array]) -> Bl
         # A caller who catches an error must find its array as the failing step left it.
         if is_filled and not (is_argument and _may_fail(loop.body)):
             before, new, after, arrays = _Planes(loop, turn, steps, declared).parts()
-            rest = _buffered(ir.Labelled(label, (new,)) if label else new, facts, filled)
-            return (ir.Local(arrays, (*before, *rest, *after)),)
-    return (statement,)
+            return ir.Local(arrays, (*before, ir.Labelled(label, (new,)) if label else new, *after))
+    return statement
 
 
 def _repeats(loop: Stmt) -> bool:

@@ -18,7 +18,7 @@ from enum import Enum
 from functools import cached_property
 from typing import TypeAlias
 
-from sureloop.capture.foreign import Foreign
+from sureloop.capture.foreign import Foreign, ForeignFile
 from sureloop.capture.signature import Signature
 from sureloop.errors import Position
 from sureloop.language.annotations import Intent
@@ -514,6 +514,7 @@ class Function:
     recursion: Recursion | None = None  # if it may call itself
     is_declaration: bool = False  # it has no body, and stands for its recursion's definition
     promotions: tuple[Position, ...] = ()  # where the user's arithmetic takes an f32 to f64
+    proofs: ForeignFile | None = None  # the user's own, in Lean
     # Once every cell has one index: the vars that a call supplies, with their arrays and axes.
     strides: Mapping[Var, tuple[str, int]] | None = None
 

@@ -141,14 +141,58 @@ def any : List Cond → Cond
     (any conds).holds input env ↔ ∃ cond ∈ conds, cond.holds input env := by
   induction conds <;> simp [any, *]
 
+/-- Most indices that must be equal are spelled alike, and then need no proof. -/
 def equal : List Index → List Index → Cond
   | [], [] => .always
-  | a :: as, b :: bs => .and (eq a b) (equal as bs)
+  | a :: as, b :: bs => bif a.same b then equal as bs else .and (eq a b) (equal as bs)
   | _, _ => .never
 
 @[simp] theorem holds_equal (as bs : List Index) :
     (equal as bs).holds input env ↔ values input env as = values input env bs := by
-  induction as generalizing bs <;> cases bs <;> simp [equal, *]
+  induction as generalizing bs with
+  | nil => cases bs <;> simp [equal]
+  | cons a as ih =>
+    obtain _ | ⟨b, bs⟩ := bs
+    · simp [equal]
+    cases same : a.same b
+    · simp [equal, same, ih]
+    · simp only [equal, same, cond_true]; simp [ih, Index.eq_of_same same]
+
+/-- Whether `a ≤ b` is plainly one of the conjuncts. -/
+def lists (a b : Index) : Cond → Bool
+  | .le c d => a.same c && b.same d
+  | .and c d => lists a b c || lists a b d
+  | _ => false
+
+/-- The same condition wherever `known` holds, without the inequalities that it plainly has. -/
+def given (known : Cond) : Cond → Cond
+  | .le a b => bif lists a b known then .always else .le a b
+  | .and a b => .and (given known a) (given known b)
+  | .or a b => .or (given known a) (given known b)
+  | cond => cond
+
+theorem holds_given {known : Cond} (holds : known.holds input env) (cond : Cond) :
+    (given known cond).holds input env = cond.holds input env := by
+  have plain (a b : Index) (found : lists a b known) : (le a b).holds input env := by
+    induction known with
+    | le c d =>
+      have ⟨left, right⟩ := Bool.and_eq_true_iff.1 found
+      rwa [Index.eq_of_same left, Index.eq_of_same right]
+    | and c d left right =>
+      rw [holds_and] at holds
+      exact (Bool.or_eq_true_iff.1 found).elim (left holds.1) (right holds.2)
+    | _ => cases found
+  induction cond with
+  | le a b => cases found : lists a b known <;> simp only [given, found, cond_true, cond_false]
+              exact (plain a b found).symm
+  | _ => simp [given, Cond.holds, *]
+
+/-- `known` holds, and the condition does not. -/
+def fails (cond known : Cond) : Cond := .and (given known cond).not known
+
+@[simp] theorem holds_fails (cond known : Cond) :
+    (cond.fails known).holds input env ↔ ¬ cond.holds input env ∧ known.holds input env := by
+  by_cases holds : known.holds input env <;> simp [fails, holds, holds_given]
 
 /-- The lexicographic order. `tie` says whether equal lists are in order. -/
 def before (tie : Bool) : List Index → List Index → Cond

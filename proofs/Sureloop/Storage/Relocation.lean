@@ -73,7 +73,7 @@ def uncovered (own : Leaf) : Cond :=
     .and (.ofBool ((c.note leaf.store).isRun &&
         (!c.isArgument own.store.target || c.isArgument leaf.store.target)))
       (.equal (substAll loops (c.note leaf.store).time) own.time)
-  bif own.store.guarded || c.isArgument own.store.target then .and covered.not own.domain else .never
+  bif own.store.guarded || c.isArgument own.store.target then covered.fails own.domain else .never
 
 def overtakes (a b : Store) (xs ys : List Index) : Cond :=
   .and (.or (bif c.isArgument a.target then (a.at xs).among ys (b.target :: b.others) else .never)
@@ -125,14 +125,14 @@ def ofLoads (reader : Leaf) : List Obligation :=
       ⟨s!"store {reader.store.id} misses a write to buffer {read.1.buffer.id}",
         c.unsupplied reader writer read load⟩
 
-def obligations : List Obligation :=
+def obligations : List (List Obligation) :=
   c.target.map (fun leaf => ⟨s!"store {leaf.store.id} is not an iteration of the source",
-    .and (c.isItself leaf.store).not leaf.domain⟩) ++
-  (c.source.map (fun own => ⟨s!"an iteration of source {own.store.id} is left out", c.uncovered own⟩) ++
-  (c.target.flatMap c.ofLoads ++
-  c.target.flatMap fun a => (c.target.filter (a.store.shares ·.store)).map fun b =>
+    (c.isItself leaf.store).fails leaf.domain⟩) ::
+  c.source.map (fun own => ⟨s!"an iteration of source {own.store.id} is left out", c.uncovered own⟩) ::
+  (c.target.map c.ofLoads ++
+  c.target.map fun a => (c.target.filter (a.store.shares ·.store)).map fun b =>
     ⟨s!"store {a.store.id} runs before store {b.store.id}, which does not follow it in the source",
-      a.inOrder b fun xs ys => .or (c.overtakes a.store b.store xs ys) (c.outOfTurn a.store b.store xs ys)⟩))
+      a.inOrder b fun xs ys => .or (c.overtakes a.store b.store xs ys) (c.outOfTurn a.store b.store xs ys)⟩)
 
 def pairing (world : World α) (source target : List Event) : Pairing α :=
   ⟨world, source, target, fun e => (c.note e.store).role world.input e.loops, c.arguments, c.turn⟩
@@ -204,10 +204,11 @@ private theorem outOfTurn_spec {a b : Leaf} {xs ys : List Index}
   clear none allows member same cell; grind
 
 theorem faithful (first : Describes world.input c.source source)
-    (second : Describes world.input c.target target) (met : Met world.input c.obligations)
+    (second : Describes world.input c.target target) (met : Met world.input c.obligations.flatten)
     (blank : ∀ a b : Place, a.1 ∉ c.arguments → b.1 ∉ c.arguments →
       world.start.memory a = world.start.memory b) : (c.pairing world source target).Faithful := by
-  simp only [obligations, met_append, met_map, met_flatMap] at met
+  simp only [obligations, List.flatten_cons, List.flatten_append, ← List.flatMap_def, met_append, met_map,
+    met_flatMap] at met
   obtain ⟨itself, covered, loads, ordered⟩ := met
   have each {claim : Event → Prop} (holds : ∀ leaf ∈ c.target, ∀ loops, leaf.Has world.input loops →
       claim (leaf.event world.input loops)) (e) (happens : e ∈ target) : claim e := by
@@ -239,7 +240,7 @@ theorem faithful (first : Describes world.input c.source source)
     have found := covered own member loops
     have needed : own.store.guarded || c.isArgument own.store.target :=
       Bool.or_eq_true_iff.2 (needed.imp_right isArgument_iff.2)
-    simp only [uncovered, needed, cond_true, Cond.holds_and, has.2, and_true, Cond.holds_not,
+    simp only [uncovered, needed, cond_true, Cond.holds_fails, has.2, and_true,
       Decidable.not_not] at found
     obtain ⟨leaf, _, happens, holds⟩ := found_spec second found
     simp only [Cond.holds_and, Cond.holds_ofBool, Cond.holds_equal, values_substAll, Bool.and_eq_true] at holds

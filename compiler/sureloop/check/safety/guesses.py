@@ -17,7 +17,7 @@ _ARITHMETIC = ("add", "sub", "neg", "mul", "min", "max")
 
 def guess_invariants(cycle: Cycle, starts: dict[ir.Array, ir.Var]) -> list[Expr]:
     """Conditions on scalars and variables. `starts` names each scalar's value before the loop."""
-    return list(dict.fromkeys(_Guesser(cycle, starts).guesses()))[:GUESS_LIMIT]
+    return list(dict.fromkeys([*cycle.wanted, *_Guesser(cycle, starts).guesses()]))[:GUESS_LIMIT]
 
 
 def _bare(expr: Expr) -> Expr:

@@ -6,6 +6,7 @@ callee's own variables start with unknown values.
 
 from dataclasses import dataclass, field, replace
 
+from sureloop.check.safety.universals import universals_in, with_instances
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.inline import instantiate
@@ -15,12 +16,24 @@ from sureloop.language.annotations import Intent
 
 @dataclass
 class Promises:
-    """`sources` has the call that each copied guard comes from, and the guard in the callee."""
+    """`sources` has the call that each copied guard comes from, and the guard in the callee.
+
+    `instances` has the guard of the `assert all(...)` that each of its instances stands for.
+    """
 
     sources: dict[ir.Guard, tuple[ir.Call, ir.Guard]] = field(default_factory=dict)
+    instances: dict[ir.Guard, ir.Guard] = field(default_factory=dict)
 
-    def add_to(self, block: Block) -> Block:
-        return walk.rewrite_statements(block, self.follow)
+    def add_to(self, function: ir.Function) -> ir.Function:
+        def copy(guard: ir.Guard) -> ir.Guard:
+            self.instances[made := replace(guard)] = guard
+            return made
+
+        body = walk.rewrite_statements(function.entry + function.body, self.follow)
+        return replace(function, entry=(), body=with_instances(body, copy))
+
+    def has(self, guard: ir.Guard) -> bool:
+        return guard in self.sources or guard in self.instances
 
     def follow(self, call: Stmt) -> Block:
         if not isinstance(call, ir.Call):
@@ -51,9 +64,12 @@ class Promises:
         return call, *walk.rewrite_block(ending, in_operation)
 
 
-def _is_simple(statement: Stmt) -> bool:
-    """Whether it only tests, and sets the callee's variables or its result."""
-    for part in walk.statements((statement,)):
+def _is_simple(statement: Stmt, tests: set[int]) -> bool:
+    """Whether it only tests, and sets the callee's variables or its result.
+
+    `tests` has the ids of the statements that work out an `all(...)`.
+    """
+    for part in (part for part in walk.statements((statement,)) if id(part) not in tests):
         if isinstance(part, ir.Store):
             if part.target.array.shape or part.target.array.intent is Intent.INOUT:
                 return False
@@ -64,8 +80,9 @@ def _is_simple(statement: Stmt) -> bool:
 
 def _ending(block: Block) -> Block:
     """The simple statements that run last on every way through the block."""
-    start = len(block)
-    while start and _is_simple(block[start - 1]):
+    steps = (step for each in universals_in(block) for step in each.steps)
+    start, tests = len(block), set(map(id, walk.statements(steps)))
+    while start and _is_simple(block[start - 1], tests):
         start -= 1
     if walk.escaping_labels(block[:start]):
         return ()

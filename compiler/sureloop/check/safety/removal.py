@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from sureloop.check.safety.universals import universals_in, without_steps
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
@@ -35,7 +36,10 @@ def remove_guards(proved: Collection[ir.Guard], block: Block) -> Block:
         reads = walk.reads_memory(condition)
         return (ir.Check(build.TRUE, statement.guard),) if reads else ()
 
-    return walk.rewrite_statements(walk.rewrite_block(block, unguard), drop)
+    block = walk.rewrite_block(block, unguard)
+    held = (each for each in universals_in(block) if each.check.guard in proved)
+    unneeded = [each for each in held if not walk.has_guard(*walk.all_expressions(each.steps))]
+    return walk.rewrite_statements(without_steps(block, unneeded), drop)
 
 
 def _reduction_steps(block: Block) -> set[ir.Guard | None]:

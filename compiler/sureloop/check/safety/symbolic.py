@@ -46,6 +46,7 @@ def collect_conditions(function: ir.Function, machine: "Machine | None" = None) 
     }
     for var in function.sizes + function.scalars:
         machine.values[var] = Known(inputs.get(var.name, build.ZERO))
+    machine.parameters = dict(machine.values)
     path = Path(shown=tuple(inputs.items()))
     known = [build.compare("le", 0, inputs[size.name]) for size in function.sizes]
     # The entry has matched each axis with a real array's.
@@ -65,6 +66,7 @@ class Machine(Evaluator):
     def __init__(self, function: ir.Function) -> None:
         super().__init__()
         self.lengths = [length for array in function.arrays for length in array.shape]
+        self.parameters: dict[ir.Var, Known] = {}  # that an invariant may name, in any loop
         self.cycles: list[Cycle] = []
         self.open_cycles = 0
         self.claims: list[Claim] = []
@@ -88,7 +90,7 @@ class Machine(Evaluator):
             case ir.Check(condition, guard):
                 goal = self.evaluate(condition, path)
                 self.obligations.append(Obligation(guard, path, goal))
-                return path.given(goal)
+                return replace(path.given(goal), is_assert=guard.kind != "precondition")
             case ir.If():
                 return self.branch(statement, path)
             case ir.For():
@@ -214,6 +216,7 @@ class Machine(Evaluator):
         cycle, index = None, self.values[loop.index] if isinstance(loop, ir.For) else None
         if changed:
             values = {v: self.values[v] for v in _variables(loop, self.lengths) if v in self.values}
+            values = self.parameters | values
             cycle = Cycle(loop, changed, values, self.lengths, not self.open_cycles)
             cycle.owed.append(self.moment(start, path))
             self.cycles.append(cycle)

@@ -3,7 +3,7 @@
 A term is an IR expression over symbols, with no load and no guard, whose integers are unbounded.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -122,6 +122,7 @@ class Path:
     exact: bool = True
     shown: tuple[tuple[str, Expr], ...] = field(default=())  # the names that a witness gives
     ticket: Ticket | None = None  # drawn at this point
+    is_assert: bool = False  # its own conditions come from one, other than a precondition
 
     def given(self, condition: Known, shown: tuple[tuple[str, Expr], ...] = ()) -> "Path":
         return Path(self, (*condition.facts, condition.term), self.exact, self.shown + shown)
@@ -195,3 +196,4 @@ class Cycle:
     is_outermost: bool
     owed: list[Moment] = field(default_factory=list)
     assumed: list[tuple[Moment, Lemma]] = field(default_factory=list)
+    wanted: Sequence[Expr] = ()  # guesses that its text would not suggest

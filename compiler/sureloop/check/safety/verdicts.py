@@ -9,10 +9,13 @@ from sureloop.check.facts import Fact, leniently
 from sureloop.check.ledger import Entry
 from sureloop.check.safety.guards import decide
 from sureloop.check.safety.invariants import Invariant
+from sureloop.check.safety.lean_goals import Goal, goal_of, proved_by_user
 from sureloop.check.safety.postconditions import Promises
 from sureloop.check.safety.prover import Prover
 from sureloop.check.safety.races import decide_claim
+from sureloop.check.safety.skolemisation import skolemised
 from sureloop.check.safety.symbolic import collect_conditions
+from sureloop.check.safety.universals import Universal, universals_in
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 
@@ -31,13 +34,12 @@ class Verdicts:
 
 def reach_verdicts(function: ir.Function, entry_of: Callable[[ir.Function], Entry]) -> Verdicts:
     promises = Promises()
-    entry, body = map(promises.add_to, (function.entry, function.body))
-    assuming = replace(function, entry=entry, body=body)
+    assuming = promises.add_to(function)
     conditions = collect_conditions(assuming)
     prover = Prover(conditions)
     decided: dict[ir.Guard, list[Fact]] = {}
     for obligation in conditions.obligations:
-        if obligation.guard not in promises.sources:
+        if not promises.has(obligation.guard):
             fact = decide(obligation, prover)
             fact = leniently(fact) if function.is_lenient or obligation.guard.is_raise else fact
             decided.setdefault(obligation.guard, []).append(fact)
@@ -49,17 +51,27 @@ def reach_verdicts(function: ir.Function, entry_of: Callable[[ir.Function], Entr
         else:
             races += facts
     invariants = list(prover.invariants.used.values())
-    hints = [
-        Hint(each.cycle.loop, each.condition, {var: array for array, var in each.starts.items()})
-        for each in invariants
-    ]
     claimed = {guard: 0 for guard, facts in decided.items() if ledger.weakest(facts) == "proved"}
-    confirmed = audit(assuming, claimed, hints)
+    confirmed = audit(assuming, claimed, _hints(prover))
+    for universal in universals_in(function.entry + function.body):
+        guard = universal.check.guard
+        if guard.kind == "assert" and ledger.weakest(decided.get(guard, ())) == "guarded":
+            decided[guard], more = _for_all(function, universal, promises) or (decided[guard], {})
+            confirmed |= more
+    confirmed = {
+        guard: list(dict.fromkeys(promises.instances.get(need, need) for need in needs))
+        for guard, needs in confirmed.items()
+    }
+    left = {guard for guard in decided.keys() - confirmed.keys() if guard.raises}
+    left = {guard for guard in left if ledger.weakest(decided[guard]) != "refuted"}
+    by_user = proved_by_user(function, (o for o in conditions.obligations if o.guard in left))
 
     settled: dict[ir.Guard, list[Fact]] = {}
     for number, (guard, facts) in enumerate(decided.items()):
         if guard in confirmed:
             facts = [replace(fact, checked_by=("audit",)) for fact in facts]
+        elif guard in by_user:
+            facts = [replace(f, status="proved", by="lean", checked_by=("lean",)) for f in facts]
         else:
             facts = [
                 replace(f, status="guarded", by="run") if f.status == "proved" else f for f in facts
@@ -82,11 +94,48 @@ def reach_verdicts(function: ir.Function, entry_of: Callable[[ir.Function], Entr
     needed |= set(promises.sources) if conditions.claims else set()
     return Verdicts(
         [fact for guard in own for fact in settled[guard]] + races,
-        set(confirmed),
+        {*confirmed, *by_user},
         {index for each in invariants if (index := _needs_order(each))},
         {call.callee for guard, (call, _) in promises.sources.items() if guard in needed},
         unclaimed,
     )
+
+
+def open_goals(function: ir.Function, entry: Entry) -> list[Goal]:
+    """For the guards that stay."""
+    promises = Promises()
+    stay = {(f.kind, f.position) for f in entry.facts if (f.status, f.by) == ("guarded", "run")}
+    own = (
+        o
+        for o in collect_conditions(promises.add_to(function)).obligations
+        if not promises.has(o.guard)
+    )
+    return list(filter(None, (goal_of(o) for o in own if (o.guard.kind, o.guard.position) in stay)))
+
+
+def _hints(prover: Prover) -> list[Hint]:
+    return [
+        Hint(each.cycle.loop, each.condition, {var: array for array, var in each.starts.items()})
+        for each in prover.invariants.used.values()
+    ]
+
+
+def _for_all(
+    function: ir.Function, universal: Universal, promises: Promises
+) -> tuple[list[Fact], dict[ir.Guard, list[ir.Guard]]] | None:
+    """The facts of an `assert all(...)` and the audit's answer, if both find that it holds."""
+    whole = replace(function, entry=(), body=function.entry + function.body)
+    if not (found := skolemised(whole, universal)):
+        return None
+    scalar, guard = promises.add_to(found[0]), universal.check.guard
+    conditions = collect_conditions(scalar)
+    for cycle in conditions.cycles:
+        cycle.wanted = found[1]
+    prover = Prover(conditions)
+    facts = [decide(each, prover) for each in conditions.obligations if each.guard is guard]
+    is_proved = facts and ledger.weakest(facts) == "proved"
+    confirmed = audit(scalar, [guard], _hints(prover)) if is_proved else {}
+    return (facts, confirmed) if confirmed else None
 
 
 def _weaken(facts: dict[ir.Guard, list[Fact]], supports: dict[ir.Guard, list[ir.Guard]]) -> None:
