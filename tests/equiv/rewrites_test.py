@@ -250,6 +250,7 @@ CASES = rewrites(EXACT, False) + rewrites(REAL, True)
 
 
 @pytest.mark.parametrize(("case", "over_reals"), [c for c in CASES if FULL or c.id != "popcount"])
+@pytest.mark.one_in(2)
 def test_a_rewrite_is_proved(case, over_reals):
     assert compare_kernels(pair(case, 1), over_reals).status == "proved"
 

@@ -153,6 +153,7 @@ def with_bug(source):
 
 
 @pytest.mark.parametrize("source", cases(SPECIFIED))
+@pytest.mark.one_in(2)
 def test_a_kernel_is_proved_equal_to_its_formula(source):
     assert spec_fact(source).status == "proved"
 

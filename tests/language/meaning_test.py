@@ -294,6 +294,7 @@ def a_callee_returns_early(a: In[i64, n, m], y: Out[i64, m]):
 
 
 @pytest.mark.parametrize("source", cases(NUMBERS) + cases(CONTROL) + cases(CALLS))
+@pytest.mark.one_in(2)
 def test_agrees_with_python(source):
     kernel = kernel_from(source)
     signature = kernel._snapshot.signature

@@ -126,6 +126,7 @@ def test_one_operand(expression):
 
 
 @pytest.mark.parametrize("expression", BINARY)
+@pytest.mark.one_in(3)
 def test_two_operands(expression):
     pairs = itertools.product(TYPES, repeat=2)
     assert [text for pair in pairs for text in disagreements(expression, pair)] == []

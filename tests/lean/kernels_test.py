@@ -25,6 +25,7 @@ def kernels_in(module, usual):
 
 
 @pytest.mark.parametrize("kernel", kernels_in(workloads, ["matmul", "blur", "softmax", "spmv"]))
+@pytest.mark.one_in(2)
 def test_a_workload_is_certified(kernel):
     assert_certified(kernel)
 
@@ -196,6 +197,7 @@ def test_what_is_outside_the_model_is_named_and_the_rest_is_certified():
                 b[i * m + j] = a[i, j]
     """),
 )
+@pytest.mark.one_in(3)
 def test_other_kinds_of_index_are_certified(source):
     assert_certified(kernel_from(source))
 

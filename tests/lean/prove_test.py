@@ -92,6 +92,7 @@ def checked(kernel, kind):
 
 
 @pytest.mark.parametrize("flags", [[], ["--all-layouts"], ["--target", "cuda"]], ids=str)
+@pytest.mark.one_in(2)
 def test_certified_facts_list_lean(prove, flags):
     status, kernel = prove(SMOOTH, "--strict", *flags)
     assert (status, kernel["uncertified"]) == (0, [])

@@ -69,6 +69,7 @@ def repeat_action(text, folder):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.one_in(3)
 def test_a_fault_fails_the_action_and_leaves_no_output(fault, tmp_path):
     text, message = FAULTS[fault]
     result, olean = repeat_action(text, tmp_path)

@@ -203,5 +203,6 @@ calls = [(np.zeros((4, 3)), x.copy())]
 
 
 @pytest.mark.parametrize("source", cases(PROGRAMS))
+@pytest.mark.one_in(2)
 def test_computes_what_python_does(source):
     assert_as_python(source)

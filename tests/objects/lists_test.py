@@ -268,5 +268,6 @@ calls = [(np.arange(14), ints)]
 
 
 @pytest.mark.parametrize("source", cases(PROGRAMS))
+@pytest.mark.one_in(3)
 def test_computes_what_python_does(source):
     assert_as_python(source)

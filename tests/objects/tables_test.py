@@ -102,5 +102,6 @@ calls = [(np.array([3, 5, 1]),), (np.array([4]),)]
 
 
 @pytest.mark.parametrize("source", cases(PROGRAMS))
+@pytest.mark.one_in(2)
 def test_computes_what_python_does(source):
     assert_as_python(source)

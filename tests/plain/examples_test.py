@@ -21,6 +21,7 @@ def test_there_are_twenty_five():
 
 
 @pytest.mark.parametrize("kernel", list(SMALL)[:: 1 if FULL else 2], ids=lambda k: k.__name__)
+@pytest.mark.one_in(2)
 def test_agrees_with_numpy(kernel):
     assert_as_numpy(kernel, *SMALL[kernel]())
     assert kernel.check().ok

@@ -158,6 +158,7 @@ def kernel_for(case, **globals_):
 
 
 @pytest.mark.parametrize("case", CASES[:: 1 if FULL else 2], ids=lambda case: case[:40])
+@pytest.mark.one_in(2)
 def test_as_numpy(case):
     window = np.lib.stride_tricks.sliding_window_view
     kernel, arguments = kernel_for(case, sp=scipy.special, win=window)

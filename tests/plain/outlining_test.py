@@ -133,6 +133,7 @@ def callees(kernel):
 
 
 @pytest.mark.parametrize("source", cases(OUTLINED))
+@pytest.mark.one_in(3)
 def test_as_numpy_when_outlined(source):
     kernel = assert_as_numpy(repeated(source), *arguments())
     assert 0 < len(callees(kernel)) <= 6

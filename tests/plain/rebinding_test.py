@@ -103,6 +103,7 @@ def masks_of_one_spelling(a, b, n):
 
 
 @pytest.mark.parametrize("source", cases(SOURCES))
+@pytest.mark.one_in(2)
 def test_as_numpy(source):
     kernel, (a, b) = kernel_from(source), np.random.default_rng(0).random((2, 9))
     for n in (3, 0, 2):

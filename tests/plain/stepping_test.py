@@ -60,6 +60,7 @@ def random_program(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.one_in(2)
 def test_a_random_time_loop_agrees_with_numpy(seed):
     kernel = kernel_from(random_program(seed))
     for shape, steps in ((9, 11), 5), ((7, 6), 4), ((2, 2), 3), ((9, 11), 1), ((70, 67), 38):

@@ -20,6 +20,7 @@ JOBS = {
 
 
 @pytest.mark.parametrize("grid", JOBS)
+@pytest.mark.one_in(2)
 def test_ranks_give_the_bits_of_one_process(grid):
     every = [name for name in CALLS if "x" not in grid or name not in FLAT]
     parts = list(dict.fromkeys([*every * (FULL and grid in ("3", "2x2")), *JOBS[grid]]))

@@ -20,6 +20,7 @@ def read(random):
 
 
 @pytest.mark.parametrize("seed", range(150 if os.environ.get("SURELOOP_TEST_FULL") else 10))
+@pytest.mark.one_in(2)
 def test_the_loops_solve_the_equations(seed):
     random = Random(seed)
     u, v, s = (f"{read(random)} - 0.7 * {read(random)}" for _ in range(3))

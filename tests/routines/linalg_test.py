@@ -102,6 +102,7 @@ def solved(a, b, definite):
 
 
 @dtypes
+@pytest.mark.one_in(2)
 def test_solve_and_cholesky(dtype):
     for n in (0, 1, 3, 8, 16, 17, 100, 430):
         a = matrices(n, n, dtype)[[0, 1, 3, 4, 5]]
@@ -248,6 +249,7 @@ int main() {
 
 
 @dtypes
+@pytest.mark.one_in(2)
 def test_eig_in_a_library(dtype, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("k.py").write_text(EIG.format(dtype.__name__))
@@ -283,6 +285,7 @@ def f(a: In[f64, k, {m}, {n}], back: Out[f64, k, 2, {m}, {n}], s: Out[f64, k, 2,
 
 
 @pytest.mark.parametrize(("m", "n"), [(3, 3), (2, 4)])
+@pytest.mark.one_in(2)
 def test_small_matrices_on_a_gpu(m, n):
     kernel = kernel_from(ON_GPU.format(m=m, n=n), k=sl.sizes("k"))
     on_gpu, a = kernel.compile("cuda", emulate=True), matrices(m, n, float)

@@ -32,6 +32,7 @@ def inputs(n, dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int8, np.uint64])
+@pytest.mark.one_in(2)
 def test_every_length_and_pattern(dtype):
     for n in [*range(1, 70), 513, 5000, 70_000]:
         for given in inputs(n, dtype):

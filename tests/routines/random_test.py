@@ -59,6 +59,7 @@ CASES += [("np.random", line) for line in lines(SHARED + OF_THE_MODULE.strip())]
 
 
 @pytest.mark.parametrize(("owner", "calls"), CASES[:: 1 if FULL else 2], ids=lambda v: str(v)[:20])
+@pytest.mark.one_in(2)
 def test_the_streams_are_numpys(owner, calls):
     kernel = kernel_from(f"def f(g, x): return {', '.join(f'{owner}.{c}' for c in calls)}")
     found, expected = outcome(kernel), outcome(kernel.__wrapped__)

@@ -63,6 +63,7 @@ def check(name, kernel):
 
 
 @pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.one_in(3)
 def test_it_matches_python(name):
     check(name, KERNELS[name])
 

@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -19,8 +21,19 @@ class Sharding:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        if os.environ.get("SURELOOP_TEST_FULL") != "1":
+            items[:] = _sample(items)
         self.tests_in_all_shards = len(items)
         items[:] = items[self.index :: self.count]
+
+
+def _sample(items: list[pytest.Item]) -> Iterator[pytest.Item]:
+    seen = Counter[str]()
+    for item in items:
+        test, mark = item.nodeid.partition("[")[0], item.get_closest_marker("one_in")
+        if not mark or seen[test] % mark.args[0] == 0:
+            yield item
+        seen[test] += 1
 
 
 def use_pinned_lean(program: Path) -> None:
