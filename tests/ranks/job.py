@@ -6,10 +6,11 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from mpi4py import MPI
 
 import sureloop as sl
 from examples.workloads import jacobi2d
-from sureloop.api.ranks import running
+from sureloop.api.ranks import messages, running
 from tests.ranks import random_stencils
 from tests.ranks.comparing import assert_same_bits
 from tests.ranks.stencils import CALLS, sandpile
@@ -37,6 +38,26 @@ def gathering():
     assert (split.local == whole[split.region]).all()
     gathered = split.gather()
     assert (gathered == whole).all() if ranks.rank == 0 else gathered is None
+
+
+def long_messages():
+    """As under MPI 3.1, but with counts that end at 100."""
+
+    def limited(name):
+        def method(self, cells, rank):
+            assert cells.size <= 100
+            return getattr(MPI.Intracomm, name)(self, cells, rank)
+
+        return method
+
+    methods = {name: limited(name) for name in ("Send", "Recv", "Isend", "Irecv")}
+    narrow = sl.Ranks(type("Narrow", (MPI.Intracomm,), methods)(MPI.COMM_WORLD), grid=GRID)
+    kernel, *arguments = CALLS["jacobi2d"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(messages, "MESSAGE_BYTES", 100)
+        assert_same_bits(narrow, len(GRID), narrow.compile(kernel), kernel, arguments)
+    with pytest.raises(AssertionError):
+        messages.sending(narrow._place.comm, np.zeros(13), 0)
 
 
 def halos():

@@ -12,7 +12,7 @@ from tests.ranks.stencils import CALLS
 FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"
 FLAT = {name for name, (*_, last) in CALLS.items() if np.ndim(last) == 1} | {"leapfrog"}
 JOBS = {
-    "2": ["jacobi2d", "long", "leapfrog", "halos", "errors"],
+    "2": ["jacobi2d", "long", "leapfrog", "halos", "errors", "long_messages"],
     "3": ["jacobi2d", "thin", "empty", "staggered", "gathering", "memory", *["random"] * FULL],
     "4": ["jacobi2d", "thin", "sandpile", "errors"],
     "2x2": ["jacobi2d", "gathering", *["random"] * FULL],

@@ -4,21 +4,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
+from sureloop.api.ranks.exits import census
 from sureloop.errors import ContractError
 
 
 @contextmanager
 def together(comm: Any) -> Iterator[None]:
-    """If the body raises on any rank, it raises on all. It must not itself wait for another."""
-    error, failures = None, np.zeros(1, np.int64)
+    """If the body raises on any rank, it raises on all. It must not itself wait for another.
+
+    Each call that waits for other ranks starts with this, which finds those that have exited.
+    """
+    error = None
     try:
         yield
     except Exception as caught:
         error = caught
-    comm.Allreduce(np.array([error is not None], np.int64), failures)
-    if failures[0]:
+    counts = census(comm, error is not None)
+    if counts.exiting:
+        raise RuntimeError("another rank has exited, and every rank must make this call")
+    if counts.failed:
         rank, first = next(pair for pair in enumerate(comm.allgather(error)) if pair[1])
         first.add_note(f"raised on rank {rank}")
         raise error or first

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sureloop.api.ranks.layout import Cells, Layout, Piece, Place, as_bytes, slices
+from sureloop.api.ranks.agreement import together
+from sureloop.api.ranks.layout import Layout, Piece, Place, slices
+from sureloop.api.ranks.messages import Cells, receiving, sending, wait_for
 
 # Room for halos around a block. Rows before and after it cost no memory until they are touched.
 _MARGINS = 128, 8
@@ -49,13 +51,14 @@ class SplitArray:
     def gather(self, root: int = 0) -> Cells | None:
         """The whole array on one rank, and None on the others. Every rank must call it."""
         place = self._place
-        if not place.is_root(root):
-            place.comm.Send(as_bytes(np.ascontiguousarray(self.local)), root)
+        with together(place.comm):
+            whole = np.empty(self.shape, self.dtype) if place.is_root(root) else None
+        if whole is None:
+            wait_for(sending(place.comm, self.local, root))
             return None
-        whole = np.empty(self.shape, self.dtype)
         for rank, at in enumerate(np.ndindex(place.grid)):
             part, block = whole[slices(self._layout.owned(at))], self.local
             if rank != root:
-                place.comm.Recv(as_bytes(block := np.empty(part.shape, self.dtype)), rank)
+                wait_for(receiving(place.comm, block := np.empty(part.shape, self.dtype), rank))
             part[...] = block
         return whole

@@ -9,7 +9,8 @@ import numpy as np
 
 from sureloop.api.ranks.agreement import require_alike, together
 from sureloop.api.ranks.arrays import SplitArray
-from sureloop.api.ranks.layout import Layout, Piece, Place, as_bytes
+from sureloop.api.ranks.layout import Layout, Piece, Place
+from sureloop.api.ranks.messages import as_bytes
 from sureloop.api.ranks.program import Program, program_of
 from sureloop.api.ranks.running import Held, Run
 from sureloop.capture.arguments import Call, bind_given, match_arguments, shape_of

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-Cells: TypeAlias = np.ndarray[Any, Any]
+from sureloop.api.ranks.messages import Cells, receiving, sending, wait_for
+
 Box: TypeAlias = tuple[range, ...]
 
 
@@ -85,7 +86,7 @@ Wanted: TypeAlias = Sequence[Sequence[range]]  # by a dimension, and a coordinat
 
 def exchange(place: Place, arrays: Sequence[tuple[Piece, Layout, Wanted]]) -> None:
     """Gives each rank the cells that it wants, from their owners."""
-    requests, sent, arriving = [], [], []
+    requests, arriving = [], []
     for piece, layout, wanted in arrays:
         owned = [
             [] if axis is None else [layout.share(d, at) for at in range(place.grid[d])]
@@ -93,18 +94,12 @@ def exchange(place: Place, arrays: Sequence[tuple[Piece, Layout, Wanted]]) -> No
         ]
         for rank, box in _partners(place, layout, wanted, owned):
             arriving.append((piece[box], np.empty_like(piece[box], order="C")))
-            requests.append(place.comm.Irecv(as_bytes(arriving[-1][1]), rank))
+            requests += receiving(place.comm, arriving[-1][1], rank)
         for rank, box in _partners(place, layout, owned, wanted):
-            sent.append(as_bytes(np.ascontiguousarray(piece[box])))
-            requests.append(place.comm.Isend(sent[-1], rank))
-    for request in requests:
-        request.Wait()
+            requests += sending(place.comm, piece[box], rank)
+    wait_for(requests)
     for cells, arrived in arriving:
         cells[...] = arrived
-
-
-def as_bytes(cells: Cells) -> Cells:
-    return cells.reshape(-1).view(np.uint8)
 
 
 def _partners(

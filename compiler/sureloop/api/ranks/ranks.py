@@ -10,7 +10,9 @@ import numpy as np
 from sureloop.api.kernel import Kernel
 from sureloop.api.ranks.agreement import require_alike, together
 from sureloop.api.ranks.arrays import SplitArray
-from sureloop.api.ranks.layout import Layout, Place, as_bytes, slices
+from sureloop.api.ranks.exits import watch
+from sureloop.api.ranks.layout import Layout, Place, slices
+from sureloop.api.ranks.messages import receiving, sending, wait_for
 from sureloop.build.toolchain import CUDA_INSTRUCTION_SETS
 from sureloop.capture.forms import array_like
 
@@ -32,6 +34,7 @@ class Ranks:
             raise ValueError(f"the grid {counts} does not have the job's {comm.size} ranks")
         at = tuple(map(int, np.unravel_index(comm.rank, counts)))
         self._place = Place(comm.Dup(), counts, at)  # so that no message meets one of the user's
+        watch(self._place.comm)
         require_alike(self._place.comm, "Ranks", {"the grid": counts})
 
     @property
@@ -69,13 +72,13 @@ class Ranks:
             split = self.zeros(*form, axes=axes)
         block = np.empty_like(split.local, order="C")
         if comm.rank != root:
-            comm.Recv(as_bytes(block), root)
+            wait_for(receiving(comm, block, root))
         for rank, at in enumerate(np.ndindex(self._place.grid) if comm.rank == root else ()):
-            part = np.ascontiguousarray(whole[slices(split._layout.owned(at))])
+            part = whole[slices(split._layout.owned(at))]
             if rank == root:
                 block = part
             else:
-                comm.Send(as_bytes(part), rank)
+                wait_for(sending(comm, part, rank))
         split.local[...] = block
         return split
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from sureloop.api.ranks.agreement import together
 from sureloop.api.ranks.arrays import SplitArray, margin
-from sureloop.api.ranks.layout import Cells, Layout, Piece, Place, Wanted, exchange
+from sureloop.api.ranks.layout import Layout, Piece, Place, Wanted, exchange
+from sureloop.api.ranks.messages import Cells
 from sureloop.api.ranks.phases import Driven, Phase, Plan
 from sureloop.api.ranks.program import Program
 from sureloop.api.ranks.restriction import Reach
