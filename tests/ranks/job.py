@@ -1,5 +1,6 @@
 """What each rank runs: `job.py GRID PART...`."""
 
+import math
 import os
 import sys
 import tracemalloc
@@ -12,8 +13,8 @@ import sureloop as sl
 from examples.workloads import jacobi2d
 from sureloop.api.ranks import messages, running
 from tests.ranks import random_stencils
-from tests.ranks.comparing import assert_same_bits
-from tests.ranks.stencils import CALLS, sandpile
+from tests.ranks.comparing import assert_same_bits, assert_same_values, in_one_process, on_ranks
+from tests.ranks.stencils import CALLS, SUMS, sandpile
 
 GRID = tuple(map(int, sys.argv[1].split("x")))
 ranks = sl.Ranks(grid=GRID)
@@ -24,6 +25,40 @@ def call(name):
     for steps in (None, 3, 100):
         split = ranks.compile(kernel, steps_per_exchange=steps)
         assert_same_bits(ranks, len(GRID), split, kernel, arguments)
+
+
+def sums(name):
+    kernel, *arguments = SUMS[name]
+    one = sl.Ranks(MPI.COMM_SELF)
+    alone = [getattr(v, "local", v) for v in on_ranks(one, 1, one.compile(kernel), arguments)]
+    for ours, numpy in zip(alone, in_one_process(kernel.__wrapped__, arguments), strict=True):
+        np.testing.assert_allclose(ours, numpy, 1e-5 if np.result_type(numpy) == "f4" else 1e-9)
+    assert_same_values(on_ranks(ranks, len(GRID), ranks.compile(kernel), arguments), alone)
+
+
+@sl.kernel
+def _total_and_top(u):
+    return u.sum(), u.max()
+
+
+def hard_sums():
+    split, rng = ranks.compile(_total_and_top), np.random.default_rng(0)
+    wide = rng.standard_normal(300_000) * 2.0 ** rng.integers(-20, 20, 300_000)
+    for terms in (wide, wide * 2.0**990, wide * 2.0**-1050, [1e16, 1.0, -1e16], [5e-324] * 3):
+        assert split(ranks.scatter(np.array(terms))) == (math.fsum(terms), max(terms))
+    for terms, expected in [
+        ([1e308, 1e308, -1e308], "1e+308 1e+308"),
+        ([1e308, 1e308], "inf 1e+308"),
+        ([-1e308, -1e308, math.inf], "inf inf"),
+        ([-math.inf, 1, math.inf], "nan inf"),
+        ([1, 2, math.nan], "nan nan"),
+        ([-0.0, 0.0, -0.0], "0.0 0.0"),
+        ([-1, -0.0], "-1.0 -0.0"),
+    ]:
+        assert "{} {}".format(*split(ranks.scatter(np.array(terms)))) == expected
+    assert split(ranks.scatter(np.array([2**62, -(2**63), 2**62 + 1]))) == (1, 2**62 + 1)
+    with pytest.raises(OverflowError, match="job.py"):
+        split(ranks.scatter(np.array([2**62] * 2)))
 
 
 def random():
@@ -101,5 +136,5 @@ def errors():
 
 
 for part in sys.argv[2:]:
-    call(part) if part in CALLS else globals()[part]()
+    call(part) if part in CALLS else sums(part) if part in SUMS else globals()[part]()
     print(f"passed {part}\n", end="", flush=True)

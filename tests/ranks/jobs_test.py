@@ -7,14 +7,14 @@ import sys
 import numpy as np
 import pytest
 
-from tests.ranks.stencils import CALLS
+from tests.ranks.stencils import CALLS, SUMS
 
 FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"
 FLAT = {name for name, (*_, last) in CALLS.items() if np.ndim(last) == 1} | {"leapfrog"}
 JOBS = {
-    "2": ["jacobi2d", "long", "leapfrog", "halos", "errors", "long_messages"],
+    "2": ["jacobi2d", "long", "leapfrog", "halos", "errors", "long_messages", "hard_sums"],
     "3": ["jacobi2d", "thin", "empty", "staggered", "gathering", "memory", *["random"] * FULL],
-    "4": ["jacobi2d", "thin", "sandpile", "errors"],
+    "4": ["jacobi2d", "thin", "sandpile", "errors", "ring", "two_grids", "fluxes", "poisson"],
     "2x2": ["jacobi2d", "gathering", *["random"] * FULL],
 }
 
@@ -23,7 +23,8 @@ JOBS = {
 @pytest.mark.one_in(2)
 def test_ranks_give_the_bits_of_one_process(grid):
     every = [name for name in CALLS if "x" not in grid or name not in FLAT]
-    parts = list(dict.fromkeys([*every * (FULL and grid in ("3", "2x2")), *JOBS[grid]]))
+    every = [*every * (grid in ("3", "2x2")), "cavity_flow", *SUMS]
+    parts = list(dict.fromkeys([*every * FULL, *JOBS[grid]]))
     count = int(np.prod(list(map(int, grid.split("x")))))
     command = ["mpiexec", "-n", str(count), sys.executable, "-m", "mpi4py", "-m", "tests.ranks.job"]
     environment = os.environ | {"SURELOOP_THREADS": "1"}

@@ -18,8 +18,16 @@ def _source(rng):
         name = rng.choice("abcw")
         return f"{name}[{i} + {rng.randint(-2, 2)}, {j} + {rng.randint(-2, 2)}]"
 
+    def remote(i, j):
+        def index(own, size):
+            wraps = f"({own} + {rng.randint(-5, 5)}) % ({size} + 6)"
+            others = f"abs({own} - 4)", f"{size} + 5 - ({own})", f"({own}) // 2", f"{size} + 1"
+            return rng.choice([own, own, wraps, wraps, *others])
+
+        return f"{rng.choice('abcw')}[{index(i, 'n')}, {index(j, 'm')}]"
+
     def store(i, j):
-        target, terms = cell(i, j), [cell(i, j) for _ in range(8)]
+        target, terms = cell(i, j), [rng.choice([cell, cell, far])(i, j) for _ in range(8)]
         if rng.random() < 0.85:
             terms = [term for term in terms if term[0] != target[0]]
         value = " - ".join(f"{rng.random():.2f} * {term}" for term in terms[: rng.randint(1, 3)])
@@ -33,7 +41,9 @@ def _source(rng):
         return ["    " * depth + line for depth, line in enumerate(lines)]
 
     def part(depth):
-        kind = rng.choice(["nest"] * 4 + ["edge", "test"] + ["repeat"] * 3 * (depth < 2))
+        kind = rng.choice(
+            ["nest"] * 4 + ["edge", "test", "flux", "fold"] + ["repeat"] * 3 * (depth < 2)
+        )
         if kind == "repeat":
             head = f"for t{depth} in range({rng.choice(['steps', '2', '1, steps'])}):"
             return [
@@ -43,9 +53,18 @@ def _source(rng):
         if kind == "edge":
             return nested(loop("j", "m"), store(rng.choice(["2", "n + 3", "n // 2 + 2"]), "j"))
         loops = rng.sample([loop("i", "n"), loop("j", "m")], 2)
+        if kind == "flux":
+            sides = (
+                f"        w[i + {rng.randint(-1, 1)}, j + {k}] += {cell('i', 'j')}" for k in (0, 1)
+            )
+            return [*nested(*loops), *sides, "a += w"]
+        if kind == "fold":
+            nest = nested(*loops, f"if {far('i', 'j')} > 0.5:", f"count += {cell('i', 'j')} > 0.3")
+            return ["count = 0", *nest, "b[1:] *= count / (1 + np.abs(c).max())"]
         tests = [rng.choice(["if i < j:", f"if {cell('i', 'j')} > 0.3:"])] * (kind == "test")
         return nested(*loops, *tests, store("i", "j"))
 
+    far = rng.choice([cell, remote])
     arrays = ", ".join(f"{name}: InOut[f64, {shape}]" for name, shape in _SHAPES.items())
     body = ["w = np.zeros((n + 6, m + 6))", *part(0), *part(0)]
     return "\n    ".join([f"def stencil(steps: int, {arrays}):", *body])

@@ -5,6 +5,7 @@ import pytest
 
 import sureloop as sl
 from examples import workloads
+from sureloop.api.ranks import program
 from tests.support import cases, kernel_from, marks
 
 ranks = sl.Ranks()
@@ -20,39 +21,38 @@ REFUSED = cases("""
             s += u[i]  # error: earlier
         return s
 
-    def periodic(u: InOut[f64, n]):
+    def mirrored(u: InOut[f64, n]):
+        for i in range(n):
+            u[i] = u[n - 1 - i]  # error: earlier
+
+    def sent_around(u: InOut[f64, n]):
         old = u.copy()
         for i in range(n):
-            u[i] = old[(i + 1) % n]  # error: distance
+            u[i] = old[i]
+            old[(i + 1) % n] = 0  # error: distance
 
-    def mirrored(u: InOut[f64, n]):
-        for i in range(n // 2):
-            u[i] = u[n - 1 - i]  # error: distance
+    def flux_that_is_read(u: InOut[f64, n + 1]):
+        for i in range(n):
+            u[i + 1] += 1
+            u[i] *= u[i + 1]  # error: earlier
+
+    def product(u: InOut[f64, n]) -> f64:
+        return u.prod()  # error: earlier
 
     def looked_up(u: InOut[f64, n]):
         old = u.copy()
         for i in range(n):
             u[i] = old[int(old[i])]  # error: distance
 
-    def wrapped_around(u: InOut[f64, n]):
-        assert n > 2
-        u[0] = u[n - 2]  # error: distance
-
-    def first(u: InOut[f64, n]) -> f64:
+    def chosen(u: InOut[f64, n]) -> f64:
         assert n > 0
-        return u[0]  # error: every
+        return u[int(u[0])]  # error: every
 
     def until_negative(u: InOut[f64, n]):
         for i in range(n):
             if u[i] < 0:
                 break
             u[i] = 1.0  # error: next
-
-    def while_hot(u: InOut[f64, n]):
-        assert n > 0
-        if u[0] > 1:  # error: next
-            for i in range(n):
-                u[i] *= 0.5
 """)
 
 
@@ -127,6 +127,14 @@ def test_a_precondition_is_checked_before_anything_is_written():
     with pytest.raises(sl.ContractError, match="n > 9"):
         ranks.compile(kernel)(u := ranks.zeros(4))
     assert not u.local.any()
+
+
+def test_a_plan_is_made_once(monkeypatch):
+    kernel, u = kernel_from("def turn(u):\n    u[:] = np.roll(u, 1)"), ranks.scatter(np.arange(3))
+    ranks.compile(kernel)(u)
+    monkeypatch.delattr(program, "_best_plan")
+    ranks.compile(kernel)(u)
+    assert u.local.tolist() == [1, 2, 0]
 
 
 def test_a_returned_view_is_refused():

@@ -107,6 +107,86 @@ def leapfrog(now, steps):
     return now + before
 
 
+@sl.kernel
+def ring(steps, u):
+    for _ in range(steps):
+        old = u.copy()
+        for i in range(len(u)):
+            u[i] = old[i - 1] - old[i]
+            for near in range(-2, 3):
+                u[i] += 0.1 * old[(i + near) % len(u)]
+
+
+@sl.kernel
+def ghosts(steps, u):
+    for _ in range(steps):
+        u[0], u[-1] = u[-2], u[1]
+        u[:, 0], u[:, -1] = u[:, -2], u[:, 1]
+        u[1:-1, 1:-1] = 0.25 * fields.around(u)
+
+
+@sl.kernel
+def turned(shift, u):
+    return np.roll(u, shift) - u[::-1] / u[0]
+
+
+@sl.kernel
+def two_grids(cycles, u, b):
+    for _ in range(cycles):
+        u[1:-1, 1:-1] = 0.25 * (fields.around(u) - b[1:-1, 1:-1])
+        rest = np.zeros_like(u)
+        rest[1:-1, 1:-1] = b[1:-1, 1:-1] - fields.around(u) + 4 * u[1:-1, 1:-1]
+        coarse = np.zeros_like(rest[::2, ::2])
+        coarse[1:-1, 1:-1] = -0.5 * rest[2:-2:2, 2:-2:2] - 0.25 * rest[1:-3:2, 2:-2:2]
+        coarse[1:-1, 1:-1] += 0.25 * fields.around(coarse)
+        u[::2, ::2] += coarse
+        u[1:-1:2, ::2] += 0.5 * (coarse[1:] + coarse[:-1])
+
+
+@sl.kernel
+def fluxes(steps: int, u: InOut[f64, n + 1, m + 1]):
+    for _ in range(steps):
+        old = u.copy()
+        for i in range(n):
+            for j in range(m):
+                down, across = old[i, j] - old[i + 1, j], old[i, j] - old[i, j + 1]
+                u[i, j] -= 0.1 * (down + across)
+                u[i + 1, j] += 0.1 * down
+                u[i, j + 1] += 0.1 * across
+
+
+@sl.kernel
+def settled(tolerance, u):
+    change, sweeps = 1.0, 0
+    while change > tolerance:
+        new = 0.25 * fields.around(u)
+        change = np.abs(new - u[1:-1, 1:-1]).max()
+        u[1:-1, 1:-1] = new
+        sweeps += 1
+    return sweeps
+
+
+@sl.kernel
+def tallies(found, u):
+    found[0], found[1], found[2] = u.min(), u.max(), u.sum()
+    found[3], found[4], found[5] = np.count_nonzero(u), (u > 48).any(), (u > 0).all()
+    odd = 0
+    for i in range(1, len(u)):
+        if u[i] % 2:
+            odd += 1
+    return odd
+
+
+@sl.kernel
+def probed(record, u):
+    for t in range(len(record)):
+        if u[-1] > 0.3:
+            u *= 0.5
+        u[1:] += u[:-1]
+        record[t] = u[len(u) // 2]
+    return u[0]
+
+
 def _grids(count, *shape, dtype=f64):
     return list(np.random.default_rng(0).random((count, *shape)).astype(dtype))
 
@@ -132,5 +212,33 @@ CALLS = {
     "sandpile": (sandpile, 6, _counts(2, 40), Whole(np.array([0, 1], i32)), _counts(50, 40)),
     "schroedinger": (schroedinger, 8, 0.1j, *_grids(1, 33, dtype=c128)),
     "leapfrog": (leapfrog, *_grids(1, 26), 7),
+    "ring": (ring, 4, *_grids(1, 19)),
+    "short_ring": (ring, 2, *_grids(1, 2)),
+    "ghosts": (ghosts, 5, *_grids(1, 13, 10)),
+    "turned": (turned, -7, *_grids(1, 23)),
+    "life": (fields.life, _counts(2, (11, 9)).astype(np.uint8), 5),
+    "two_grids": (two_grids, 3, *_grids(2, 17, 13)),
+    "probed": (probed, Whole(np.zeros(6)), *_grids(1, 11)),
+    "fluxes": (fluxes, 7, *_grids(1, 14, 11)),
+    "settled": (settled, 1e-3, *_grids(1, 12, 9)),
+    "tallies": (tallies, Whole(np.zeros(6, np.int64)), _counts(50, 40)),
     "hyperdiffusion": (fields.hyperdiffusion, Along(*_grids(1, 3, 16, 14), (1, 2)), 0.1),
+}
+
+
+@sl.kernel
+def moments(u, z):
+    return u.mean(), np.linalg.norm(u), np.sum(u * u[::-1]), z.sum(), u.sum(axis=-1).sum()
+
+
+# Their sums may round otherwise than a single process's, but alike for any ranks.
+SUMS = {
+    "poisson": (fields.poisson, *_grids(1, 23, 19), 1e-8, 500),
+    "lattice_boltzmann": (
+        fields.lattice_boltzmann,
+        Along(1 + _grids(1, 9, 8, 21)[0], (1, 2)),
+        3,
+        1.2,
+    ),
+    "moments": (moments, *_grids(1, 9, 5, 40, dtype=f32), _grids(1, 7, 5)[0] * (1 - 2j)),
 }

@@ -9,10 +9,11 @@ import numpy as np
 
 from sureloop.api.ranks.agreement import require_alike, together
 from sureloop.api.ranks.arrays import SplitArray
+from sureloop.api.ranks.held import Held
 from sureloop.api.ranks.layout import Layout, Piece, Place
 from sureloop.api.ranks.messages import as_bytes
 from sureloop.api.ranks.program import Program, program_of
-from sureloop.api.ranks.running import Held, Run
+from sureloop.api.ranks.running import Run
 from sureloop.capture.arguments import Call, bind_given, match_arguments, shape_of
 from sureloop.capture.signature import Parameter
 from sureloop.capture.snapshot import Snapshot
@@ -102,8 +103,12 @@ class Caller:
 
 
 def output(like: SplitArray, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
-    """It is split as an argument is, if it has those axes."""
+    """It is split as an argument is, if it has those axes. It may lack the first few."""
     axes, grid = like._layout.axes, like._layout.grid
+    lacking = like.shape[: max(0, len(like.shape) - len(shape))]
+    if lacking + shape == like.shape != shape + like.shape[len(shape) :]:
+        moved = tuple((axis or 0) - len(lacking) for axis in axes)
+        axes = moved if min(moved) >= 0 else axes
     if any(axis is None or axis >= len(shape) for axis in axes):
         return np.empty(shape, dtype)
     return SplitArray(like._place, Layout(shape, axes, grid), dtype)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sureloop.ir import nodes as ir
+from sureloop.ir import walk
 from sureloop.polyhedral.accesses import accesses_of, span
 from sureloop.polyhedral.affine import relation
 from sureloop.polyhedral.dependences import primed
@@ -18,6 +19,17 @@ class Flow:
     written: ir.Load
     read: ir.Load
     pairs: Points
+
+
+def only_accumulates(loop: ir.For, array: ir.Array) -> bool:
+    """Whether the value of each cell goes only to that same cell, as when fluxes are added."""
+    for statement in walk.statements(loop.body):
+        parts = walk.subexpressions(*walk.expressions(statement))
+        read = {part for part in parts if isinstance(part, ir.Load) and part.array is array}
+        allowed = {statement.target} if isinstance(statement, ir.Store) else set()
+        if isinstance(statement, ir.Atomic) or not read <= allowed:
+            return False
+    return True
 
 
 def carried_flows(loop: ir.For, known: Points) -> Iterator[Flow]:

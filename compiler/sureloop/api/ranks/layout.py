@@ -54,6 +54,15 @@ class Layout:
     def owned(self, at: Sequence[int]) -> Box:
         return self.box(lambda dimension: self.share(dimension, at[dimension]))
 
+    def owner_of(self, cell: Sequence[int]) -> tuple[int, ...] | None:
+        """The first rank that owns a cell, if it exists."""
+        if not all(0 <= index < length for index, length in zip(cell, self.shape, strict=True)):
+            return None
+        return tuple(
+            0 if axis is None else ((cell[axis] + 1) * parts - 1) // self.shape[axis]
+            for axis, parts in zip(self.axes, self.grid, strict=True)
+        )
+
 
 def overlap(part: range, whole: range) -> range:
     start = min(max(part.start, whole.start), whole.stop)

@@ -39,7 +39,7 @@ class Obstacles:
         if flow.loop.shown is not None or flow.loop.operation:
             first, second = "one iteration", "a later one"
         note = f"{first} writes {cell}{_line(flow.written)}, and {second} reads it"
-        fix = "write to another array or in red-black order, or sum each block and combine them"
+        fix = "write to another array or in red-black order, or use np.sum for a sum"
         witness = {size.name: values[size] for size in sizes}
         return self.refusal(message, flow.read.position, fix, witness, (note,))
 

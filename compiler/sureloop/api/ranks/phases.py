@@ -1,11 +1,14 @@
 """Cuts a kernel into phases, each of which a rank runs with no word from the others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from sureloop.api.ranks.axes import Axes
+from sureloop.api.ranks.broadcasts import Broadcast
 from sureloop.api.ranks.obstacles import Obstacles
+from sureloop.api.ranks.reductions import Fold
+from sureloop.api.ranks.remote_reads import Fetch
 from sureloop.api.ranks.restriction import Needs, Reach, Restrictor, Spreads, after, inside
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
@@ -46,27 +49,35 @@ class Driven:
     plans: tuple["Plan", ...]
 
 
-Plan: TypeAlias = tuple[Phase | Driven, ...]
+# What all ranks do together between phases. A fetch comes with its target.
+Collective: TypeAlias = Fold | Broadcast | tuple[Fetch, ir.Array]
+Plan: TypeAlias = tuple[Phase | Driven | Collective, ...]
 
 
 def phases_of(plan: Plan) -> Iterator[Phase]:
     for step in plan:
         if isinstance(step, Phase):
             yield step
-        else:
+        elif isinstance(step, Driven):
             for inner in step.plans:
                 yield from phases_of(inner)
 
 
 class Planner:
-    def __init__(self, axes: Sequence[Axes], obstacles: Obstacles) -> None:
-        self.axes, self.obstacles = axes, obstacles
+    def __init__(
+        self, axes: Sequence[Axes], collectives: Mapping[Stmt, Collective], obstacles: Obstacles
+    ) -> None:
+        self.axes, self.collectives, self.obstacles = axes, collectives, obstacles
 
     def plan(self, block: Block, known: Points) -> Plan:
-        steps: list[Phase | Driven] = []
+        steps: list[Phase | Driven | Collective] = []
         waiting: Block = ()
         at_first = known
         for statement in block:
+            if isinstance(statement, ir.Store) and statement in self.collectives:
+                steps += [*self._phases(waiting, at_first), self.collectives[statement]]
+                waiting, at_first = (), known
+                continue
             spread = self._spread_of(statement, known)
             if spread or walk.escaping_labels((statement,)):
                 held, driven = self._drive(statement, known, spread)
@@ -84,6 +95,9 @@ class Planner:
         return [self._phase(block, known)] if block else []
 
     def _phase(self, block: Block, known: Points, loop: ir.For | None = None) -> Phase:
+        for statement in walk.statements(block):
+            if isinstance(statement, ir.Store) and statement in self.collectives:
+                raise Spreads(statement.target)
         private = set(walk.declared_arrays(block))
         written = [array for array in walk.written_arrays(block) if array not in private]
         cuts = []

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from sureloop.api.ranks.axes import Axes, lead, loops_in
-from sureloop.api.ranks.flows import carried_flows
+from sureloop.api.ranks.flows import carried_flows, only_accumulates
 from sureloop.api.ranks.obstacles import Obstacles
 from sureloop.errors import Refusal
 from sureloop.ir import build, walk
@@ -53,7 +53,7 @@ def widened(needs: Needs, more: Iterable[tuple[ir.Array, Reach]]) -> Needs:
 
 
 class Spreads(Exception):
-    """Each iteration of a loop needs more cells than the next, so ranks must exchange in it."""
+    """Ranks must meet in the code: it has a collective, or a loop whose halo keeps growing."""
 
     def __init__(self, cell: ir.Load) -> None:
         self.cell = cell
@@ -151,8 +151,7 @@ class Restrictor:
             return (statement,), needs
         place = self._place(anchor, (statement,))
         low, high, needs = self._share((statement,), anchor, place, needs, known)
-        test = build.all_of([build.compare("le", low, place), build.compare("lt", place, high)])
-        return (ir.If(test, (statement,)),), needs
+        return (ir.If(_is_within(place, low, high), (statement,)),), needs
 
     def _compound(self, statement: Stmt, needs: Needs, known: Points) -> tuple[Block, Needs]:
         blocks, facts = walk.blocks(statement), inside(statement, known)
@@ -181,21 +180,37 @@ class Restrictor:
     def _walk(
         self, loop: ir.For, anchor: ir.Load, needs: Needs, known: Points
     ) -> tuple[Block, Needs]:
+        totals: dict[ir.Array, Reach] = {}
         for flow in carried_flows(loop, known):
-            raise self.obstacles.chain(flow)
+            if flow.read.array not in self.axes or not only_accumulates(loop, flow.read.array):
+                raise self.obstacles.chain(flow)
+            totals[flow.read.array] = needs.get(flow.read.array, Reach()) | Reach()
+        needs = {**needs, **totals}
         place = self._place(anchor, loop.body)
         stride = build.linear_terms(place).get(loop.index, 0)
         rest = build.subtract(place, build.scale(loop.index, stride))
         if not stride or loop.index in walk.variables(rest):
             place, stride, rest = loop.index, 1, build.ZERO
-        low, high, needs = self._share(loop.body, anchor, place, needs, inside(loop, known)[0])
+        low, high, more = self._share(loop.body, anchor, place, needs, inside(loop, known)[0])
+        needs = widened(needs, (pair for pair in more.items() if pair[0] not in totals))
         ends = [build.subtract(end, rest) for end in (low, high)]
         if stride < 0:
             ends = [build.subtract(1, end) for end in reversed(ends)]
         if (step := abs(stride)) > 1:
             ends = [build.op("floordiv", build.add(end, step - 1), step) for end in ends]
         start, stop = build.op("max", loop.start, ends[0]), build.op("min", loop.stop, ends[1])
-        return (replace(loop, start=start, stop=stop),), needs
+        body = walk.rewrite_statements(loop.body, lambda one: self._if_needed(one, totals))
+        return (replace(loop, start=start, stop=stop, body=body),), needs
+
+    def _if_needed(self, statement: Stmt, totals: Needs) -> Block:
+        """A cell past those that a rank needs would get only some of its terms, so it gets none."""
+        if not isinstance(statement, ir.Store) or (array := statement.target.array) not in totals:
+            return (statement,)
+        index = statement.target.indices[self.axes[array]]
+        return (ir.If(_is_within(index, *self._ends(totals[array])), (statement,)),)
+
+    def _ends(self, reach: Reach) -> tuple[Expr, Expr]:
+        return build.subtract(self.low, reach.before), build.add(self.high, reach.after)
 
     def _place(self, cell: ir.Load, body: Block) -> Expr:
         """The part of the cell's index that is fixed while the body runs."""
@@ -238,8 +253,7 @@ class Restrictor:
         for _, reach in spans:
             self.touched |= share + reach
         read = [(access.cell.array, share + reach) for access, reach in spans if access.reads]
-        low, high = build.subtract(self.low, share.before), build.add(self.high, share.after)
-        return low, high, widened(needs, read)
+        return *self._ends(share), widened(needs, read)
 
     def _span(self, access: Access, anchor: ir.Load, place: Expr, known: Points) -> Reach:
         axis = self.axes[access.cell.array]
@@ -249,6 +263,10 @@ class Restrictor:
             where &= relation("le", gap, -_FAR) if low is None else relation("ge", gap, _FAR)
             raise self.obstacles.far(access.cell, anchor, axis, where)
         return Reach(-low, high)
+
+
+def _is_within(index: Expr, low: Expr, high: Expr) -> Expr:
+    return build.all_of([build.compare("le", low, index), build.compare("lt", index, high)])
 
 
 def _extremes(value: Expr, where: Points) -> tuple[int | None, int | None]:

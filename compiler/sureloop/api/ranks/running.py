@@ -1,15 +1,14 @@
 """Follows a plan on one rank: exchanges halos, and runs each phase on its windows."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
-
-import numpy as np
 
 from sureloop.api.ranks.agreement import together
 from sureloop.api.ranks.arrays import SplitArray, margin
+from sureloop.api.ranks.collectives import Collectives
+from sureloop.api.ranks.held import Held
 from sureloop.api.ranks.layout import Layout, Piece, Place, Wanted, exchange
-from sureloop.api.ranks.messages import Cells
 from sureloop.api.ranks.phases import Driven, Phase, Plan
 from sureloop.api.ranks.program import Program
 from sureloop.api.ranks.restriction import Reach
@@ -22,29 +21,6 @@ from sureloop.language.sizes import SIZE_LIMIT
 # By default halos are at most this part of a share, since neighbours repeat the work in them.
 _HALO_SHARE = 1 / 16
 _END = SIZE_LIMIT - 1
-
-
-@dataclass
-class Held:
-    """`piece` is a wider copy of `home`, if a halo has outgrown that."""
-
-    home: Piece
-    layout: Layout
-    piece: Piece = field(init=False)
-    fresh: Wanted | None = None  # the cells that each rank last got
-
-    def __post_init__(self) -> None:
-        self.piece = self.home
-
-    def window(self, spans: list[range]) -> Cells:
-        box = self.layout.box(spans.__getitem__)
-        if not self.piece.holds(box):
-            pairs = zip(box, self.piece.box, strict=True)
-            wider = tuple(range(min(a.start, b.start), max(a.stop, b.stop)) for a, b in pairs)
-            old = self.piece
-            self.piece = Piece(np.zeros(tuple(map(len, wider)), old.cells.dtype), wider)
-            self.piece[old.box][...] = old.cells
-        return self.piece[box]
 
 
 class _Jump(Exception):
@@ -63,6 +39,8 @@ class Run:
     ) -> None:
         self.program, self.place, self.steps_per_exchange = program, place, steps_per_exchange
         self.values, self.arrays = dict(values), dict(arrays)
+        self.spare: dict[ir.Array, Held] | None = None  # in a loop, the temporaries that ended
+        self.collectives = Collectives(place, program.axes, self.values, self.arrays)
 
     def run(self) -> None:
         try:
@@ -78,6 +56,8 @@ class Run:
         for step in plan:
             if isinstance(step, Driven):
                 self._drive(step)
+            elif not isinstance(step, Phase):
+                self.collectives.take(step)
             elif step.loop is None:
                 self._phase(step, 0, 1)
             else:
@@ -89,12 +69,14 @@ class Run:
     def _drive(self, step: Driven) -> None:
         match step.statement:
             case ir.For(index, start, stop):
-                for number in range(self._value(start), self._value(stop)):
-                    self.values[index] = number
-                    self._follow(step.plans[0])
+                with self._reusing_temporaries():
+                    for number in range(self._value(start), self._value(stop)):
+                        self.values[index] = number
+                        self._follow(step.plans[0])
             case ir.Forever():
-                while True:
-                    self._follow(step.plans[0])
+                with self._reusing_temporaries():
+                    while True:
+                        self._follow(step.plans[0])
             case ir.If(condition):
                 self._follow(step.plans[not self._value(condition)])
             case ir.Let(var, value):
@@ -104,8 +86,9 @@ class Run:
                 with together(self.place.comm):
                     self.arrays.update({array: self._temporary(array) for array in arrays})
                 self._follow(step.plans[0])
-                for array in arrays:
-                    del self.arrays[array]
+                ended = {array: self.arrays.pop(array) for array in arrays}
+                if self.spare is not None:
+                    self.spare |= ended
             case ir.Labelled(label):
                 try:
                     self._follow(step.plans[0])
@@ -114,6 +97,17 @@ class Run:
                         raise
             case ir.Exit(label):
                 raise _Jump(label)
+            case other:
+                raise AssertionError(f"ranks cannot meet in a {type(other).__name__}")
+
+    @contextmanager
+    def _reusing_temporaries(self) -> Iterator[None]:
+        """New memory would fault at each page in each iteration."""
+        outer, self.spare = self.spare, {} if self.spare is None else self.spare
+        try:
+            yield
+        finally:
+            self.spare = outer
 
     def _value(self, expr: Expr) -> Any:
         match expr:
@@ -129,6 +123,8 @@ class Run:
     def _temporary(self, array: ir.Array) -> Held:
         axes = tuple(along.get(array) for along in self.program.axes)
         layout = Layout(tuple(map(self._value, array.shape)), axes, self.place.grid)
+        if (old := (self.spare or {}).pop(array, None)) and old.layout == layout:
+            return Held(old.piece, layout)
         return Held(SplitArray(self.place, layout, array.type.dtype)._piece, layout)
 
     def _shares(self, phase: Phase, dimension: int) -> list[range]:
