@@ -8,7 +8,7 @@ import pytest
 import sureloop as sl
 from sureloop.api import compilation
 from sureloop.frontend.building.facts import Facts
-from sureloop.fusion.blending import blended
+from sureloop.fusion.blending import blend_masked_stores
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from tests.plain.comparing import assert_alike
@@ -112,7 +112,7 @@ def test_a_masked_store_leaves_the_other_cells_of_an_argument_alone(intent, is_b
             {"y[:] = 0" if intent == "Out" else "pass"}
             y[labels == 1] = 1
     """)
-    body = walk.rewrite_statements(compilation.checked(kernel._snapshot, ()).function.body, blended)
+    body = blend_masked_stores(compilation.checked(kernel._snapshot, ()).function.body)
     assert any(isinstance(s, ir.If) for s in walk.statements(body)) != is_blended
 
 

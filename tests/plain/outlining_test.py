@@ -251,6 +251,11 @@ def outline_everything(patch):
         )
 
 
+def test_readings_may_differ_on_which_outputs_are_mostly_zeros(monkeypatch):
+    outline_everything(monkeypatch)
+    assert "alike" in list(programs.compare(4))
+
+
 @pytest.mark.parametrize(
     ("fuzzer", "count"),
     [(programs, 30 if IS_FULL else 2), (scalar_programs, 100 if IS_FULL else 10)],

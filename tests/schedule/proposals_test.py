@@ -164,6 +164,15 @@ def test_a_forwarded_value_must_reach_its_load():
         pipeline.validate_dataflow(before, after)
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_sum_of_one_term_may_be_forwarded(axis):
+    kernel = kernel_from(f"""
+        def f(x: In[f64, {"1, n" if axis == 0 else "n, 1"}], y: Out[f64, n]):
+            y[:] = x.std({axis})
+        """)
+    assert not walk.declared_arrays(scheduled(kernel).before["simplify_fused"].body)
+
+
 def test_a_rejection_in_a_region_leaves_it_scheduled(monkeypatch):
     fault = FAULTS["if-conversion"]
     fault.plant(monkeypatch)

@@ -336,7 +336,10 @@ def _function(
     if problems:
         raise InternalError(f"a statement of {snapshot.name} was left out, with no refusal")
     fills = needless_fills(blocks[1], outputs) if frame.is_for_a_cpu else {}
-    returns = replace(returns, sparse=tuple(array.name for array in fills))
+    # An earlier reading may have seen other loops, and the caller goes by that one.
+    sparse = binding.assumed.returns.sparse if binding and not inquiry else [a.name for a in fills]
+    fills = {array: fill for array, fill in fills.items() if array.name in sparse}
+    returns = replace(returns, sparse=tuple(sparse))
     if inquiry and binding:
         inquiry.returns = returns
     if binding and binding.gives_zeros:

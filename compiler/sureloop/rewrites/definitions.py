@@ -66,7 +66,7 @@ def check_definition(found: Definition, is_in_bounds: bool) -> None:
     home = found.storage.scope
     require(home and len(home.all_loops) <= shared, f"{name} is not local")
     between_them = range(writer.number + 1, reader.number)
-    repeated = [own[0].sites for own in (found.own_loops, _apart(reader, writer)) if own]
+    repeated = [o.sites for o in (*found.own_loops, *_apart(reader, writer)) if not o.runs_once]
     for other in (other for other in found.storage.writers if other is not writer):
         is_apart = not any(other.number in sites for sites in (between_them, *repeated))
         require(is_apart, f"{name} is stored again before it is read")
