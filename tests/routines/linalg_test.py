@@ -204,7 +204,7 @@ int main() {
   static double a[SIZE * SIZE];
   for (int i = 0; i < SIZE * SIZE; ++i) a[i] = sin(1.0 * i * i);
   sl_context context = sl_make_context();
-  if (k::rebuilt({a, {SIZE, SIZE}}, &context).ok() != (SIZE < 16)) return 1;
+  if (k::rebuilt({a, {SIZE, SIZE}}, &context).ok() != (SIZE <= 16)) return 1;
   context.scratch_size = k_rebuilt_scratch_size();
   context.scratch = malloc(context.scratch_size);
   const auto found = k::rebuilt({a, {SIZE, SIZE}}, &context);
@@ -213,7 +213,7 @@ int main() {
 """
 
 
-@pytest.mark.parametrize("size", [15, 16])
+@pytest.mark.parametrize("size", [16, 17])
 def test_only_large_matrices_need_scratch_when_freestanding(size, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("k.py").write_text(LIBRARY.format(size)), Path("main.cc").write_text(FREESTANDING_CALLER)
