@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from sureloop.certify.forwarded import with_forwarded_named
+from sureloop.certify.forwarded import with_forwarded_named, with_plain_indices
 from sureloop.certify.partial_sums import as_running_totals
 from sureloop.certify.parts import (
     Known,
@@ -52,7 +52,11 @@ def _as_they_are(unit: Unit, before: Block, after: Block) -> list[Part]:
 
 def _fusion(unit: Unit, before: Block, after: Block) -> list[Part]:
     named, definitions = with_forwarded_named(before, after)
-    return parts_of_body(unit, before, named, Splitter({}, definitions, only_changes=True))[0]
+    for fused in (named, with_plain_indices(named, definitions)):
+        parts = parts_of_body(unit, before, fused, Splitter({}, definitions, only_changes=True))[0]
+        if not any(isinstance(part.outcome, Outside) for part in parts):
+            break
+    return parts
 
 
 def _column_sums(unit: Unit, before: Block, after: Block) -> list[Part]:

@@ -30,6 +30,21 @@ def with_forwarded_named(source: Block, fused: Block) -> tuple[Block, Mapping[ir
     return tuple(map(named, fused)), found.values
 
 
+def with_plain_indices(named: Block, definitions: Mapping[ir.Array, ir.Store]) -> Block:
+    """Takes the names out of indices, for a source that reads those scalars as indices too."""
+
+    def spelt_out(expr: Expr) -> Expr:
+        store = definitions.get(expr.array) if isinstance(expr, ir.Load) else None
+        return walk.rewrite(store.value, spelt_out) if store else expr
+
+    def rule(expr: Expr) -> Expr:
+        if not isinstance(expr, ir.Load):
+            return expr
+        return replace(expr, indices=tuple(walk.rewrite(i, spelt_out) for i in expr.indices))
+
+    return walk.rewrite_block(named, rule)
+
+
 def _as_move(copy: Copy) -> ir.Store:
     """It carries what the first iteration that uses it would read."""
     found, meant = copy.definition, copy.meant
