@@ -84,6 +84,7 @@ def checked_late(real):
 )
 def test_a_wrong_lowering_of_guards_is_rejected(owner, name, wrong, monkeypatch):
     monkeypatch.setattr(owner, name, wrong(getattr(owner, name)))
+    monkeypatch.delenv("SURELOOP_PASSES", raising=False)  # so that Lean is the one to find it
     reasons, messages = complaints(kernel_from(GUARDED))
     assert not reasons and messages and all("Lowering" in message for message in messages)
 

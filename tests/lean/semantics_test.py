@@ -36,7 +36,7 @@ def integer_kernels(count):
         if sample.planted or not (kernel := kernel_from(source)).check().ok:
             continue
         certificates, reasons = outcomes(traced_schedule(small_tiles(kernel, random), "sse2"))
-        if not reasons and not certificates[0].has_prophecies:
+        if not reasons and not certificates[0].has_prophecies and not has_floats(certificates[0]):
             arguments = draw(kernel, count, n=random.randint(1, 5), m=random.randint(1, 7))
             arguments[0] = random.randrange(3)
             numbers = np.random.default_rng(count)
@@ -46,6 +46,13 @@ def integer_kernels(count):
                 array[...] = numbers.integers(-limit, limit, array.shape)
             yield source, kernel, *certificates, arguments
             count -= 1
+
+
+def has_floats(certificate):
+    """`Integers.lean` gives them no meaning."""
+    printer = Printer(list(certificate.sizes), certificate.tables)
+    list(printer.lines(certificate.source))
+    return any({"f32", "f64"} & set(spelling.split()) for spelling in printer.operations)
 
 
 def operation(spelling):
