@@ -129,6 +129,19 @@ def test_a_precondition_is_checked_before_anything_is_written():
     assert not u.local.any()
 
 
+def test_a_sum_overflows_in_any_of_its_steps():
+    kernel = kernel_from("""
+        def total(u: In[i64, n]) -> int:
+            s = 0
+            for i in range(n):
+                s = s + max(int(u[i]), 1) - 1
+            return s
+    """)
+    assert ranks.compile(kernel)(ranks.scatter(np.array([3, 4]))) == 5
+    with pytest.raises(OverflowError):
+        ranks.compile(kernel)(ranks.scatter(np.array([2**62] * 3)))
+
+
 def test_a_plan_is_made_once(monkeypatch):
     kernel, u = kernel_from("def turn(u):\n    u[:] = np.roll(u, 1)"), ranks.scatter(np.arange(3))
     ranks.compile(kernel)(u)

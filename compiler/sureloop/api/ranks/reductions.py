@@ -85,8 +85,8 @@ class _Expander:
                 new[number] = ir.Store(term, _term_of(store.value, cell, nothing))
                 if not all(isinstance(outer, ir.For | ir.Let | ir.Local) for outer in path):
                     fills += _filling(terms, nothing)
-                guard = store.value.guard if isinstance(store.value, ir.Op) else None
-                fits = ir.Array("fits", BOOL) if guard and guard.raises else None
+                guard = _overflow_guard(store)
+                fits = ir.Array("fits", BOOL) if guard else None
                 ends += (ir.Store(cell, ir.Load(terms, (build.ZERO,) * len(loops), cell.position)),)
                 folds[ends[-1]] = Fold(total, terms, combine, fits)
                 ends += (ir.Check(ir.Load(fits), guard),) if fits and guard else ()
@@ -139,6 +139,13 @@ def _combine_of(body: Block, total: ir.Array) -> str | None:
         return None
     is_exact = update.combine == "add" and total.type.is_integer
     return update.combine if update.reorderable or is_exact else None
+
+
+def _overflow_guard(update: ir.Store) -> ir.Guard | None:
+    """In `total + a - 1`, a proof may have removed the outer guard and left the inner."""
+    ops = (part for part in walk.subexpressions(update.value) if isinstance(part, ir.Op))
+    guards = (op.guard for op in ops if update.target in walk.subexpressions(op))
+    return next((guard for guard in guards if guard and guard.raises), None)
 
 
 def in_written_order(block: Block) -> Block:
