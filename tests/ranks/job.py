@@ -11,7 +11,8 @@ from mpi4py import MPI
 
 import sureloop as sl
 from examples.workloads import jacobi2d
-from sureloop.api.ranks import messages, running
+from sureloop.api.ranks import halos as exchanges
+from sureloop.api.ranks import messages, phase_runs, program
 from tests.ranks import random_stencils
 from tests.ranks.comparing import assert_same_bits, assert_same_values, in_one_process, on_ranks
 from tests.ranks.stencils import CALLS, SUMS, sandpile
@@ -22,8 +23,8 @@ ranks = sl.Ranks(grid=GRID)
 
 def call(name):
     kernel, *arguments = CALLS[name]
-    for steps in (None, 3, 100):
-        split = ranks.compile(kernel, steps_per_exchange=steps)
+    for steps, overlap in (None, False), (1, True), (3, True), (100, False):
+        split = ranks.compile(kernel, steps_per_exchange=steps, overlap=overlap)
         assert_same_bits(ranks, len(GRID), split, kernel, arguments)
 
 
@@ -33,7 +34,8 @@ def sums(name):
     alone = [getattr(v, "local", v) for v in on_ranks(one, 1, one.compile(kernel), arguments)]
     for ours, numpy in zip(alone, in_one_process(kernel.__wrapped__, arguments), strict=True):
         np.testing.assert_allclose(ours, numpy, 1e-5 if np.result_type(numpy) == "f4" else 1e-9)
-    assert_same_values(on_ranks(ranks, len(GRID), ranks.compile(kernel), arguments), alone)
+    for split in (ranks.compile(kernel, overlap=overlap) for overlap in (None, True)):
+        assert_same_values(on_ranks(ranks, len(GRID), split, arguments), alone)
 
 
 @sl.kernel
@@ -97,17 +99,50 @@ def long_messages():
 
 def halos():
     """Jacobi's two sweeps a step reach two rows, so four steps need eight."""
-    exchange, rows = running.exchange, []
+    rows = []
 
-    def noting(place, arrays):
-        rows.append([wanted[0][0].stop - 50 for _, _, wanted in arrays])
-        exchange(place, arrays)
+    def noting(comm, arrays, may_change):
+        rows.append([halo.wanted[0][0].stop - 50 for _, halo in arrays])
+        return exchanges.Exchange(comm, arrays, may_change)
 
-    running.exchange = noting
     a, b = (ranks.zeros((50 * ranks.size, 8)) for _ in "ab")
-    ranks.compile(jacobi2d, steps_per_exchange=4)(9, a, b)
-    running.exchange = exchange
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(phase_runs, "Exchange", noting)
+        ranks.compile(jacobi2d, steps_per_exchange=4)(9, a, b)
     assert list(map(sorted, rows)) == [[7, 8], [7, 8], [1, 2]]
+
+
+def overlap():
+    """Before a rank waits for its halo, it has done the rows that need none."""
+    finish, seen = exchanges.Exchange.finish, []
+    a, b = ranks.scatter(np.ones((50 * ranks.size, 8))), ranks.zeros((50 * ranks.size, 8))
+
+    def noting(exchange):
+        seen.append(b.local[25, 4])
+        return finish(exchange)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(exchanges.Exchange, "finish", noting)
+        for overlaps in False, True:
+            b.local[...] = 0
+            ranks.compile(jacobi2d, overlap=overlaps)(1, a, b)
+    assert seen == [0, 1]
+
+
+def own_loops():
+    """A rank's time loop has no limits but the kernel's, so it gets the same tiles."""
+    grids = [ranks.zeros((90, 90)) for _ in "ab"]
+    ranks.compile(jacobi2d)(1, *grids)
+    splitting = dict.fromkeys("ab", grids[0]._layout.axes)
+    code = program.program_of(jacobi2d._snapshot, ((0, None),) * 2, splitting).code
+    ((own, _),) = code.values()
+    assert not {"low", "high", "first"} & {size.name for size in own.sizes}
+
+
+def apart():
+    """No two ranks share a network namespace, and they know that they are on several machines."""
+    spaces = MPI.COMM_WORLD.allgather(os.readlink("/proc/self/ns/net"))
+    assert len(set(spaces)) == ranks.size and ranks._spans_machines
 
 
 def memory():
@@ -133,6 +168,9 @@ def errors():
     kind.local[-2], grains.local[-2] = 0, 2**30 * is_last
     with pytest.raises(sl.GuardError, match="stencils.py"):
         split(3, kind, rate, grains)
+    grains.local[len(grains.local) // 2] = 2**30 * is_last
+    with pytest.raises(sl.GuardError, match="stencils.py"):
+        ranks.compile(sandpile, overlap=True)(3, kind, rate, grains)
 
 
 for part in sys.argv[2:]:

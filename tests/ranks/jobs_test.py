@@ -12,10 +12,19 @@ from tests.ranks.stencils import CALLS, SUMS
 FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"
 FLAT = {name for name, (*_, last) in CALLS.items() if np.ndim(last) == 1} | {"leapfrog"}
 JOBS = {
-    "2": ["jacobi2d", "long", "leapfrog", "halos", "errors", "long_messages", "hard_sums"],
+    "2": [
+        "jacobi2d",
+        "long",
+        "leapfrog",
+        "halos",
+        "overlap",
+        "errors",
+        "long_messages",
+        "hard_sums",
+    ],
     "3": ["jacobi2d", "thin", "empty", "staggered", "gathering", "memory", *["random"] * FULL],
     "4": ["jacobi2d", "thin", "sandpile", "errors", "ring", "two_grids", "fluxes", "poisson"],
-    "2x2": ["jacobi2d", "gathering", *["random"] * FULL],
+    "2x2": ["jacobi2d", "own_loops", "gathering", *["random"] * FULL],
 }
 
 

@@ -70,6 +70,37 @@ def _source(rng):
     return "\n    ".join([f"def stencil(steps: int, {arrays}):", *body])
 
 
+def _invariant_source(rng):
+    """A time loop that a rank can run as if its window were the grid."""
+
+    def index(own, size):
+        if own in "ij":
+            return f"{own} + {rng.randint(-2, 2)}"
+        return f"{size if own == 'end' else 0} + {rng.randint(0, 5)}"
+
+    def part():
+        places = [rng.choice([own, own, own, "start", "end"]) for own in "ij"]
+        target, *others = rng.sample("abc", 3)
+        first, *terms = (
+            f"{name}[{index(places[0], 'n')}, {index(places[1], 'm')}]"
+            for name in (target.replace("c", "w"), *(o.replace("c", "w") for o in others))
+        )
+        lines = [
+            f"for {own} in range({rng.randint(2, 4)}, {size} + {rng.randint(1, 4)}):"
+            for own, size in zip(places, "nm", strict=True)
+            if own in "ij"
+        ]
+        lines.append(f"{first} {rng.choice(['=', '+='])} 0.5 * {terms[0]} - 0.3 * {terms[1]} + t")
+        return ["    " * depth + line for depth, line in enumerate(lines, 1)]
+
+    arrays = ", ".join(f"{name}: InOut[f64, {shape}]" for name, shape in _SHAPES.items())
+    start = ["w = np.zeros((n + 6, m + 6))", "for t in range(steps):"]
+    if rng.random() < 0.3:
+        start = [start[1], f"    {start[0]}"]
+    body = [*start, *(line for _ in range(rng.randint(1, 4)) for line in part())]
+    return "\n    ".join([f"def stencil(steps: int, {arrays}):", *body])
+
+
 def _interpreted(function, identity):
     def run(*values, **sizes):
         named = dict(zip((p.name for p in function.signature.parameters), values, strict=True))
@@ -85,11 +116,15 @@ def compare(ranks, dimensions, seeds):
     program.compiled, refused = _interpreted, 0
     for seed in seeds:
         rng = random.Random(seed)
-        kernel = kernel_from(source := _source(rng))
+        is_invariant = seed % 4 == 3
+        kernel = kernel_from(source := (_invariant_source if is_invariant else _source)(rng))
         sizes = {"n": rng.randint(0, 14), "m": rng.randint(0, 5)}
+        if is_invariant:
+            sizes = {"n": rng.randint(0, 70), "m": rng.randint(0, 40 if dimensions > 1 else 3)}
         cells = np.random.default_rng(seed)
         arrays = [cells.random(eval(shape, sizes)) for shape in _SHAPES.values()]
-        split = ranks.compile(kernel, steps_per_exchange=rng.choice([None, 2, 3]))
+        steps = rng.choice([None, 2, 3])
+        split = ranks.compile(kernel, steps_per_exchange=steps, overlap=seed % 3 > 0)
         try:
             assert_same_bits(ranks, dimensions, split, kernel.reference, [4, *arrays])
         except CompileError as error:

@@ -1,10 +1,11 @@
 """Keeps the ranks in step, so that one rank's error never leaves the others waiting."""
 
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sureloop.api.ranks.exits import census
+from sureloop.api.ranks.exits import abort, census
 from sureloop.errors import ContractError
 
 
@@ -26,6 +27,18 @@ def together(comm: Any) -> Iterator[None]:
         rank, first = next(pair for pair in enumerate(comm.allgather(error)) if pair[1])
         first.add_note(f"raised on rank {rank}")
         raise error or first
+
+
+@contextmanager
+def unlikely_to_fail(comm: Any) -> Iterator[None]:
+    """For what has no guard, and so fails only as the machine does. An error ends the job."""
+    try:
+        yield
+    except Exception as error:
+        if comm.size > 1:
+            traceback.print_exc()
+            abort(f"stopped on {type(error).__name__}")
+        raise
 
 
 def require_alike(comm: Any, name: str, values: dict[str, object]) -> None:

@@ -8,12 +8,15 @@ from sureloop.api.ranks.agreement import together
 from sureloop.api.ranks.layout import Layout, Piece, Place, slices
 from sureloop.api.ranks.messages import Cells, receiving, sending, wait_for
 
-# Room for halos around a block. Rows before and after it cost no memory until they are touched.
-_MARGINS = 128, 8
+_WIDEST_MARGIN, _LEAST_MARGIN = 128, 8
 
 
-def margin(axis: int) -> int:
-    return _MARGINS[axis > 0]
+def margin(layout: Layout, dimension: int) -> int:
+    """Room for halos around a block. Rows before and after it cost no memory while unused."""
+    if not (axis := layout.axes[dimension]):
+        return _WIDEST_MARGIN
+    share = layout.shape[axis] // layout.grid[dimension]
+    return min(max(share // 16 // _LEAST_MARGIN, 1) * _LEAST_MARGIN, _WIDEST_MARGIN)
 
 
 class SplitArray:
@@ -23,8 +26,8 @@ class SplitArray:
         self._place, self._layout, self._owned = place, layout, layout.owned(place.at)
 
         def with_margins(dimension: int) -> range:
-            share, room = layout.share(dimension, place.at[dimension]), layout.axes[dimension]
-            return range(share.start - margin(room or 0), share.stop + margin(room or 0))
+            share, room = layout.share(dimension, place.at[dimension]), margin(layout, dimension)
+            return range(share.start - room, share.stop + room)
 
         box = layout.box(with_margins)
         self._piece, self._dtype = Piece(np.zeros(tuple(map(len, box)), dtype), box), dtype

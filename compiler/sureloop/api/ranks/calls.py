@@ -12,6 +12,7 @@ from sureloop.api.ranks.arrays import SplitArray
 from sureloop.api.ranks.held import Held
 from sureloop.api.ranks.layout import Layout, Piece, Place
 from sureloop.api.ranks.messages import as_bytes
+from sureloop.api.ranks.phase_runs import Pace
 from sureloop.api.ranks.program import Program, program_of
 from sureloop.api.ranks.running import Run
 from sureloop.capture.arguments import Call, bind_given, match_arguments, shape_of
@@ -26,7 +27,7 @@ from sureloop.language.annotations import Intent
 @dataclass
 class Caller:
     place: Place
-    steps_per_exchange: int | None
+    pace: Pace
     programs: dict[str, Program]
 
     def call(self, kernel: Snapshot, positional: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
@@ -37,7 +38,7 @@ class Caller:
             except ContractError as error:
                 raise ContractError(f"{kernel.name}: {error}") from None
         terms = {name: _summary(call, name) for name in (*call.sizes, *call.arguments)}
-        steps = {"steps_per_exchange": self.steps_per_exchange}
+        steps = {"steps_per_exchange": self.pace.steps_per_exchange, "overlap": self.pace.overlaps}
         require_alike(comm, kernel.name, {"the kernel": kernel.digest} | steps | terms)
         with together(comm):
             program = self._program(kernel, call)
@@ -53,7 +54,7 @@ class Caller:
         given = [call.arguments[array.name] for array in signature.arrays]
         given += [np.zeros((), signature.result.dtype)] if signature.result else []
         arrays = dict(zip(function.arrays, map(self._held, given), strict=True))
-        Run(program, self.place, values, arrays, self.steps_per_exchange).run()
+        Run(program, self.place, values, arrays, self.pace).run()
         return call.results(given[-1][()] if signature.result else None)
 
     def _bind(

@@ -51,7 +51,7 @@ def _install_hooks() -> None:
             report(*details)
         finally:
             if not MPI.Is_finalized():
-                _abort(f"stopped on {details[0].__name__}")
+                abort(f"stopped on {details[0].__name__}")
 
     sys.excepthook = on_exception
     atexit.register(_leave)
@@ -78,10 +78,10 @@ def _leave() -> None:
     for _ in requests:
         comm, own = counts[MPI.Request.Waitany(requests)]
         if Census(*own).exiting < comm.size:
-            _abort("exited while another was in a call that needs it")
+            abort("exited while another was in a call that needs it")
 
 
-def _abort(event: str) -> None:
+def abort(event: str) -> None:
     from mpi4py import MPI
 
     sys.stdout.flush()

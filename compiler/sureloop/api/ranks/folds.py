@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import sureloop as sl
-from sureloop.api.ranks.agreement import together
+from sureloop.api.ranks.agreement import unlikely_to_fail
 from sureloop.api.ranks.messages import Cells
 from sureloop.language.types import Type
 from sureloop.lower.reductions import identity
@@ -60,7 +60,7 @@ def _integer_sum(cells: Cells) -> int:
 
 
 def _float_sum(comm: Any, cells: Cells) -> float:
-    with together(comm):
+    with unlikely_to_fail(comm):
         largest = np.max([0.0, *map(_largest, _chunks(cells, np.float64))])
     largest = float(comm.allreduce(largest, np.maximum))
     if largest == 0:
@@ -72,7 +72,7 @@ def _float_sum(comm: Any, cells: Cells) -> float:
     exponent = math.frexp(largest)[1]
     shift = min(max(exponent, -1000), 1000)  # so that the cuts neither overflow nor underflow
     cuts = [math.ldexp(1.5, exponent - shift + _SPARE_BITS - _PART_BITS * k) for k in range(3)]
-    with together(comm):
+    with unlikely_to_fail(comm):
         parts = (_sums_of_parts(x, 2.0**-shift, *cuts) for x in _chunks(cells, np.float64))
         own = sum((Fraction(part) for three in parts for part in three), Fraction())
     return float(comm.allreduce(own)) * 2.0**shift

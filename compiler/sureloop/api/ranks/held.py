@@ -23,7 +23,7 @@ class Held:
     def owned(self, place: Place) -> Cells:
         return self.piece[self.layout.owned(place.at)]
 
-    def window(self, spans: list[range]) -> Cells:
+    def widen(self, spans: list[range]) -> None:
         box = self.layout.box(spans.__getitem__)
         if not self.piece.holds(box):
             pairs = zip(box, self.piece.box, strict=True)
@@ -31,4 +31,3 @@ class Held:
             old = self.piece
             self.piece = Piece(np.zeros(tuple(map(len, wider)), old.cells.dtype), wider)
             self.piece[old.box][...] = old.cells
-        return self.piece[box]

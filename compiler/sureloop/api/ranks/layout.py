@@ -1,13 +1,12 @@
-"""Which cells of an array each rank owns, and how boxes of cells travel between ranks."""
+"""Which cells of an array each rank owns."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from sureloop.api.ranks.messages import Cells, receiving, sending, wait_for
+from sureloop.api.ranks.messages import Cells
 
 Box: TypeAlias = tuple[range, ...]
 
@@ -89,41 +88,11 @@ class Piece:
         within: Any = (*(slice(p.start - own.start, p.stop - own.start) for p, own in pairs), ...)
         return np.asarray(self.cells[within])
 
+    def take(self, other: "Piece", box: Box) -> None:
+        """Copies the cells of the box that both have."""
+        both = tuple(map(overlap, map(overlap, box, self.box), other.box))
+        if all(both):
+            self[both][...] = other[both]
+
 
 Wanted: TypeAlias = Sequence[Sequence[range]]  # by a dimension, and a coordinate in it
-
-
-def exchange(place: Place, arrays: Sequence[tuple[Piece, Layout, Wanted]]) -> None:
-    """Gives each rank the cells that it wants, from their owners."""
-    requests, arriving = [], []
-    for piece, layout, wanted in arrays:
-        owned = [
-            [] if axis is None else [layout.share(d, at) for at in range(place.grid[d])]
-            for d, axis in enumerate(layout.axes)
-        ]
-        for rank, box in _partners(place, layout, wanted, owned):
-            arriving.append((piece[box], np.empty_like(piece[box], order="C")))
-            requests += receiving(place.comm, arriving[-1][1], rank)
-        for rank, box in _partners(place, layout, owned, wanted):
-            requests += sending(place.comm, piece[box], rank)
-    wait_for(requests)
-    for cells, arrived in arriving:
-        cells[...] = arrived
-
-
-def _partners(
-    place: Place, layout: Layout, ours: Wanted, theirs: Wanted
-) -> Iterator[tuple[int, Box]]:
-    """The other ranks whose cells meet ours, and where."""
-    choices = []
-    for dimension, (axis, own) in enumerate(zip(layout.axes, place.at, strict=True)):
-        if axis is None:
-            choices.append([(own, range(0))])
-            continue
-        met = (overlap(part, ours[dimension][own]) for part in theirs[dimension])
-        choices.append([(coordinate, part) for coordinate, part in enumerate(met) if part])
-    for choice in product(*choices):
-        at, parts = zip(*choice, strict=True)
-        box = layout.box(parts.__getitem__)
-        if at != place.at and all(box):
-            yield place.rank_at(at), box

@@ -35,7 +35,8 @@ class Phase:
 
     body: Block
     cuts: tuple[Cut, ...]
-    loop: ir.For | None = None
+    loop: ir.For | None
+    source: Block  # the body, for all ranks
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ class Planner:
                 raise Spreads(statement.target)
         private = set(walk.declared_arrays(block))
         written = [array for array in walk.written_arrays(block) if array not in private]
-        cuts = []
+        cuts, source = [], block
         for axes in self.axes:
             restrictor = Restrictor(axes, self.obstacles)
             results = {array: Reach() for array in written if array in axes}
@@ -110,7 +111,7 @@ class Planner:
                 growth |= needs[array]
             ends, own = (restrictor.low, restrictor.high), frozenset(restrictor.temporaries)
             cuts.append(Cut(axes, *ends, needs, restrictor.touched, growth, own))
-        return Phase(block, tuple(cuts), loop)
+        return Phase(block, tuple(cuts), loop, source)
 
     def _spread_of(self, statement: Stmt, known: Points) -> ir.Load | None:
         try:

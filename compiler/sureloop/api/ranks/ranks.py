@@ -36,6 +36,9 @@ class Ranks:
         self._place = Place(comm.Dup(), counts, at)  # so that no message meets one of the user's
         watch(self._place.comm)
         require_alike(self._place.comm, "Ranks", {"the grid": counts})
+        local = self._place.comm.Split_type(MPI.COMM_TYPE_SHARED)
+        self._spans_machines = bool(local.size < comm.size)
+        local.Free()
 
     @property
     def rank(self) -> int:
@@ -83,10 +86,11 @@ class Ranks:
         return split
 
     def compile(
-        self, kernel: Kernel, *, steps_per_exchange: int | None = None
+        self, kernel: Kernel, *, steps_per_exchange: int | None = None, overlap: bool | None = None
     ) -> Callable[..., Any]:
         """A callable that takes split arrays in place of the kernel's. It is built on first use."""
         from sureloop.api.ranks.calls import Caller
+        from sureloop.api.ranks.phase_runs import Pace
         from sureloop.api.ranks.unannotated import with_inferred_types
 
         if not isinstance(kernel, Kernel):
@@ -95,7 +99,8 @@ class Ranks:
             raise ValueError("ranks run a kernel on the CPU, under the automatic schedule")
         if steps_per_exchange is not None and index(steps_per_exchange) < 1:
             raise ValueError(f"steps_per_exchange is at least 1, not {steps_per_exchange}")
-        caller = Caller(self._place, steps_per_exchange, {})
+        overlaps = self._spans_machines if overlap is None else bool(overlap)
+        caller = Caller(self._place, Pace(steps_per_exchange, overlaps), {})
         if not kernel._definition.is_declared:
             return with_inferred_types(kernel, caller)
         return lambda *positional, **keywords: caller.call(kernel._snapshot, positional, keywords)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sureloop.api.ranks.phases import Cut, Phase
+from sureloop.api.ranks.restriction import may_fail
+from sureloop.api.ranks.translation import narrowed, on_window
 from sureloop.capture.signature import Parameter, Signature
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
@@ -29,6 +31,8 @@ class Windowed:
     windows: tuple[tuple[ir.Var, ir.Var], ...]
     first_step: ir.Var
     steps: ir.Var
+    may_fail: bool
+    slack: int  # the cells that a window has on each side, beyond those that are needed
 
 
 def windowed(phase: Phase, kernel: ir.Function) -> Windowed:
@@ -40,20 +44,30 @@ def windowed(phase: Phase, kernel: ir.Function) -> Windowed:
     written = tuple(array for array in walk.written_arrays(phase.body) if array in arrays)
     loaded = {e.array for e in walk.all_expressions(phase.body) if isinstance(e, ir.Load)}
     read, lengths = tuple(array for array in arrays if array in loaded), list[ir.Var]()
+    found = [on_window(phase.source, cut, arrays) for cut in phase.cuts]
+    is_invariant = phase.loop and all(found) and _takes_stale_cells(phase.source)
+    narrowings = [each for each in found if each and is_invariant]
+    lengths += (each.width for each in narrowings)
 
     def parameter(array: ir.Array) -> ir.Array:
         """An axis that is not split keeps its length, so that the scheduler still knows it."""
         split = {cut.axes.get(array) for cut in phase.cuts}
+        widths = {each.axes.get(array): each.width for each in narrowings}
         shape = list(array.shape)
         for axis, length in enumerate(shape):
-            if axis in split or not (isinstance(length, ir.Const) or length in kernel.sizes):
+            if axis in widths:
+                shape[axis] = widths[axis]
+            elif axis in split or not (isinstance(length, ir.Const) or length in kernel.sizes):
                 lengths.append(own := ir.Var(f"{array.name}_length"))
                 shape[axis] = own
         intent = Intent.INOUT if array in written else Intent.IN
         return ir.Array(array.name, array.type, tuple(shape), intent, position=array.position)
 
     moved = {array: parameter(array) for array in arrays}
-    body = _shifted(phase.body, phase.cuts, windows, moved)
+    if narrowings:
+        body = narrowed(phase.source, narrowings, moved)
+    else:
+        body = _shifted(phase.body, phase.cuts, windows, moved)
     if phase.loop:
         body = _repeated(body, phase, first_step, steps)
     shares = [end for cut in phase.cuts for end in (cut.low, cut.high)]
@@ -63,7 +77,8 @@ def windowed(phase: Phase, kernel: ir.Function) -> Windowed:
     sizes = tuple(var for var in free if var in known)
     scalars = tuple(var for var in free if var not in known and var not in lengths)
     function = _function(kernel, (*sizes, *lengths), scalars, [*moved.values()], body)
-    return Windowed(function, scalars, arrays, read, written, sizes, windows, first_step, steps)
+    parts = scalars, arrays, read, written, sizes, windows, first_step, steps
+    return Windowed(function, *parts, may_fail(body), max([0, *(n.slack for n in narrowings)]))
 
 
 def _shifted(
