@@ -11,10 +11,10 @@ from sureloop.api.graphs.graph import Graph
 from sureloop.api.graphs.signals import Port
 from sureloop.api.jacobians import jacobian
 from sureloop.api.kernel import Kernel
+from sureloop.api.operators.torch_operator import torch_operator
 from sureloop.api.ranks.arrays import SplitArray
 from sureloop.api.ranks.ranks import Ranks
 from sureloop.api.schedule import Schedule
-from sureloop.api.torch_operators import torch_operator
 from sureloop.errors import CompileError, ContractError, GuardError, IllegalSchedule
 from sureloop.language.annotations import (
     In,

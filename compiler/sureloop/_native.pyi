@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar, overload
 
+import numpy as np
 from numpy.typing import NDArray
 
 # (name, role, dtype, rank, is_index), then optionally a scalar's default.
@@ -22,6 +24,8 @@ class _ArrayLibrary(Protocol):
 
     def stream(self, device: int) -> int: ...
     def allocate(self, like: Any, shape: tuple[int, ...], dtype: str, zeroed: bool) -> Any: ...
+    def current(self, device: int) -> AbstractContextManager[object]: ...
+    def adapted(self, array: Any) -> object: ...
 
 # (access, holder, key, test, expected, slot). language/watch.py describes the words. A value is
 # kept in its slot, unless that is -1, and a later step names it by that number.
@@ -141,6 +145,14 @@ def _as_array(name: str, tensor: object) -> NDArray[Any]:
 
     It is read-only if the tensor is immutable. A call that writes it tells the tensor's library.
     """
+
+def _layout_on_gpu(
+    name: str, tensor: object, library_of: Callable[[type], _ArrayLibrary]
+) -> tuple[np.dtype[Any], tuple[int, ...], bool] | None:
+    """Its dtype, its shape and whether it is C-contiguous, or None unless it is on a GPU."""
+
+def _place_on_gpu(capsule: object, device: int) -> object:
+    """Makes a versioned DLPack capsule say that its memory is on that GPU, and returns it."""
 
 def _require_plain_class(name: str, value: object) -> None:
     """Refuses a subclass of ndarray, tuple, list or a number that computes in its own way."""

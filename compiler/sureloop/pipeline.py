@@ -19,7 +19,7 @@ from sureloop.check.foreign import Trial
 from sureloop.errors import IllegalSchedule, refusal
 from sureloop.frontend.translate import translate
 from sureloop.fusion.blending import blend_masked_stores
-from sureloop.fusion.blocks import fuse
+from sureloop.fusion.blocks import Goal, fuse
 from sureloop.fusion.double_buffering import double_buffer
 from sureloop.fusion.forwarding import forward_scalars
 from sureloop.fusion.layouts import choose_layouts
@@ -62,6 +62,7 @@ from sureloop.lower.gpu.host import split_host_from_device
 from sureloop.lower.gpu.own_atomics import make_own_atomics_plain
 from sureloop.lower.gpu.packs import widen_accesses
 from sureloop.lower.gpu.partial_results import give_partial_results
+from sureloop.lower.gpu.rows import hold_rows
 from sureloop.lower.gpu.scans import parallelise_scans
 from sureloop.lower.gpu.scatters import scatter_with_atomics
 from sureloop.lower.gpu.shared_bins import share_small_targets
@@ -79,6 +80,7 @@ from sureloop.rewrites.proposals import validated
 from sureloop.schedule.cpu.automatic import propose
 from sureloop.schedule.explanation import Decision
 from sureloop.schedule.gpu.automatic import propose_for_gpu
+from sureloop.schedule.gpu.borders import gather_borders
 from sureloop.transform.barriers import between_barriers, require_sources
 from sureloop.transform.by_hand import schedule_by_hand
 from sureloop.transform.counters import drop_counters_guards
@@ -130,6 +132,10 @@ class Unit:
     @property
     def on_gpu(self) -> bool:
         return bool(self.setting.machine.capability)
+
+    @property
+    def goal(self) -> Goal:
+        return Goal.GPU if self.on_gpu else Goal.CPU
 
     @property
     def known(self) -> Surroundings:
@@ -304,14 +310,14 @@ SCHEDULING = (
         _by_dataflow,
         (),
         lambda u: forward_scalars(u.body),
-        lambda u: u.apply(propagate_scalars) if AUTOMATIC(u) and CPU(u) else u.body,
-        lambda u: u.apply(fuse) if AUTOMATIC(u) and CPU(u) else u.body,
+        lambda u: u.apply(propagate_scalars) if AUTOMATIC(u) else u.body,
+        lambda u: u.apply(fuse, u.goal) if AUTOMATIC(u) else u.body,
     ),
-    Pass("simplify_fused", lambda u: simplify(u.body), (AUTOMATIC, CPU)),
+    Pass("simplify_fused", lambda u: simplify(u.body), (AUTOMATIC,)),
     _proposal(
         "split_merged_axes",
         _in_lockstep,
-        (AUTOMATIC, CPU),
+        (AUTOMATIC,),
         lambda u: u.apply(split_merged_axes, u.function.sizes),
     ),
     _proposal(
@@ -323,7 +329,7 @@ SCHEDULING = (
     _rewrite(
         "double_buffer",
         lambda u: u.apply(double_buffer, u.on_entry.facts),
-        (AUTOMATIC, CPU),
+        (AUTOMATIC,),
         repeats=True,
     ),
     _rewrite(
@@ -395,6 +401,7 @@ CPU_LOWERING = (
 
 # These give loops a new shape. One may make a `Launch`, which the rest flatten and change no more.
 GPU_RESHAPING = (
+    Pass("gather_borders", lambda u: gather_borders(u.body), (AUTOMATIC,)),
     Pass("launch_regions", lambda u: launch_regions(u.body)),
     Pass("merge_teams", lambda u: merge_all(u.body, ir.Mode.TEAM, u.function.position)),
     Pass("bind_to_gpu", lambda u: bound_to_gpu(u.body)),
@@ -409,6 +416,7 @@ GPU_RESHAPING = (
 
 GPU_LOWERING = (
     *GPU_RESHAPING,
+    Pass("hold_rows", lambda u: hold_rows(u.body)),
     Pass("hoist_temporaries", lambda u: hoist_temporaries(u.body, u.function.position)),
     Pass("fuse_multiply_add", lambda u: fuse_multiply_add(u.body)),
     Pass("flatten_guards", lambda u: flatten_guards(u.body)),

@@ -44,6 +44,8 @@ Exported export_from_cpu(CallState& call, const char* name, const Admitted& admi
 sl_dtype to_sl(nb::dlpack::dtype given);
 // For a tensor of at most kMaxRank axes.
 void describe_cells(const dltensor& tensor, Argument& array);
+// With whatever dtype and rank it has, if a kernel can take those.
+void describe_any_cells(CallState& call, const char* name, const dltensor& tensor, Argument& array);
 void read_cells(CallState& call, const Signature::Entry& parameter, const dltensor& tensor,
                 Argument& array);
 

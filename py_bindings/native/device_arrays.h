@@ -14,8 +14,13 @@ class DeviceArrays {
   // _native.pyi describes `library_of`.
   DeviceArrays(CallState& call, nb::handle library_of) : call_(call), library_of_(library_of) {}
 
+  // The array itself, or what gives it DLPack. That is what a call admits.
+  nb::object exportable(nb::handle given) const;
   // The first array that is read chooses the stream. The result keeps the memory alive.
-  nb::object read(const Signature::Entry& parameter, const Admitted& admitted, Argument& array);
+  nb::object read(const Signature::Entry& parameter, nb::handle given, const Admitted& admitted,
+                  Argument& array);
+  // As `_layout_on_gpu` in _native.pyi.
+  nb::object layout(const char* name, nb::handle given);
   void note_host_array(const Signature::Entry& parameter) {
     placed_[count_++] = {parameter.name.c_str(), kHostMemory};
   }
@@ -25,8 +30,13 @@ class DeviceArrays {
   nb::object allocate(const Signature::Entry& parameter, Argument& output);
 
  private:
-  Place share(const Signature::Entry& parameter, const Admitted& admitted, Argument& array,
-              Exported& exported);
+  struct Shared {
+    int device;  // With kHostMemory there is no tensor.
+    dltensor tensor;
+    Exported exported;
+  };
+
+  Shared share(const char* name, nb::handle given, const Admitted& admitted);
   void adopt_stream(nb::handle object, const TensorType& type, Place place);
 
   CallState& call_;
@@ -37,5 +47,7 @@ class DeviceArrays {
   size_t count_ = 0;
   runtime::Placed placed_[kMaxParameters];
 };
+
+void define_device_arrays(nb::module_& module);
 
 }  // namespace sl::python

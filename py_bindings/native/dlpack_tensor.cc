@@ -142,6 +142,16 @@ void describe_cells(const dltensor& tensor, Argument& array) {
   }
 }
 
+void describe_any_cells(CallState& call, const char* name, const dltensor& tensor,
+                        Argument& array) {
+  array.dtype = to_sl(tensor.dtype);
+  if (array.dtype == 0) refuse(call, name, " has a dtype that a kernel cannot take");
+  if (tensor.ndim < 0 || tensor.ndim > kMaxRank) {
+    refuse(call, name, " has more than ", kMaxRank, " axes");
+  }
+  describe_cells(tensor, array);
+}
+
 void read_cells(CallState& call, const Signature::Entry& parameter, const dltensor& tensor,
                 Argument& array) {
   array.dtype = to_sl(tensor.dtype);

@@ -79,9 +79,10 @@ void Invocation::read_tensor(int position) {
     object = frozen->tensor.ptr();
   }
   if (on_device_ && numpy::is_array(object)) return on_device_->note_host_array(parameter);
-  const Admitted tensor = admit_tensor(call_, name, object, on_device_ ? kArrayOnGpu : kArrayOnCpu);
+  const nb::object shown = on_device_ ? on_device_->exportable(object) : nb::borrow(object);
+  const Admitted tensor = admit_tensor(call_, name, shown, on_device_ ? kArrayOnGpu : kArrayOnCpu);
   if (is_written && !is_mutable(tensor)) refuse_read_only(call_, name);
-  Held held = {on_device_ ? on_device_->read(parameter, tensor, array)
+  Held held = {on_device_ ? on_device_->read(parameter, object, tensor, array)
                           : read_dlpack_tensor(call_, parameter, tensor, array),
                is_written && tensor.type.is_torch ? object : nullptr};
   if (held.owner || held.torch_tensor) tensors_.push_back(std::move(held));

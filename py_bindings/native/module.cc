@@ -3,6 +3,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include "device_arrays.h"
 #include "dispatcher.h"
 #include "errors.h"
 #include "frozen.h"
@@ -27,6 +28,7 @@ NB_MODULE(_native, module) {
   numpy::load();
   watch_for_signals();
   define_dispatcher(module);
+  define_device_arrays(module);
   define_matcher(module);
   define_watch(module);
   define_frozen_tensor(module);

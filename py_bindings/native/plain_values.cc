@@ -21,14 +21,9 @@ nb::object as_array(const char* name, nb::handle object) {
   CallState call("");
   const Admitted admitted = admit_tensor(call, name, object, kArrayOnCpu);
   Exported exported = export_from_cpu(call, name, admitted);
-  const dltensor& tensor = *exported.tensor;
-  const sl_dtype dtype = to_sl(tensor.dtype);
-  if (dtype == 0) refuse(call, name, " has a dtype that a kernel cannot take");
-  if (tensor.ndim < 0 || tensor.ndim > kMaxRank) {
-    refuse(call, name, " has more than ", kMaxRank, " axes");
-  }
   Argument cells;
-  describe_cells(tensor, cells);
+  describe_any_cells(call, name, *exported.tensor, cells);
+  const sl_dtype dtype = cells.dtype;
   for (int axis = 0; axis < cells.rank; ++axis) {
     cells.strides[axis] = static_cast<uint64_t>(cells.strides[axis]) * runtime::info(dtype).size;
   }

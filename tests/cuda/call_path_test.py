@@ -1,6 +1,5 @@
 """The way that a GPU's arrays take, with the emulator's code and arrays that only claim a GPU."""
 
-import ctypes
 import functools
 from types import SimpleNamespace
 
@@ -12,47 +11,7 @@ from sureloop._native import Dispatcher
 from sureloop.build.device_arrays import ArrayLibrary, library_of
 from sureloop.build.variants import contiguous_variant
 from tests.check.cases.accepted import gather
-
-_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
-
-
-class Claimed:
-    """Of a library that sureloop does not know."""
-
-    def __init__(self, cells, device=0, device_type=2):
-        self.cells, self.device, self.device_type = np.asarray(cells), device, device_type
-        self.shape, self.dtype, self.streams = self.cells.shape, self.cells.dtype, []
-
-    def __dlpack_device__(self):
-        return self.device_type, self.device
-
-    def __dlpack__(self, stream=None):
-        self.streams.append(stream)
-        capsule = self.cells.__dlpack__()
-        place = (ctypes.c_int32 * 2).from_address(_pointer(capsule, b"dltensor") + 8)
-        place[:] = self.__dlpack_device__()
-        return capsule
-
-    def __array_namespace__(self):
-        return SimpleNamespace(
-            float32=np.float32,
-            empty=lambda shape, dtype, device: type(self)(np.empty(shape, dtype), device),
-            asarray=lambda array, copy: type(self)(array.cells.copy(), array.device),
-        )
-
-    def __getitem__(self, part):
-        return self.cells[part]
-
-    def __setitem__(self, part, value):
-        self.cells[part] = value
-
-    def min(self):
-        return self.cells.min()
-
-    def max(self):
-        return self.cells.max()
+from tests.cuda.claimed import Claimed
 
 
 class OnStream(Claimed):

@@ -24,7 +24,11 @@ class Peers(NamedTuple):
 PEERS = {
     "PyTorch and JAX": Peers(
         ("torch==2.13.0", "jax==0.10.2"),
-        ("tests/gradients/torch_test.py", "tests/arguments/libraries_test.py"),
+        (
+            "tests/gradients/torch_test.py",
+            "tests/gradients/torch_inferred_test.py",
+            "tests/arguments/libraries_test.py",
+        ),
     ),
     "Numba, pandas and xarray": Peers(
         ("numba==0.68.1", "pandas", "xarray"),

@@ -179,11 +179,17 @@ class InferredGradient(Kernel):
     @_untraced
     def __call__(self, /, *positional: Any, **keywords: Any) -> Any:
         named, seeds = self._split(positional, keywords)
+        own = self if self._primal._placed(named) is self._primal else self._for_gpu
         try:
-            self._versions.call(named, partial(self._new_attempt, named))
+            own._versions.call(named, partial(own._new_attempt, named))
         except _Captured as captured:
             adjoint, run, given, sizes = captured.args
+        self._latest = own._latest
         return _as_tuple(adjoint, run, *given, *seeds, **sizes)
+
+    @cached_property
+    def _for_gpu(self) -> "InferredGradient":
+        return type(self)(self._primal._for_gpu, self._derivative)
 
     @_untraced
     def reference(self, /, *positional: Any, **keywords: Any) -> Any:
@@ -244,7 +250,7 @@ class InferredGradient(Kernel):
         parameters = with_hidden(adjoint.signature, program.hidden).parameters
         hidden = [p.name for p in parameters[len(adjoint.signature.parameters) :]]
         capture = partial(_capture, adjoint, self._dispatcher(program), hidden)
-        return attempt_of(program, capture, _nothing), adjoint
+        return attempt_of(program, capture, _nothing, self._is_on_gpu), adjoint
 
     def _differentiable(self, version: Snapshot) -> Snapshot:
         binding = version.binding

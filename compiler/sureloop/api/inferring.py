@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import count, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from sureloop._native import Dispatcher, Matcher, Watch, _untraced
+from sureloop.api.gpu_calls import as_if_on_host, is_on_gpu, require_on_gpu, wherever_it_is
 from sureloop.api.kernel import Kernel
 from sureloop.api.programs import (
     OUTDATED_LIMIT,
@@ -119,16 +120,35 @@ class Inferring(Kernel):
             if (result := attempt(*given)) is not MISS:
                 return result
         named = self._plain(self._in_order(*positional, **keywords))
+        kernel = self._placed(named)
         try:
-            return self._versions.call(named, partial(self._new_attempt, named))
+            return kernel._versions.call(named, partial(kernel._new_attempt, named))
         finally:
-            self._reroute()
+            self._latest = kernel._latest or self._latest
+            kernel._reroute()
+
+    def _placed(self, named: dict[str, Any]) -> "Inferring":
+        """The kernel for the machine that has the arrays."""
+        kernel = self._for_gpu if not self._is_on_gpu and is_on_gpu(named) else self
+        if kernel._is_on_gpu:
+            require_on_gpu(self.__wrapped__.__name__, named)
+        return kernel
+
+    @cached_property
+    def _for_gpu(self) -> "Inferring":
+        """A call builds the newest code that its own GPU runs."""
+        if self._emulated:
+            raise ContractError(
+                f"{self.__wrapped__.__name__}: the emulator takes arrays in host memory"
+            )
+        return self._retargeted(max(CUDA_INSTRUCTION_SETS))
 
     def _new_attempt(self, named: dict[str, Any]) -> tuple[Attempt, Snapshot]:
         program = self._chooser.program(partial(self._for_a_call, named), self._target)
-        attempt = attempt_of(program, dispatcher := self._dispatcher(program))
+        dispatcher, on_gpu = self._dispatcher(program), self._is_on_gpu
+        attempt = attempt_of(program, dispatcher, on_gpu=on_gpu)
         assert program.snapshot.binding
-        is_direct = not program.integers and len(named) == self._count
+        is_direct = not program.integers and len(named) == self._count and not on_gpu
         if is_direct and (found := matcher_for(program.snapshot.binding)):
             self._routes[attempt] = found[0], program.watch, dispatcher, found[1]
         return attempt, program.snapshot
@@ -181,13 +201,7 @@ class Inferring(Kernel):
             "no-signature", f"{self._snapshot.name} {problem}", source.definition, fix
         )
 
-    def _for_target(self, target: str, emulate: bool) -> Kernel:
-        if target == "cuda" and emulate is False:
-            self._declared("a GPU")
-        return super()._for_target(target, emulate)
-
     def _retargeted(self, instruction_set: str, emulated: bool = False) -> Self:
-        assert emulated or instruction_set not in CUDA_INSTRUCTION_SETS
         duplicate = type(self)(self._definition, instruction_set, emulated)
         duplicate._latest, duplicate._origin = self._latest, self
         return duplicate
@@ -232,12 +246,13 @@ class Inferring(Kernel):
         if self._matcher_code:  # a reloader has replaced it
             self._versions, self._latest = Versions(), None
             self._reroute()
+            vars(self).pop("_for_gpu", None)
         self._matcher_code = code
 
     def _plain(self, given: tuple[Any, ...]) -> dict[str, Any]:
         pairs = zip(self._names, given, strict=True)
         with self._naming_itself():
-            return {name: plain(name, value) for name, value in pairs}
+            return {name: plain(name, value, wherever_it_is) for name, value in pairs}
 
     @contextmanager
     def _naming_itself(self) -> Iterator[None]:
@@ -265,10 +280,11 @@ class Inferring(Kernel):
     ) -> Snapshot:
         """A short list is passed item by item, until it has had a few lengths or must change."""
         kernel, on_heap = capture.of_kernel(self._definition), frozenset[str]()
+        named = as_if_on_host(named)
         while True:
             try:
                 call = self._call(kernel, named, capture, on_heap)
-                if avoids_heap or self._emulated:
+                if avoids_heap or self._instruction_set in CUDA_INSTRUCTION_SETS:
                     call = call._replace(binding=replace(call.binding, avoids_heap=True))
                 elif varying := self._varying_lists(call):
                     with suppress(CompileError, ContractError, NeedsHeap):
@@ -340,14 +356,16 @@ class _Call(NamedTuple):
 
 
 def attempt_of(
-    program: Program, run: Callable[..., Any], empty: Callable[..., Any] = np.empty
+    program: Program,
+    run: Callable[..., Any],
+    empty: Callable[..., Any] = np.empty,
+    on_gpu: bool = False,
 ) -> Attempt:
     binding = (program.snapshot.primal or program.snapshot).binding
     assert binding
     binding, hidden = replace(binding, watch=program.watch), program.hidden
-    return attempt_for(
-        binding, run, empty, hidden + program.integers, len(hidden), program.snapshot.name
-    )
+    watched, name = hidden + program.integers, program.snapshot.name
+    return attempt_for(binding, run, empty, watched, len(hidden), name, on_gpu)
 
 
 def _stand_in(value: Any) -> Callable[[], Any]:

@@ -16,6 +16,7 @@ from sureloop.api.programs import (
     Target,
     restless_error,
 )
+from sureloop.build.device_arrays import library_of
 from sureloop.build.forks import without_forks
 from sureloop.build.loading import described, library
 from sureloop.build.toolchain import (
@@ -204,11 +205,11 @@ class Kernel(Dispatcher):
             described(snapshot, hidden),
             _untraced(partial(self._built, snapshot, hidden)),
         )
-        if self._instruction_set not in CUDA_INSTRUCTION_SETS or self._emulated:
-            return Dispatcher(name, signature, load)
-        from sureloop.build.device_arrays import library_of
+        return Dispatcher(name, signature, load, library_of if self._is_on_gpu else None)
 
-        return Dispatcher(name, signature, load, library_of)
+    @property
+    def _is_on_gpu(self) -> bool:
+        return self._instruction_set in CUDA_INSTRUCTION_SETS and not self._emulated
 
     def _call_signature(self) -> Any:
         return described(self._snapshot)

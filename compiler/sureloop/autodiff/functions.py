@@ -20,7 +20,7 @@ from sureloop.autodiff.ties import with_tie_counts
 from sureloop.autodiff.values import copying, for_cells, number, zeroing
 from sureloop.autodiff.versioning import versioned
 from sureloop.capture.derivatives import RESULT, Derivative, Names, derived_signature
-from sureloop.fusion.blocks import checked_fusion
+from sureloop.fusion.blocks import Goal, checked_fusion
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.dynamic import obstacle_in
@@ -111,7 +111,7 @@ class _Adjoint:
         own = {array: replace(array, intent=None) for array in written.values()}
         # Blending would read unwritten cells, and let a masked-out NaN into the derivative.
         body = sequential(self.primal.body)
-        body = isolated(body) if calls_in(body) else checked_fusion(body, for_speed=False)
+        body = isolated(body) if calls_in(body) else checked_fusion(body, Goal.ADJOINT)
         body = in_small_steps(walk.replace_arrays(body, own))
         body = with_zeros(counted(body, self.copied), self.copied)
         for key, array in written.items():

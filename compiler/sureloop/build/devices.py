@@ -1,4 +1,4 @@
-"""Asks NVIDIA's driver which GPUs there are."""
+"""Asks NVIDIA's driver which GPUs there are, and which of them has an array."""
 
 import ctypes
 import functools
@@ -7,6 +7,7 @@ from sureloop.build.toolchain import ToolchainError, nvcc_path
 
 _DRIVER = "libcuda.so.1"
 _MAJOR, _MINOR = 75, 76  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*
+_ORDINAL = 9  # CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
 _OLDEST = 80
 
 
@@ -25,6 +26,29 @@ def capability(device: int | None = None) -> int:
             f"and sureloop needs {_OLDEST / 10} or later"
         )
     return found
+
+
+def holder_of(address: int) -> int:
+    """The GPU that has this memory. Without an address it is the current one, or else the first."""
+    driver, device = _driver(), ctypes.c_int()
+    if not address:
+        return 0 if driver.cuCtxGetDevice(ctypes.byref(device)) else device.value
+    if driver.cuPointerGetAttribute(ctypes.byref(device), _ORDINAL, ctypes.c_uint64(address)):
+        raise BufferError("CUDA does not know its address")
+    return device.value
+
+
+def wait_for(stream: int, device: int) -> None:
+    """Streams 1 and 2 are the default ones of a context, so the GPU's own is made current."""
+    driver, handle, context = _driver(), ctypes.c_int(), ctypes.c_void_p()
+    _require(driver, driver.cuDeviceGet(ctypes.byref(handle), device))
+    _require(driver, driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), handle))
+    _require(driver, driver.cuCtxPushCurrent_v2(context))
+    status = driver.cuStreamSynchronize(ctypes.c_void_p(stream))
+    driver.cuCtxPopCurrent_v2(ctypes.byref(context))
+    driver.cuDevicePrimaryCtxRelease_v2(handle)
+    if status:
+        raise BufferError(f"waiting for its stream gave CUDA's error {status}")
 
 
 def instruction_set(capability: int) -> str:

@@ -40,6 +40,7 @@ CUDA_INSTRUCTION_SETS = ("sm_80", "sm_90")
 _NVCC_FLAGS = (
     *("-std=c++20", "-O2", "-fmad=false", "-prec-div=true", "-prec-sqrt=true", "-ftz=false"),
     "-Xcompiler=-fno-fast-math,-ffp-contract=off,-fno-math-errno,-fPIC,-fvisibility=hidden",
+    "-Xptxas=-warn-spills",
 )
 # Queued work and captured graphs outlive a call, so the code is never unloaded.
 _NVCC_LINK_FLAGS = ("-shared", "-Xlinker=-Bsymbolic,-z,nodelete")
@@ -85,6 +86,10 @@ class Toolchain(NamedTuple):
                 caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), own)
                 shown = self._run([*command, "-c"], part := Path(own, "kernel.o"), caches)
                 return shown + self._run([*self.linker, str(part)], library)
+        shown = self._run([*command, *linking], library)
+        if (roomier := _with_more_registers(source, shown)) == source:
+            return shown
+        source_file.write_text(roomier, encoding="utf-8")
         return self._run([*command, *linking], library)
 
     def _run(self, command: list[str], made: Path, variables: dict[str, str] | None = None) -> str:
@@ -109,6 +114,18 @@ class Toolchain(NamedTuple):
             output = run.stdout.splitlines()[:_LINES_OF_OUTPUT_SHOWN]
             raise ToolchainError("\n".join([summary, *output]))
         return run.stdout
+
+
+def _with_more_registers(source: str, shown: str) -> str:
+    """nvcc spills a few registers to fit one more block, unless it is told that one is enough."""
+    spilling = re.findall(r"Registers are spilled to local memory in function '(\w+)'", shown)
+
+    def roomier(head: re.Match[str]) -> str:
+        spills = any(f"{len(head[2])}{head[2]}E" in mangled for mangled in spilling)
+        return f"{head[1]}, 1) {head[2]}" if spills else head[0]
+
+    heads = r"^(__global__ void __launch_bounds__\(\d+)\) (\w+)"
+    return re.sub(heads, roomier, source, flags=re.M) if spilling else source
 
 
 def find_toolchain(instruction_set: str) -> Toolchain:

@@ -108,8 +108,8 @@ class ConvertedList(list[Any]):
     """A copy of a list that held tensors or subclasses, which therefore cannot be changed."""
 
 
-def plain(name: str, value: Any) -> Any:
-    """With arrays as NumPy's own class, and numbers as Python's or NumPy's.
+def plain(name: str, value: Any, array: Callable[[str, Any], object] | None = None) -> Any:
+    """With arrays as NumPy's class or as `array` gives them, and numbers as Python's or NumPy's.
 
     It refuses what a declared kernel's call would, with the same native code.
     """
@@ -119,8 +119,8 @@ def plain(name: str, value: Any) -> Any:
         or form_of(type(value)) not in (None, "list")
     ):
         return value
-    if is_array(value):
-        return plain_array(name, value)
+    if is_array(value) or (array and hasattr(type(value), "__cuda_array_interface__")):
+        return (array or plain_array)(name, value)
     if form_of(type(value)) and (type(value) is not list or len(value) > GROUP_LIMIT):
         return value
     if isinstance(value, tuple | list | complex | float | int | np.generic):
@@ -128,7 +128,7 @@ def plain(name: str, value: Any) -> Any:
     if isinstance(value, tuple | list):
         if len(value) > GROUP_LIMIT:
             raise ContractError(f"{name} has over {GROUP_LIMIT} items; pass a list or an array")
-        items = [plain(name, item) for item in value]
+        items = [plain(name, item, array) for item in value]
         if isinstance(value, list):
             is_kept = type(value) is list and all(map(operator.is_, items, value))
             return value if is_kept else ConvertedList(items)

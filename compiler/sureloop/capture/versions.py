@@ -1,6 +1,7 @@
 """Python's side of one version of a kernel with no signature. It is written out, to be quick."""
 
 from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,13 @@ from sureloop.capture.composing import composed, field_of
 from sureloop.capture.decoding import grouped
 from sureloop.capture.encoding import Mismatch, attribute_of
 from sureloop.capture.forms import ArrayForm, Fixed, Form, GroupForm, HeapForm, ScalarForm, Unread
+from sureloop.capture.gpu_arrays import GpuArray, replacing
 from sureloop.capture.groups import Drawing, OfClass, Structured, Timed
 from sureloop.capture.object_calls import ObjectCall
+from sureloop.capture.signature import Parameter
 from sureloop.capture.snapshot import Snapshot
 from sureloop.capture.watch import Hidden
+from sureloop.errors import ContractError
 from sureloop.language.annotations import Intent
 from sureloop.language.sizes import SIZE_LIMIT, Extent, renamed, size_names
 from sureloop.language.streams import address_of
@@ -35,13 +39,14 @@ def attempt_for(
     watched: Sequence[Hidden] = (),
     passed: int = 0,
     name: str = "",
+    on_gpu: bool = False,
 ) -> Callable[..., Any]:
     """A function of the arguments, in order, that gives MISS unless the version takes them.
 
     With nothing to run, it only tells that. `empty` makes the outputs. The binding's watch gives
     the values of `watched`, and `run` gets the first of those after its other arguments.
     """
-    writer = _Writer(binding, passed, has_orders=empty is np.empty)
+    writer = (_GpuWriter if on_gpu else _Writer)(binding, passed, allocates=empty is np.empty)
     integers = {each.key: k for k, each in enumerate(watched) if each.key in binding.forms}
     given = [form for key, form in binding.forms.items() if key not in integers]
     head = f"def attempt({', '.join(f'a{k}' for k in range(len(given)))}):"
@@ -61,7 +66,7 @@ def attempt_for(
     scope = {"run": run, "MISS": MISS, "np": np, "window": _window, "trimmed": _trimmed}
     scope |= {"ObjectCall": ObjectCall, "Mismatch": Mismatch, "attribute_of": attribute_of}
     scope |= {"grouped": grouped, "composed": composed, "field_of": field_of}
-    scope |= writer.constants | {"empty": empty}
+    scope |= {"empty": empty, "zeros": np.zeros} | writer.constants
     exec("\n    ".join([head, *writer.lines]), scope)
     return scope["attempt"]  # type: ignore[return-value]
 
@@ -96,8 +101,10 @@ def _listed(texts: Iterable[str]) -> str:
 class _Writer:
     """No name of the user's goes into the text."""
 
-    def __init__(self, binding: Binding, passed: int, has_orders: bool) -> None:
-        self.has_orders = has_orders
+    array_class: type = np.ndarray
+
+    def __init__(self, binding: Binding, passed: int, allocates: bool) -> None:
+        self.allocates = allocates
         self.binding, self.returns, self.passed = binding, binding.assumed.returns, passed
         self.lines: list[str] = []
         self.constants: dict[str, object] = {}
@@ -124,7 +131,7 @@ class _Writer:
         match form:
             case ArrayForm(name, type, axes):
                 dtype, self.names[name] = self.constant(type.dtype), text
-                is_array = f"type({text}) is {self.constant(np.ndarray)}"
+                is_array = f"type({text}) is {self.constant(self.array_class)}"
                 self.require(
                     f"{is_array} and {text}.dtype == {dtype} and {text}.ndim == {len(axes)}"
                 )
@@ -202,7 +209,8 @@ class _Writer:
 
     def test_outside(self) -> None:
         if watch := self.binding.watch:
-            given = _listed([*self.functions, *map(self.local, self.binding.assumed.intents)])
+            may_overlap = self.binding.assumed.intents if self.array_class is np.ndarray else ()
+            given = _listed([*self.functions, *map(self.local, may_overlap)])
             self.lines.append(f"hidden = {self.constant(watch)}({given})")
             self.lines.append("if hidden is None: return MISS")
 
@@ -216,17 +224,18 @@ class _Writer:
                 work.append(f"{self.local(OBJECTS)} = objects.words")
                 continue
             is_sparse = self.binding.gives_zeros and output.name in self.returns.sparse
-            make = "np.zeros" if output.name == NUMBERS or is_sparse else "empty"
+            make = "zeros" if output.name == NUMBERS or is_sparse else "empty"
             shape, dtype = _listed(map(self.spelt, output.axes)), self.constant(output.type.dtype)
             work.append(
                 f"{self.local(output.name)} = {make}(({shape}), {dtype}{self.order(output.name)})"
             )
-        given = _listed(self.names[parameter.name] for parameter in signature.parameters)
+        given = _listed(map(self.argument, signature.parameters))
         counts = [name for name in self.binding.counts if name in signature.sizes]
         keywords = _listed(f"{self.constant(name)}: {self.names[name]}" for name in counts)
         given += _listed(f"hidden[{number}]" for number in range(self.passed))
         run = f"result = run({given}{f'**{{{keywords}}}' * bool(counts)})"
         work.append("with objects: " * bool(self.returns.heap) + run)
+        work += self.fetches()
         self.lines += (self.until_it_fits(work) if rooms else work) + self.afterwards
         self.lines += ["objects.write_back()"] * bool(self.returns.heap)
         if self.returns.scalar:
@@ -234,12 +243,25 @@ class _Writer:
             return
         for number, recipe in enumerate(self.returns.exits[1:], 1):
             self.lines.append(
-                f"if {self.names[NUMBERS]}.item(0) == {number}: return {self.made(recipe)}"
+                f"if {self.names[NUMBERS]}.item(0) == {number}: return {self.returned(recipe)}"
             )
-        self.lines += [f"return {self.made(recipe)}" for recipe in self.returns.exits[:1]]
+        self.lines += [f"return {self.returned(recipe)}" for recipe in self.returns.exits[:1]]
+
+    def argument(self, parameter: Parameter) -> str:
+        return self.names[parameter.name]
+
+    def fetches(self) -> list[str]:
+        """What brings the numbers that a run has left in its outputs."""
+        return []
+
+    def returned(self, recipe: Recipe) -> str:
+        return self.made(recipe)
+
+    def cell(self, name: str) -> str:
+        return self.names[name]
 
     def order(self, output: str) -> str:
-        if not self.has_orders or not (leaders := dict(self.returns.leaders).get(output)):
+        if not self.allocates or not (leaders := dict(self.returns.leaders).get(output)):
             return ""
         tests = (
             f"{self.names[name]}{'.T' * is_transposed}.flags.fnc" for name, is_transposed in leaders
@@ -294,7 +316,7 @@ class _Writer:
             case recipes.Whole(name):
                 return self.names[name]
             case recipes.Number(name, type):
-                cell = self.names[name] + (".item()" if type.weak else "[()]")
+                cell = self.cell(name) + (".item()" if type.weak else "[()]")
                 return self.retyped(name, cell)
             case recipes.Window(base, first, rank):
                 return f"window({self.made(base)}, {numbers}[{first}:], {rank})"
@@ -315,3 +337,43 @@ class _Writer:
         if recipe.kind in ("tuple", "list"):
             return f"[{items}]" if recipe.kind == "list" else f"({items})"
         return f"grouped(*{self.constant((recipe.kind, recipe.fields))}, [({items})])[0]"
+
+
+class _GpuWriter(_Writer):
+    """The first array's library makes the outputs. Numbers come back to the host."""
+
+    array_class = GpuArray
+
+    def call(self) -> None:
+        self.constants |= {"window": GpuArray.window, "trimmed": GpuArray.trimmed}
+        self.constants["composed"] = lambda how, items: composed(
+            how, replacing(items, GpuArray.on_host)
+        )
+        if self.returns.outputs and not self.binding.arrays:
+            raise ContractError("no array on a GPU shows where to make the result")
+        if self.returns.outputs and self.allocates:
+            self.lines.append(f"empty = {self.names[self.binding.arrays[0].name]}.new")
+            self.lines.append("zeros = lambda shape, dtype: empty(shape, dtype, True)")
+        super().call()
+
+    def order(self, output: str) -> str:
+        return ""
+
+    def is_output(self, name: str) -> bool:
+        return any(output.name == name for output in self.returns.outputs)
+
+    def argument(self, parameter: Parameter) -> str:
+        is_array = parameter.intent and (self.allocates or not self.is_output(parameter.name))
+        return self.names[parameter.name] + ".passed" * bool(is_array)
+
+    def fetches(self) -> list[str]:
+        if not self.allocates or NUMBERS not in self.names:
+            return []
+        return [f"{self.names[NUMBERS]} = {self.names[NUMBERS]}.on_host()"]
+
+    def returned(self, recipe: Recipe) -> str:
+        unwrap = self.constant(attrgetter("owner"))
+        return f"{self.constant(replacing)}({self.made(recipe)}, {unwrap})"
+
+    def cell(self, name: str) -> str:
+        return f"{self.names[name]}.on_host()"

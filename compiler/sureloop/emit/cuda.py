@@ -140,7 +140,7 @@ class CudaStatements(Statements):
     def declaration(self, array: ir.Array) -> list[str]:
         type, name = type_name(array.type), self.name(array)
         if not array.shape:
-            return super().declaration(array)
+            return [f"[[maybe_unused]] {line}" for line in super().declaration(array)]
         if array.shared:
             offset, cells = self.shared_in_use, cell_count(array)
             self.shared_in_use += cells * array.type.bytes

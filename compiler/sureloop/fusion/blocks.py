@@ -6,6 +6,7 @@ for i: y[i] = t[i] * t[i]        t = exp(x[i])
 """
 
 from dataclasses import replace
+from enum import Enum, auto
 from functools import partial
 
 from sureloop.fusion.forwarding import forward_scalars
@@ -22,20 +23,25 @@ from sureloop.rewrites.dataflow import validate_dataflow
 from sureloop.rewrites.proposals import validated
 
 
-def fuse(block: Block, for_speed: bool = True) -> Block:
-    """Loops that the user wrote stay as they are. A function that is to be reversed is not fused
-    for speed, which would make it overwrite more of what its adjoint reads."""
+class Goal(Enum):
+    CPU = auto()
+    GPU = auto()
+    ADJOINT = auto()  # nothing is updated in place, which would overwrite what the adjoint reads
+
+
+def fuse(block: Block, goal: Goal = Goal.CPU) -> Block:
+    """Loops that the user wrote stay as they are."""
     if not any(is_operation(statement) for statement in walk.statements(block)):
         return block
     plain = walk.rewrite_block(walk.rewrite_statements(block, _without_unit_loop), _tidied)
-    return forward_scalars(_fused(plain, for_speed))
+    return forward_scalars(_fused(plain, goal))
 
 
-def checked_fusion(block: Block, for_speed: bool = True) -> Block:
+def checked_fusion(block: Block, goal: Goal = Goal.CPU) -> Block:
     """For those who need it before the pipeline."""
     if not any(is_operation(statement) for statement in walk.statements(block)):
         return block
-    change = partial(fuse, for_speed=for_speed)
+    change = partial(fuse, goal=goal)
     fused = simplify(validated("fuse", change, validate_dataflow, with_pure_bounds(block)))
     return validated("forward_scalars", forward_scalars, validate_dataflow, fused)
 
@@ -56,13 +62,14 @@ def _is_small(expr: Expr) -> bool:
     return len(build.linear_terms(expr).keys() - {build.ONE}) <= 1 and not walk.reads_memory(expr)
 
 
-def _fused(block: Block, for_speed: bool) -> Block:
-    inside = partial(_fused, for_speed=for_speed)
+def _fused(block: Block, goal: Goal) -> Block:
+    inside = partial(_fused, goal=goal)
     flat, declared = flattened(block)
     if not any(map(is_operation, flat)):
         return tuple(walk.map_blocks(statement, inside) for statement in block)
     steps = inline_temporaries(list(map(Step, flat)), declared)
-    steps = merge_loops(update_in_place(steps, declared) if for_speed else steps)
+    steps = steps if goal is Goal.ADJOINT else update_in_place(steps, declared)
+    steps = merge_loops(steps, on_gpu=goal is Goal.GPU)
     for array in declared:
         users = [number for number, step in enumerate(steps) if array in step.cells]
         if len(users) == 1 and (loop := _with_own(steps[users[0]], array)):

@@ -21,7 +21,7 @@ _REACH = 24  # how many statements back a partner is looked for
 _STORE_LIMIT = 32  # the scheduler takes a larger nest in parts
 
 
-def merge_loops(steps: list[Step]) -> list[Step]:
+def merge_loops(steps: list[Step], on_gpu: bool) -> list[Step]:
     done: list[Step] = []
     for step in steps:
         needed: list[Step] = [step]  # what must go in front of the partner, and the step itself
@@ -29,10 +29,16 @@ def merge_loops(steps: list[Step]) -> list[Step]:
         for number in reversed(range(max(len(done) - _REACH, 0), len(done))):
             earlier = done[number]
             may_pass = not any(map(earlier.must_keep_order, needed[:-1]))
-            if may_pass and (merged := _merged(earlier, step)):
+            if (
+                may_pass
+                and (not on_gpu or _suits_gpu(earlier, step))
+                and (merged := _merged(earlier, step))
+            ):
                 # The merged loop may suit an earlier one still.
                 done[number:] = needed[:-1]
-                done = merge_loops([*done, merged]) if len(done) < _REACH else [*done, merged]
+                done = (
+                    merge_loops([*done, merged], on_gpu) if len(done) < _REACH else [*done, merged]
+                )
                 done += passed
                 break
             (needed if any(map(earlier.must_keep_order, needed)) else passed).insert(0, earlier)
@@ -67,6 +73,28 @@ def _merged(first: Step, second: Step) -> Step | None:
         if saves_traffic and is_alike and stores <= _STORE_LIMIT and _keeps_vectors(first, second)
         else None
     )
+
+
+def _suits_gpu(first: Step, second: Step) -> bool:
+    """A merged iteration is one team's work, which is too little for a product or a stencil.
+
+    Products get tiles, and a stencil's threads compute their neighbours' cells again.
+    """
+    for step in first, second:
+        if any(_reuses_a_matrix(Step(s), s) for s in step.parts if isinstance(s, ir.For)):
+            return False
+    for array in first.shared_with(second):
+        for indices in zip(
+            *(c.indices for s in (first, second) for c in s.cells[array]), strict=True
+        ):
+            shifts = {
+                tuple((t, n) for t, n in build.linear_terms(i).items() if not isinstance(t, ir.Var))
+                for i in indices
+                if walk.variables(i)
+            }
+            if len(shifts) > 1:
+                return False
+    return True
 
 
 def _meet_in_step(step: Step, loop: ir.For, array: ir.Array) -> bool:

@@ -115,6 +115,12 @@ SL_FUNCTION T floor_div(T a, T b) {
 template <Integer T>
 SL_FUNCTION T mod(T a, T b) {
   if (detail::is_known_power_of_two(b)) return T(a & (b - 1));
+#if defined(__CUDA_ARCH__) || defined(SURELOOP_EMULATE)
+  // A GPU has no instruction for this, and an index that wraps around is seldom far outside.
+  if constexpr (SignedInteger<T> && sizeof(T) == 8 && Scalar<T>) {
+    if (b > 0 && a >= -b && (a < b || a - b < b)) return a < 0 ? a + b : a < b ? a : a - b;
+  }
+#endif
   const T remainder = wrapping_sub(a, wrapping_mul(floor_div(a, b), b));
   return b == T{} ? T{} : remainder;
 }

@@ -35,16 +35,17 @@ def uses_in_turns(loop: ir.For, dealing: object) -> set[Use]:
     }
 
 
-def own_cell(cell: ir.Load, loop: ir.For) -> Expr | None:
+def own_cell(cell: ir.Load, loop: ir.For) -> tuple[Expr, ...] | None:
     """The cell's place in terms that any loop shares, if no other iteration has that place."""
-    if not cell.indices or walk.reads_memory(index := cell.indices[0]):
+    if not cell.indices or walk.reads_memory(*cell.indices):
         return None
-    terms, free = build.linear_terms(index), walk.free_variables(loop.body)
-    if terms.pop(loop.index, 0) != 1 or mentions([loop.index], *terms):
+    *outer, last = cell.indices
+    terms, free = build.linear_terms(last), walk.free_variables(loop.body)
+    if terms.pop(loop.index, 0) != 1 or mentions([loop.index], *outer, *terms):
         return None
-    if any(var not in free for var in walk.variables(*terms)):
+    if any(var not in free for var in walk.variables(*outer, *terms)):
         return None
-    return build.from_terms({**terms, _ITERATION: 1})
+    return *outer, build.from_terms({**terms, _ITERATION: 1})
 
 
 class Hazards:

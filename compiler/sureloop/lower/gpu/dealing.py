@@ -7,28 +7,37 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr
 from sureloop.lower.gpu import places
 from sureloop.lower.gpu.packs import together
-from sureloop.lower.gpu.rows import HeldRows, starts_near_zero
 from sureloop.lower.unroll_and_jam import renamed
 
+# Up to the limit, a team has enough threads for each to take at most so many steps of any loop.
+TEAM_LIMIT, STEPS_PER_THREAD = 512, 4
+_NEAR_ZERO = 32
 
-def dealing_of(loop: ir.For, rows: HeldRows | None) -> tuple[Expr, int]:
+
+def starts_near_zero(loop: ir.For) -> bool:
+    start = build.constant_of(loop.start)
+    return start is not None and 0 <= start < _NEAR_ZERO
+
+
+def dealing_of(loop: ir.For, slot: ir.Var | None = None) -> tuple[Expr, int]:
     """Counting from 0 keeps wide accesses aligned, and loops over one row on the same threads."""
-    from_zero = starts_near_zero(loop) and (loop.tag.lanes > 1 or rows)
+    from_zero = starts_near_zero(loop) and (loop.tag.lanes > 1 or slot)
     return build.ZERO if from_zero else loop.start, loop.tag.lanes
 
 
-def deal(loop: ir.For, rows: HeldRows | None) -> Block:
-    (base, lanes), copies = dealing_of(loop, rows), loop.tag.copies
+def deal(loop: ir.For, slot: ir.Var | None = None) -> Block:
+    """`slot` numbers a thread's own iterations, in a loop that is short enough to unroll."""
+    (base, lanes), copies = dealing_of(loop, slot), loop.tag.copies
     first, step = ir.Var(f"{loop.index.name}_first"), ir.Var("step")
     spacing = build.scale(places.threads(0), lanes)
 
     def points(number: Expr) -> list[dict[ir.Var, Expr]]:
         place = build.add(first, build.product(number, spacing))
-        slot = build.scale(number, lanes)
+        taken = build.scale(number, lanes)
         return [
             {
                 loop.index: build.add(place, lane),
-                **({rows.slot: build.add(slot, lane)} if rows else {}),
+                **({slot: build.add(taken, lane)} if slot else {}),
             }
             for lane in range(lanes)
         ]
@@ -41,7 +50,7 @@ def deal(loop: ir.For, rows: HeldRows | None) -> Block:
     low, high = own[0][loop.index], own[-1][loop.index]
     if lanes == 1:
         one_step = ir.If(exist(low, low), renamed(loop.body, dict(own[0].items())))
-    elif rows:
+    elif slot:
         # A register's number must be a constant, so each lane has its own code.
         edge = (
             ir.If(exist(*[p[loop.index]] * 2), renamed(loop.body, dict(p.items()))) for p in own
@@ -56,8 +65,8 @@ def deal(loop: ir.For, rows: HeldRows | None) -> Block:
     trips = build.op("max", build.subtract(loop.stop, base), 0)
     steps = build.op("cuda_shapes::per_thread", places.parts(trips, lanes))
     body: Block = (ir.For(step, build.ZERO, steps, (one_step,)),)
-    if rows:
-        count = rows.cells // lanes
+    if slot:
+        count = STEPS_PER_THREAD
         body = (ir.For(step, build.ZERO, build.integer(count), (one_step,), ir.Tag(copies=count)),)
     elif copies > 1 and base == loop.start:
         # Rounds in which every thread has all its copies need no tests, so their loads overlap.

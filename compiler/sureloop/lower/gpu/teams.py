@@ -13,17 +13,14 @@ from sureloop.ir.nodes import Block, Expr, Mode, Stmt
 from sureloop.language.types import BOOL
 from sureloop.lower.gpu import places
 from sureloop.lower.gpu.barriers import FIRST_THREAD, Hazards, Use, uses, uses_in_turns
-from sureloop.lower.gpu.dealing import deal, dealing_of
+from sureloop.lower.gpu.dealing import STEPS_PER_THREAD, TEAM_LIMIT, deal, dealing_of
 from sureloop.lower.gpu.extents import Extents
 from sureloop.lower.gpu.packs import together
 from sureloop.lower.gpu.places import parts, with_values
-from sureloop.lower.gpu.rows import HeldRows, hold_rows
 from sureloop.lower.gpu.tags import is_loop, loops_in
 from sureloop.lower.threads import trip_count
 from sureloop.lower.unroll_and_jam import renamed
 
-_TEAM_LIMIT = 512
-_STEPS_PER_THREAD = 4
 _UNKNOWN_TRIPS = 64
 
 
@@ -37,13 +34,8 @@ def launch_teams(body: Block, tasks: ir.For | None) -> Block:
         partial(build.op, "max"), dict.fromkeys(_trips(o, extents, count) for o in loops)
     )
     is_light = any(o.tag.lanes * o.tag.copies > 1 for o in loops)
-    each = max(o.tag.lanes for o in loops) * (_STEPS_PER_THREAD if is_light else 1)
-    launch = _launch(body, tasks, count, parts(build.op("max", trips, 0), each), None)
-    if tasks and tasks.tag.lanes == 1 and (rows := hold_rows(body, tasks)):
-        held = _launch(
-            rows.body, tasks, count, parts(build.op("max", rows.stop, 0), rows.cells), rows
-        )
-        launch = (ir.If(build.compare("le", rows.stop, rows.cells * _TEAM_LIMIT), held, launch),)
+    each = max(o.tag.lanes for o in loops) * (STEPS_PER_THREAD if is_light else 1)
+    launch = _launch(body, tasks, count, parts(build.op("max", trips, 0), each))
     return (ir.Let(count, teams, launch),)
 
 
@@ -52,8 +44,8 @@ def _trips(loop: ir.For, extents: Extents, teams: Expr) -> Expr:
     if bound := extents.most(build.subtract(loop.stop, loop.start)):
         return bound
     if isinstance(loop.stop, ir.Op) and loop.stop.name == "mul":  # a nest that was merged
-        counts = [extents.most(count) or build.integer(_TEAM_LIMIT) for count in loop.stop.args]
-        return build.op("mul", *(build.op("min", count, _TEAM_LIMIT) for count in counts))
+        counts = [extents.most(count) or build.integer(TEAM_LIMIT) for count in loop.stop.args]
+        return build.op("mul", *(build.op("min", count, TEAM_LIMIT) for count in counts))
     for cell in walk.cells(loop.body):
         walks = cell.indices and loop.index in build.linear_terms(cell.indices[0])
         if walks and cell.array.intent and not cell.array.domain:
@@ -61,22 +53,20 @@ def _trips(loop: ir.For, extents: Extents, teams: Expr) -> Expr:
     return build.integer(_UNKNOWN_TRIPS)
 
 
-def _launch(
-    body: Block, tasks: ir.For | None, count: ir.Var, wanted: Expr, rows: HeldRows | None
-) -> Block:
+def _launch(body: Block, tasks: ir.For | None, count: ir.Var, wanted: Expr) -> Block:
     size, per_block, done = ir.Var("team_size"), ir.Var("teams_per_block"), ir.Label("done")
     if tasks:
         body = _one_task(replace(tasks, body=body))
-    body = (ir.Labelled(done, _Team(body, done, rows).block(body)),)
+    body = (ir.Labelled(done, _Team(body, done).block(body)),)
     name = f"over_{tasks.index.name}" if tasks else "in_one_block"
     blocks = parts(count, per_block), build.ONE, build.ONE
     values = {
-        size: build.op("cuda_shapes::team_size", wanted, count, _TEAM_LIMIT),
+        size: build.op("cuda_shapes::team_size", wanted, count, TEAM_LIMIT),
         per_block: build.op("cuda_shapes::teams_per_block", size, count),
     }
     if any(array.shared for array in walk.declared_arrays(body)):
         values[per_block] = build.ONE
-    launch = ir.Launch(name, blocks, (size, per_block), _TEAM_LIMIT, walk.clone(body))
+    launch = ir.Launch(name, blocks, (size, per_block), TEAM_LIMIT, walk.clone(body))
     return with_values(values, (launch,))
 
 
@@ -94,8 +84,8 @@ def _one_task(tasks: ir.For) -> Block:
 
 
 class _Team:
-    def __init__(self, body: Block, done: ir.Label, rows: HeldRows | None) -> None:
-        self.done, self.rows = done, rows
+    def __init__(self, body: Block, done: ir.Label) -> None:
+        self.done = done
         self.hazards = Hazards(walk.declared_arrays(body))
 
     def block(self, block: Block) -> Block:
@@ -135,14 +125,14 @@ class _Team:
 
     def shared_loop(self, loop: ir.For) -> Block:
         is_dealt = loop.tag.dealt
-        coming = uses(loop.body) if is_dealt else uses_in_turns(loop, dealing_of(loop, self.rows))
+        coming = uses(loop.body) if is_dealt else uses_in_turns(loop, dealing_of(loop))
         barrier = self.hazards.before(coming)
         totals = [
             ir.Store(ir.Load(part), ir.Op(f"team_reduce_{combine}", (ir.Load(part),), part.type))
             for part, combine in loop.reductions
             if combine  # a scan leaves its scalars equal
         ]
-        return *barrier, *self.apart(loop.body if is_dealt else deal(loop, self.rows)), *totals
+        return *barrier, *self.apart(loop.body if is_dealt else deal(loop)), *totals
 
     def apart(self, block: Block) -> Block:
         """A thread that fails on its own waits for the others, and then they all leave."""

@@ -34,12 +34,13 @@ def _bytes(array: ir.Array) -> float:
 
 
 def written_by_teams(block: Block) -> set[ir.Array]:
-    """All that TEAM loops write, but for their own arrays and their partial results."""
+    """All that TEAM loops write, but for what each thread has to itself."""
     return {
         array
         for loop in loops_in(block, Mode.TEAM)
         for array in walk.written_arrays(loop.body)
         if array not in walk.declared_arrays(loop.body) and array not in dict(loop.reductions)
+        if array.layout != ir.Registers()
     }
 
 

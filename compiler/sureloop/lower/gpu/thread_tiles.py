@@ -13,9 +13,9 @@ from sureloop.ir.nodes import Block, Expr, Mode
 from sureloop.ir.targets import Setting
 from sureloop.language.types import INT
 from sureloop.lower.gpu import places
+from sureloop.lower.gpu.dealing import starts_near_zero
 from sureloop.lower.gpu.held_cells import Run, held_cells, lanes_for
 from sureloop.lower.gpu.places import BLOCK_THREADS, parts, with_values
-from sureloop.lower.gpu.rows import starts_near_zero
 
 _ROUNDS, _CELL_LIMIT, _REGISTER_BYTES, _NODE_LIMIT = 4, 16, 160, 1000
 

@@ -120,7 +120,8 @@ def columns_per_team(analyst: Analyst, nest: Nest, axis: Axis) -> int:
     """Where a team goes down a column, it takes as many as share a sector of memory."""
     deepest = max(nest.axes, key=lambda statement: len(nest.axes[statement]))
     sums = nest.only([deepest])
-    cells = [c for c in _moving(analyst, sums, axis, Stride.UNIT) if len(c.indices) > 1]
+    moving, own = _moving(analyst, sums, axis, Stride.UNIT), analyst.region.temporaries
+    cells = [c for c in moving if len(c.indices) > 1 and not own.get(c.array)]
     if not cells or len(nest.axes[deepest]) != 2 or nest.is_ragged(axis):
         return 1
     return _fit(analyst, nest, min(_SECTOR_BYTES // max(cell.type.bytes for cell in cells), 8))

@@ -82,6 +82,9 @@ def _fits(shape: RegisterShape, contraction: Contraction) -> bool:
     (rows, columns), operands = shape.lanes, contraction.operands
     cell_bytes = sum(max(s.type.bytes, 4) for s in carried_scalars(contraction.nest))
     registers = shape.each[0] * shape.each[1] * cell_bytes // 4
+    # A step that is more than a multiply-add keeps values between its operations.
+    if sum(isinstance(e, ir.Op) for e in walk.all_expressions(contraction.nest.step)) > 2:
+        registers += 2 * cell_bytes
     staged = 0
     for operand in operands:
         lanes, size = shape.lanes[operand.side], operand.var.type.bytes

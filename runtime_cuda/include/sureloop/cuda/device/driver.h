@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cuda_runtime.h>
+#include <dlfcn.h>
 #include <pthread.h>
 
 #include "sureloop/cuda/types.h"
@@ -64,8 +65,28 @@ inline Outcome locate(const void* address, int& device) {
   return {};
 }
 
+// A function of the driver, which the CUDA runtime has loaded by now. Each returns 0 or an error.
+template <class Parameter>
+int call_driver(const char* name, Parameter argument) {
+  static void* const library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  const auto function =
+      reinterpret_cast<int (*)(Parameter)>(library ? dlsym(library, name) : nullptr);
+  return function ? function(argument) : 1;
+}
+
+inline constexpr int kNoDevice = -1;
+
+// CUDA says that a thread with no context is on GPU 0. Going back there with cudaSetDevice would
+// create a context, and take memory, on a GPU that this process may not be meant to use.
 inline Outcome make_current(int device, int& previous) {
+  if (device == kNoDevice) {
+    const bool failed = call_driver<void*>("cuCtxSetCurrent", nullptr);
+    return failed ? Outcome{SL_DEVICE_ERROR, "the context cannot be left"} : Outcome{};
+  }
   SL_CUDA_TRY(cudaGetDevice(&previous));
+  if (previous == 0 && device == 0) return {};
+  void* context = nullptr;
+  if (call_driver("cuCtxGetCurrent", &context) == 0 && !context) previous = kNoDevice;
   return previous == device ? Outcome{} : outcome_of(cudaSetDevice(device));
 }
 

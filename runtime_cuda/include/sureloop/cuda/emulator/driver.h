@@ -13,6 +13,18 @@ namespace sl::cuda::emulator {
 // That of sm_90.
 inline constexpr i64 kMaxSharedBytes = 227 * 1024;
 
+// What the kernels of one library have asked for, which tests read.
+struct Counts {
+  i64 launches;
+  i64 allocated_bytes;
+};
+
+extern "C" {
+[[gnu::visibility("default"), gnu::used]] inline Counts sureloop_emulator_counts;
+}
+
+inline void count(i64& total, i64 more) { __atomic_fetch_add(&total, more, __ATOMIC_RELAXED); }
+
 // A launch borrows a machine, so each concurrent caller has its own and stacks are made once.
 inline pthread_mutex_t spares_lock = PTHREAD_MUTEX_INITIALIZER;
 inline Machine* spares;
@@ -37,6 +49,7 @@ inline detail::Outcome run(const detail::Launch& shape, void (*kernel)(const voi
   if (shape.blocks.x > 0x7fffffff || shape.blocks.y > 0xffff || shape.blocks.z > 0xffff) {
     return {SL_DEVICE_ERROR, "the grid is too large"};
   }
+  count(sureloop_emulator_counts.launches, 1);
   Machine* machine = take_spare();
   if (!machine) machine = static_cast<Machine*>(calloc(1, sizeof(Machine)));
   if (!machine) return {SL_MEMORY_ERROR, "out of memory"};
@@ -63,6 +76,7 @@ inline Outcome allocate(void*, size_t bytes, void*& data) {
   if (bytes > kSurelySmall && bytes / sysconf(_SC_PAGESIZE) >= size_t(sysconf(_SC_PHYS_PAGES))) {
     return {SL_MEMORY_ERROR, "the device has less"};
   }
+  emulator::count(emulator::sureloop_emulator_counts.allocated_bytes, bytes);
   data = emulator::allocate_garbage(bytes, kScratchAlignment);
   return data ? Outcome{} : Outcome{SL_MEMORY_ERROR, "out of memory"};
 }

@@ -1,4 +1,4 @@
-"""`sl.torch_operator`: a kernel as a pure PyTorch operator, whose backward pass is its adjoint."""
+"""A kernel with a signature as a PyTorch operator, whose schema is that signature."""
 
 import functools
 from collections.abc import Sequence
@@ -18,14 +18,7 @@ from sureloop.language.types import Type
 _SCALARS = {"b": "bool", "i": "SymInt", "u": "SymInt", "f": "float", "c": "Scalar"}
 
 
-def torch_operator(kernel: Kernel, name: str) -> Any:
-    """Registers `torch.ops.space.name` for the name "space::name", and returns it.
-
-    It takes the inputs, and then any size that their shapes do not determine. It writes none of
-    them, but returns the kernel's result and then a new tensor for each `InOut` and `Out` array.
-    """
-    if not isinstance(kernel, Kernel):
-        raise TypeError(f"expected a function marked with @sl.kernel, not {kernel!r}")
+def declared_operator(kernel: Kernel, name: str) -> Any:
     return _Operator(kernel._declared("a PyTorch operator")._as_signed(), name).register()
 
 
@@ -213,11 +206,11 @@ def _register(name: str, parameters: list[str], count: int, body: _Operator | _G
         lambda ctx, *seeds: tuple(body.backward(ctx, ctx.needs_input_grad, seeds)),
         setup_context=lambda ctx, inputs, output: body.save(ctx, inputs),
     )
-    _refuse_forward_mode(name, operator._lib)
+    refuse_forward_mode(name, operator._lib)
     return operator
 
 
-def _refuse_forward_mode(name: str, library: Any) -> None:
+def refuse_forward_mode(name: str, library: Any) -> None:
     """PyTorch gives a custom operator's results a tangent of zero, and has no hook to change that.
 
     Only an autograd kernel sees the tangents at every level of nested `torch.func` transforms.
@@ -226,7 +219,8 @@ def _refuse_forward_mode(name: str, library: Any) -> None:
     from torch.autograd.forward_ad import unpack_dual
 
     def checked(usual: Any, keys: Any, *values: Any) -> Any:
-        tensors = (value for value in values if isinstance(value, torch.Tensor))
+        flat = (each for value in values for each in (value if type(value) is list else [value]))
+        tensors = (value for value in flat if isinstance(value, torch.Tensor))
         if any(unpack_dual(tensor).tangent is not None for tensor in tensors):
             raise NotImplementedError(f"{name} has no forward-mode derivative; use reverse mode")
         return usual.call_boxed(keys, *values)
