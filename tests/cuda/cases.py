@@ -14,7 +14,8 @@ from tools.device import kernels
 
 def kernels_of(module):
     prefix = module.__name__.rpartition(".")[2]
-    return {f"{prefix}.{name}": k for name, k in vars(module).items() if isinstance(k, sl.Kernel)}
+    found = {name: k for name, k in vars(module).items() if isinstance(k, sl.Kernel)}
+    return {f"{prefix}.{name}": k for name, k in found.items() if k._definition.is_declared}
 
 
 KERNELS = kernels_of(workloads) | kernels_of(accepted) | kernels_of(classics) | kernels_of(kernels)

@@ -1,5 +1,7 @@
 """Each path of the lowering gives Python's bits."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -33,6 +35,26 @@ def test_it_matches_python(source):
 def test_a_row_too_long_for_registers():
     (source,) = (case.values[0] for case in SOURCES if case.id == "shifted_by_the_top")
     check(kernel := read(source), on_cuda(kernel), [(2, 8192), (2, 8193), (1, 20001)])
+
+
+def test_a_sparse_rows_last_steps_load_before_they_add():
+    assert re.search(r"val\[sl::min\(.*\n(.*\n)*? +if .*\n +acc_part =", cuda_text(workloads.spmv))
+
+
+@pytest.mark.parametrize(("step", "is_narrow"), [("1", True), ("2**20", False), ("at[i]", False)])
+def test_only_a_small_count_is_scanned_in_32_bits(step, is_narrow):
+    kernel = kernel_from(f"""
+    def f(at: In[i32, n], y: Out[i64, n]):
+        count = 2**40
+        for i in range(n):
+            if at[i] > 0:
+                count += int({step})
+            y[i] = count
+    """)
+    assert ("grid_scan<int32_t>" in cuda_text(kernel)) == is_narrow
+    if is_narrow or FULL:
+        at = np.random.default_rng(0).integers(-(2**28), 2**31, 9001, np.int32)
+        assert (on_cuda(kernel)(at) == kernel.reference(at)).all()
 
 
 def test_a_thread_that_fails_lets_its_team_finish():

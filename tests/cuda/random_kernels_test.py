@@ -10,13 +10,13 @@ import pytest
 
 from sureloop.api import compilation
 from sureloop.build.variants import contiguous_variant
-from tests.cuda.targets import FULL, ON_GPU, on_cuda
+from tests.cuda.targets import FULL, on_cuda
 from tests.fuzz.kernels import Writer
 from tests.fuzz.run import check_sound
 from tests.fuzz.sanitized import outcome
 from tests.support import kernel_from
 
-COUNT = int(os.environ.get("SURELOOP_TEST_KERNELS") or (32 if ON_GPU else 8 if FULL else 2))
+COUNT = int(os.environ.get("SURELOOP_TEST_KERNELS") or (32 if FULL else 20))
 
 
 @pytest.mark.gpu

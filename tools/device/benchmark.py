@@ -1,16 +1,18 @@
 """Compiles the workloads in parallel, measures them one by one, and prints a table."""
 
 import multiprocessing
+import statistics
 import time
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 from sureloop.build.variants import contiguous_variant
 from tools.device.installing import CORES
 from tools.device.worker import JobFailed, Worker
-from tools.device.workloads import COPY, WORKLOADS
+from tools.device.workloads import COPY, PLAIN, WORKLOADS
 
-_MEASURING = "tools.device.measuring"
+_MEASURING, _PROGRAMS = "tools.device.measuring", "tools.device.programs"
 _SECONDS_TO_START = 60
 _SECONDS_PER_WORKLOAD = 20
 _HEAD = "Workload", "Sizes", "µs", "Rate", "Of copy", "Over peers", "Aim"
@@ -36,12 +38,16 @@ def run(
                 build = builds[WORKLOADS[name].kernel]
                 if build.ready() and (fault := build.get()):
                     raise JobFailed(fault)
-                results[name] = worker.run(seconds, f"{_MEASURING}:measure", name, awkward, profile)
+                job: tuple[Any, ...] = f"{_MEASURING}:measure", name, awkward, profile
+                if WORKLOADS[name].problem == PLAIN:
+                    job = f"{_PROGRAMS}:measure", name.removeprefix("plain_")
+                results[name] = worker.run(seconds, *job)
             except JobFailed as failure:
                 results[name] = {"failure": str(failure)}
             print(line(name, results[name]), flush=True)
     finally:
         worker.stop()
+    print(*summary(results), sep="\n")
     for name, result in results.items():
         for launch in result.get("launches", ()):
             print(f"{name}: {1e6 * launch['seconds']:.1f} µs in {launch['count']} × ", end="")
@@ -49,10 +55,27 @@ def run(
     return not any("failure" in result for result in results.values())
 
 
+def summary(results: dict[str, dict[str, Any]]) -> list[str]:
+    """Of the plain programs that have a peer."""
+    times = (
+        [*result.get("seconds", {}).values()]
+        for name, result in results.items()
+        if WORKLOADS[name].problem == PLAIN
+    )
+    if not (ratios := [min(own[1:]) / own[0] for own in times if own[1:]]):
+        return []
+    mean, losses = statistics.geometric_mean(ratios), sum(ratio < 1 for ratio in ratios)
+    return [f"\n{len(ratios)} plain programs: {mean:.2f}× in the geometric mean, {losses} losing"]
+
+
 def _build(name: str) -> str | None:
     kernel = WORKLOADS[name].kernel
-    variant = contiguous_variant(kernel._snapshot, index_bits=32)
     try:
+        if WORKLOADS[name].problem == PLAIN:
+            import_module(_PROGRAMS).prepare(name.removeprefix("plain_"))
+        if not kernel._definition.is_declared:
+            return None
+        variant = contiguous_variant(kernel._snapshot, index_bits=32)
         kernel._for_target("cuda", False)._library(variant)
         if name == "sor":
             kernel._library(variant)  # the CPU gives its answer
@@ -74,7 +97,7 @@ def line(name: str, result: dict[str, Any]) -> str:
         rate = f"{result['bytes'] / ours / 1e9:.0f} GB/s"
     elif result["operations"]:
         rate = f"{result['operations'] / ours / 1e12:.3g} TFLOP/s"
-    if workload.aim:
+    if workload.aim and (of_copy or peers):
         reached = of_copy if workload.against == COPY else min(peers.values())
         verdict = f"{workload.aim}: {'met' if reached >= workload.aim else 'missed'}"
     return _row(

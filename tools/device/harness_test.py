@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tools.device.benchmark import line
+from tools.device.benchmark import line, summary
 from tools.device.worker import JobFailed, Worker
 
 
@@ -39,6 +39,17 @@ def test_a_streaming_kernel_is_judged_by_the_copy():
 def test_others_are_judged_by_their_best_peer(triton, verdict):
     row = line("softmax", figures(sureloop=1, torch=2, triton=triton, copy=0.1))
     assert row.endswith(f"| 1: {verdict} |")
+
+
+def test_plain_programs_are_summed_up_against_their_best_peers():
+    results = {
+        "plain_life": figures(sureloop=1, JAX=8),
+        "plain_tracer": figures(sureloop=2, JAX=3, torch=1),
+        "plain_train": figures(sureloop=1),
+        "plain_routes": {"failure": "it is wrong"},
+        "axpy": figures(sureloop=1, torch=9),
+    }
+    assert summary(results) == ["\n2 plain programs: 2.00× in the geometric mean, 1 losing"]
 
 
 def test_a_failure_shows_its_cause():

@@ -2,6 +2,8 @@
 # A kernel's annotations hold sizes, which are values and not types.
 """More workloads for the GPU, in the plain style of examples/workloads.py."""
 
+import numpy as np
+
 import sureloop as sl
 from sureloop import In, InOut, Out, bf16, f32, i32
 
@@ -94,3 +96,17 @@ def matmul_bf16(a: In[bf16, n, k], b: In[bf16, k, m], c: Out[bf16, n, m]):
             for p in range(k):
                 acc += f32(a[i, p]) * f32(b[p, j])
             c[i, j] = acc
+
+
+@sl.kernel
+def normalisation(x, gain, bias):
+    centred = x - x.mean(axis=-1, keepdims=True)
+    variance = (centred * centred).mean(axis=-1, keepdims=True)
+    return centred / np.sqrt(variance + 1e-5) * gain + bias
+
+
+@sl.kernel(numerics="fast")
+def attention(queries, keys, values):
+    scores = queries @ keys.transpose(0, 2, 1) / queries.shape[-1] ** 0.5
+    powers = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return powers / powers.sum(axis=-1, keepdims=True) @ values

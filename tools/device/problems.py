@@ -6,7 +6,7 @@ Outputs start as NaN, so that a cell that is never written shows.
 
 import importlib.util
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -204,6 +204,22 @@ def layernorm(n: int, m: int) -> Problem:
     answer = normalised(*(array.double() for array in inputs))
     problem = _mapping(inputs, answer, lambda: normalised(*inputs), tolerance=1e-5)
     return _with_triton("layernorm", problem)
+
+
+def normalisation(n: int, m: int) -> Problem:
+    *inputs, _ = (problem := layernorm(n, m)).arguments
+    return replace(problem, arguments=tuple(inputs), answers=[(None, problem.answers[0][1])])
+
+
+def attention(heads: int, n: int, width: int) -> Problem:
+    given = tuple(_random(heads, n, width) for _ in range(3))
+
+    def fused(*arrays: Tensor) -> Tensor:
+        return functional.scaled_dot_product_attention(*(array[None] for array in arrays))[0]
+
+    answers = [(None, fused(*(array.double() for array in given)))]
+    peers = {"torch": lambda: fused(*given)}
+    return Problem(given, [*answers], peers, 1e-4, operations=4 * heads * n * n * width)
 
 
 def matmul(n: int, k: int, m: int, dtype: Any = f32, tolerance: float = 2e-5) -> Problem:

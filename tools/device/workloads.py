@@ -11,6 +11,7 @@ classics, workloads = import_module("examples.classics"), import_module("example
 cooperative = import_module("examples.cooperative")
 
 COPY = "copy"
+PLAIN = "a program of examples/plain, which programs.py measures"
 
 
 @dataclass(frozen=True)
@@ -50,16 +51,24 @@ WORKLOADS = {
     "softmax_wide": Workload(workloads.softmax, "softmax", (8192, 8192), 1),
     "layernorm": Workload(workloads.layernorm, "layernorm", (65536, 1024), 1),
     "layernorm_wide": Workload(workloads.layernorm, "layernorm", (8192, 8192), 1),
-    "matmul": Workload(workloads.matmul, "matmul", (4096, 4096, 4096), 0.8),
+    "matmul": Workload(workloads.matmul, "matmul", (4096, 4096, 4096), 0.9),
     "matmul_bf16": Workload(kernels.matmul_bf16, "matmul_bf16", (4096, 4096, 4096), 0.6),
     "conv_relu": Workload(workloads.conv_relu, "conv_relu", (64, 64, 56)),
     "nbody": Workload(workloads.nbody, "nbody", (32768,)),
     "sor": Workload(workloads.sor, "sor", (2048, 2048)),
-    "cholesky": Workload(workloads.cholesky, "cholesky", (2048,)),
+    "cholesky": Workload(workloads.cholesky, "cholesky", (2048,), 0.4),
+    "attention": Workload(kernels.attention, "attention", (16, 4096, 64), 0.5),
+    "normalisation": Workload(kernels.normalisation, "normalisation", (65536, 1024), 1),
     "cooperative_transpose": _streaming(cooperative.transpose, 8192, 16384),
     "cooperative_row_sums": _streaming(cooperative.row_sums, 32768, 8192),
     "cooperative_histogram": Workload(cooperative.histogram, "byte_counts", (1 << 29,)),
     "cooperative_matmul": Workload(cooperative.matmul, "matmul_bf16", (4096, 4096, 4096)),
     "call": Workload(kernels.axpy, "call", (8,)),
     "call_allocating": Workload(kernels.add, "call_allocating", (8,)),
+}
+# A program with no array among its arguments has nothing that takes it to a GPU.
+WORKLOADS |= {
+    f"plain_{kernel.__name__}": Workload(kernel, PLAIN, (), 0.8)
+    for kernel in import_module("examples.plain.inputs").calls()
+    if kernel.__name__ != "mandelbrot"
 }

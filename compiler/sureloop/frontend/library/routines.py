@@ -15,7 +15,7 @@ from sureloop.frontend.indexing import arrays, elementwise
 from sureloop.frontend.inference.heap_typing import OUTPUT, Finding
 from sureloop.frontend.library.array_arguments import Table, view_of
 from sureloop.frontend.library.entries import Site
-from sureloop.frontend.library.prelude import derivable_routines, looped_routines
+from sureloop.frontend.library.prelude import derivable_routines, looped_routines, parallel_routines
 from sureloop.frontend.numbers.scalar_surrogates import paired
 from sureloop.ir import build, views
 from sureloop.ir import nodes as ir
@@ -44,7 +44,8 @@ def _require_prelude(site: Site) -> None:
 
 def _substitute(site: Site, name: str) -> str | None:
     """The function of the prelude that stands for the routine, on a GPU or in a gradient."""
-    frame, looped = site.frame, f"_looped_{name}" * hasattr(looped_routines, f"_looped_{name}")
+    frame, looped = site.frame, f"_looped_{name}"
+    looped *= hasattr(looped_routines, looped) or hasattr(parallel_routines, looped)
     is_constant = frame.snapshot.function.__module__ == derivable_routines.__name__
     if not frame.builder.derivative_order or is_constant or name in _IN_ADJOINTS:
         return looped if looped and frame.unit.options.on_gpu else None

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sureloop.ir import build
+from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr
 from sureloop.lower.gpu import places
@@ -59,8 +59,8 @@ def deal(loop: ir.For, slot: ir.Var | None = None) -> Block:
     else:
         ends = build.op("max", low, loop.start), build.op("min", build.add(high, 1), loop.stop)
         index = replace(loop.index)
-        rest = ir.For(index, *ends, renamed(loop.body, {loop.index: index}))
-        one_step = ir.If(exist(low, high), together(loop.body, own), (rest,))
+        edges = ir.For(index, *ends, renamed(loop.body, {loop.index: index}))
+        one_step = ir.If(exist(low, high), together(loop.body, own), (edges,))
 
     trips = build.op("max", build.subtract(loop.stop, base), 0)
     steps = build.op("cuda_shapes::per_thread", places.parts(trips, lanes))
@@ -78,9 +78,39 @@ def deal(loop: ir.For, slot: ir.Var | None = None) -> Block:
             p for n in range(copies) for p in points(build.add(build.scale(round, copies), n))
         ]
         main = ir.For(round, build.ZERO, rounds, together(loop.body, all_points))
-        body = (
-            ir.Let(
-                rounds, whole, (main, ir.For(step, build.scale(rounds, copies), steps, (one_step,)))
-            ),
-        )
+        taken = build.scale(rounds, copies)
+        rest: Block = (ir.For(step, taken, steps, (one_step,)),)
+        if lanes == 1:
+            last = [points(build.add(taken, n))[0][loop.index] for n in range(copies)]
+            rest = _loading_first(loop, last) or rest
+        body = (ir.Let(rounds, whole, (main, *rest)),)
     return (ir.Let(first, build.add(base, build.scale(places.thread(0), lanes)), body),)
+
+
+def _loading_first(loop: ir.For, indices: list[Expr]) -> Block:
+    """A sum's last steps, whose loads overlap. One past the end loads the last one's cells."""
+    match loop.body:
+        case (ir.Store(ir.Load(_, ()) as total, value),) if not walk.has_guard(value):
+            certain = walk.certain_loads(value)
+            loads = (e for e in dict.fromkeys(walk.subexpressions(value)) if e in certain)
+            cells = [cell for cell in loads if isinstance(cell, ir.Load) and cell.indices]
+        case _:
+            return ()
+    if any(total in walk.subexpressions(cell) for cell in cells):
+        return ()
+    values, steps = dict[ir.Var, Expr](), []
+    for index in indices:
+        names = {cell: ir.Var(f"{cell.array.name}_cell", cell.type) for cell in cells}
+        nearest = {loop.index: build.op("min", index, build.subtract(loop.stop, 1))}
+        values |= {name: walk.substitute(cell, nearest) for cell, name in names.items()}
+        step = ir.Store(total, walk.substitute(_named(value, names), {loop.index: index}))
+        steps.append(ir.If(build.compare("lt", index, loop.stop), (step,)))
+    used = set(walk.all_expressions(steps))
+    body = places.with_values({var: values[var] for var in values if var in used}, tuple(steps))
+    return (ir.If(build.compare("lt", indices[0], loop.stop), body),)
+
+
+def _named(expr: Expr, names: dict[ir.Load, ir.Var]) -> Expr:
+    if isinstance(expr, ir.Load) and expr in names:
+        return names[expr]
+    return walk.with_operands(expr, tuple(_named(part, names) for part in walk.operands(expr)))

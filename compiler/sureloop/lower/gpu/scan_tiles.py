@@ -7,7 +7,7 @@ from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Mode, Stmt
 from sureloop.ir.targets import Setting
-from sureloop.language.types import INT
+from sureloop.language.types import I64, INT
 from sureloop.lower.gpu import places
 from sureloop.lower.gpu.carries import Scan
 from sureloop.lower.gpu.places import BLOCK_THREADS, with_values
@@ -16,6 +16,7 @@ from sureloop.lower.reductions import identity
 
 # A block moves no data while it waits for earlier tiles, so it first fetches a later one's cells.
 _TILES_AHEAD = 512
+_STEP_LIMIT = 1 << 16  # of one iteration, where a tile has at most 4,096
 
 # Makes the call that scans one scalar, from its number and the call's last arguments.
 _Collective = Callable[[int, tuple[Expr, ...], tuple[ir.Load, ...]], ir.Intrinsic]
@@ -74,6 +75,23 @@ def _caught(block: list[Stmt]) -> Stmt:
     return ir.Labelled(ir.Label("meet", True), tuple(block))
 
 
+def _only_counts(scan: Scan, scalar: ir.Array) -> bool:
+    """Whether all that a tile adds to it surely fits in 32 bits."""
+    if scalar.type.strong != I64 or scan.carries[scalar] != "add" or walk.contains_loop(scan.terms):
+        return False
+    most = 0
+    for store in walk.statements(scan.terms):
+        if isinstance(store, ir.Store) and store.target.array is scalar:
+            match store.value:
+                case ir.Op("add", (ir.Load(array), ir.Const(step))) if array is scalar:
+                    most += abs(int(step))
+                case ir.Op("add", (ir.Load(array), ir.Op("cast", (test,)))) if test.type.is_bool:
+                    most += 1 if array is scalar else _STEP_LIMIT
+                case _:
+                    return False
+    return most < _STEP_LIMIT
+
+
 def scan_on_team(scan: Scan, setting: Setting, at: Position) -> Block:
     """The loop must have iterations."""
     tiles, number = _Tiles(scan, setting, at), ir.Var("tile")
@@ -101,7 +119,8 @@ def scan_on_grid(scan: Scan, live: Collection[ir.Array], setting: Setting, at: P
     def collective(place: int, args: tuple[Expr, ...], cells: tuple[ir.Load, ...]) -> ir.Intrinsic:
         first = ir.Load(notes, (build.add(build.scale(each, place), len(marks)),))
         where = places.block(0), count, build.op("address", first)
-        return ir.Intrinsic("grid_scan", (*where, *args), (*cells, first))
+        name = "grid_scan" + "<int32_t>" * _only_counts(scan, list(scan.carries)[place])
+        return ir.Intrinsic(name, (*where, *args), (*cells, first))
 
     threads, is_first = build.integer(BLOCK_THREADS), build.compare("eq", places.thread(0), 0)
     body = [*tiles.starts(), *tiles.tile(places.block(0), threads, collective, _TILES_AHEAD)]

@@ -6,6 +6,8 @@
 // CUB's own scans do, on the device starting those first.
 #pragma once
 
+#include <type_traits>
+
 #include "sureloop/atomic.h"
 #include "sureloop/cuda/team_scan.h"
 
@@ -101,14 +103,17 @@ constexpr i64 grid_scan_words(i64 tiles, i64 bytes) {
 }
 
 // As team_scan, where every tile brings the first one's carry. The words must start as zeros.
-template <class T, class Combine, class... Parts>
+// `Small` holds what any part of one tile gives, and a count in 32 bits takes half the shuffles.
+template <class Small = void, class T, class Combine, class... Parts>
 SL_DEVICE void grid_scan(i64 tile, i64 tiles, i64* words, Combine combine,
                          typename detail::Same<T>::Type identity, T& carry, Parts&... parts) {
-  using Rounds = detail::Rounds<T, sizeof...(Parts)>;
+  using Cell = std::conditional_t<std::is_void_v<Small>, T, Small>;
+  using Rounds = detail::Rounds<Cell, sizeof...(Parts)>;
   detail::require(threads(0) == detail::kScanThreads, "a scan's block has 256 threads");
   Rounds totals;
-  const Rounds before = detail::scan_block(Rounds{{parts...}}, Rounds{{Parts(identity)...}},
-                                           detail::EachRound<Combine>{combine}, totals);
+  const Rounds before =
+      detail::scan_block(Rounds{{Cell(parts)...}}, Rounds{{Cell(Parts(identity))...}},
+                         detail::EachRound<Combine>{combine}, totals);
   T total = identity;
   for (const T round : totals.of) total = combine(total, round);
 

@@ -63,11 +63,11 @@ SL_DEVICE T scan_threads(T value, T identity, Combine combine, T& total) {
 }
 
 // Sets each part to the carry's value just before it, and moves the carry past the tile.
-template <class T, int Count, class Combine, class... Parts>
-SL_DEVICE void hand_out(const Rounds<T, Count>& before, const Rounds<T, Count>& totals,
+template <class Cell, class T, int Count, class Combine, class... Parts>
+SL_DEVICE void hand_out(const Rounds<Cell, Count>& before, const Rounds<Cell, Count>& totals,
                         Combine combine, T& carry, Parts&... parts) {
   int i = 0;
-  ((parts = combine(carry, before.of[i]), carry = combine(carry, totals.of[i]), ++i), ...);
+  ((parts = combine(carry, T(before.of[i])), carry = combine(carry, T(totals.of[i])), ++i), ...);
 }
 
 }  // namespace detail
