@@ -60,6 +60,20 @@ def test_a_row_too_long_for_registers_is_kept_in_memory():
     assert counts.launches == 1 and counts.allocated_bytes >= 4 * 8193
 
 
+ATTENTION = """
+def f(q, k, v):
+    powers = np.exp((scores := q @ k.T) - scores.max(axis=-1, keepdims=True))
+    return powers / powers.sum(axis=-1, keepdims=True) @ v
+"""
+
+
+@pytest.mark.parametrize("rows", sampled([9, 1100], [1100]))
+@pytest.mark.one_in(2)
+def test_attention_keeps_scores_for_only_a_strip_of_rows(rows):
+    counts = counted(kernel_from(ATTENTION), *arrays((rows, 7), (70, 7), (70, 7)))
+    assert counts.allocated_bytes < 3 * 4 * min(rows, 512) * 70
+
+
 BORDERS = """
 def f(p):
     p[1:-1, 1:-1] *= 2

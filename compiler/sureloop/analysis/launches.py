@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from sureloop.analysis.banks import SharedAccess, shared_accesses
 from sureloop.build.toolchain import ToolchainError, find_nvcc, nvcc_path
 from sureloop.emit.cuda import CudaStatements
 from sureloop.emit.files import loadable_source
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.language.cooperative import WARP
-from sureloop.lower.gpu.banks import SharedAccess, shared_accesses
 from sureloop.pipeline import Lowered
 
 # Of one multiprocessor. Each of its quarters has its own registers.

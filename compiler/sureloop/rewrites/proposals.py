@@ -21,12 +21,16 @@ def require(holds: object, problem: str) -> None:
         raise Rejected(problem)
 
 
+def warn_of(name: str, problem: Rejected) -> None:
+    """That may cost speed, but the code is still right as it stands."""
+    warnings.warn(f"a fault in sureloop: {name} is left out, as {problem}", RuntimeWarning, 1)
+
+
 def is_accepted(name: str, validate: Validator, before: Block, after: Block) -> bool:
     try:
         validate(before, after)
     except Rejected as problem:
-        # That may cost speed, but the code is still right as it stands.
-        warnings.warn(f"a fault in sureloop: {name} is left out, as {problem}", RuntimeWarning, 1)
+        warn_of(name, problem)
         return False
     return True
 

@@ -74,7 +74,10 @@ class Site:
             elif n not in declared:
                 raise Unbuildable(f"a buffer for {array.name} would grow with the arrays")
         for n, cells in self._window().items():
-            slots[n] = build.op("mod", axes[n], cells), build.integer(cells)
+            length = build.integer(cells)
+            if storage.may_grow and n in declared:
+                length = build.op("min", array.shape[n], cells)
+            slots[n] = build.op("mod", axes[n], cells), length
         order = staged.order or sorted(slots, key=lambda n: (n == staged.innermost, n))
         if staged.owner and array in storage.layouts:
             order = (*range(len(leading)), *(declared[n] for n in storage.layouts[array]))

@@ -8,6 +8,7 @@ from sureloop.polyhedral.dependences import Dependence
 from sureloop.polyhedral.region import Region
 from sureloop.schedule.analyst import Analyst
 from sureloop.schedule.gpu.search import GpuSearch
+from sureloop.schedule.gpu.strips import in_strips
 from sureloop.schedule.nest import Nest
 from sureloop.schedule.plan import Plan
 
@@ -25,6 +26,8 @@ def propose_for_gpu(
         search = GpuSearch(analyst, bold=True)
         if not around and (fused := search.chained(nest) or search.elementwise(nest)):
             yield fused.plan
+        elif not around and (strips := in_strips(analyst, nest, search.on_host)):
+            yield strips.plan
         return
     for bold in (True, False):
         search = GpuSearch(analyst, bold)

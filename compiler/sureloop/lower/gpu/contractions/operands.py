@@ -12,12 +12,12 @@ from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.ir.operations import LAZY
+from sureloop.ir.tiles import COLUMNS, ROWS
 from sureloop.language.annotations import Intent
 from sureloop.lower.gpu.contractions.axes import Group
 from sureloop.lower.gpu.contractions.nest import Nest
 from sureloop.lower.gpu.contractions.scalars import can_fail
 
-ROWS, COLUMNS = 0, 1
 _CHEAP_NODE_LIMIT = 8  # of arithmetic on indices, which every step may as well repeat
 
 

@@ -1,240 +1,253 @@
-"""A tile whose threads each keep some cells in registers, and take every step in its order."""
+"""Fills in the skeleton of a tile that works in registers, with the contraction's own code.
+
+    step(row, column, position, held[r, c], a_run[r], b_run[c])
+        ->  acc_held[r, c] = acc_held[r, c] + a_run[r] * b_run[c]
+
+An array of states becomes one for each scalar that passes through the steps.
+"""
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from sureloop.ir import build, walk
+from sureloop.ir import build, tiles, walk
 from sureloop.ir import nodes as ir
-from sureloop.ir.nodes import Block, Expr
+from sureloop.ir.cooperative import WAIT, is_sync
+from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.ir.targets import Setting
+from sureloop.ir.tiles import STATE, Leaf, Place, Task, leaf_of
 from sureloop.language.types import INT
-from sureloop.lower.gpu.contractions.axes import quotient, remainder
-from sureloop.lower.gpu.contractions.operands import COLUMNS, ROWS
-from sureloop.lower.gpu.contractions.scalars import scoped
-from sureloop.lower.gpu.contractions.shapes import RegisterShape, carried_scalars, is_unrolled
-from sureloop.lower.gpu.contractions.staging import Stages, runs_down
-from sureloop.lower.gpu.contractions.tiles import (
-    BARRIER,
-    ROLLED,
-    THREAD,
-    UNROLLED,
-    Place,
-    Tile,
-    array_of,
-    catching,
-    unrolled,
-)
-from sureloop.lower.gpu.places import parts, with_values
+from sureloop.lower.gpu.contractions.axes import location, origin
+from sureloop.lower.gpu.contractions.nest import Nest
+from sureloop.lower.gpu.contractions.operands import Contraction
+from sureloop.lower.gpu.contractions.scalars import can_fail, scoped
+from sureloop.lower.gpu.contractions.skeletons import skeleton_of_tile
+from sureloop.lower.gpu.contractions.staging import DIVIDED_DEPTH_LIMIT, runs_down
+from sureloop.lower.gpu.contractions.tiles import BARRIER, Tile
+from sureloop.lower.gpu.places import parts
+from sureloop.schedule.gpu.tile_shapes import RegisterShape, Work, is_unrolled
+from sureloop.schedule.gpu.tiles import Request, Staged
 
-_PACK_BYTES = 16
+_LANE = ir.Var("lane")
 
 Cells = dict[ir.Array, ir.Load]  # where each scalar is kept
 
 
+def carried_scalars(nest: Nest) -> list[ir.Array]:
+    """Those whose values pass through the steps."""
+    early, late = (_mentioned(b) for b in (nest.before + nest.step, nest.step + nest.after))
+    return [scalar for scalar in nest.scalars if scalar in early and scalar in late]
+
+
+def work_of(contraction: Contraction) -> Work:
+    nest, operands = contraction.nest, [(o.side, o.var.type.bytes) for o in contraction.operands]
+    return Work(nest.step, can_fail(nest.step), carried_scalars(nest), operands)
+
+
 def in_registers(tile: Tile, shape: RegisterShape, setting: Setting) -> Block:
-    return tile.launch(_Kernel(tile, shape, setting).body())
+    contraction, nest = tile.contraction, tile.contraction.nest
+    operands = tuple(
+        Staged(o.side, o.var.type.bytes, runs_down(o.value, contraction, setting))
+        for o in contraction.operands
+    )
+    sides = tuple(operand.side for operand in operands)
+    task = Task(shape.lanes, shape.threads, shape.depth, sides, nest.starts_alike, bool(nest.reach))
+    visits = tile.visit_for(nest.before), tile.visit_for(nest.after)
+    skeleton = skeleton_of_tile(
+        Request(task, shape, operands, *visits, is_unrolled(shape, work_of(contraction)))
+    )
+    slices = tile.steps_taken(parts(nest.depth.size, shape.depth))
+    values = {tiles.DEPTH: nest.depth.size, **dict(zip(tiles.SLICES, slices, strict=True))}
+
+    def filled(*reaches: Expr) -> Block:
+        known = values | dict(zip((*tiles.SOME, *tiles.EVERY), reaches, strict=False))
+        placed = tile.placed(skeleton, known)
+        return _Filler(tile, placed).block(placed, in_loop=False)
+
+    return tile.launch(_with_reaches(tile, filled) if nest.reach else filled())
 
 
-class _Kernel:
-    """A thread's own cell has a place among its own, and `lanes` gives its place in the tile."""
+def _with_reaches(tile: Tile, then: Callable[..., Block]) -> Block:
+    """Passes on the range of steps that some cell of the tile takes, and the one that all do."""
+    nest = tile.contraction.nest
+    assert nest.reach
+    (start, stop), size = nest.reach, nest.depth.size
+    folds = ("min", start, size), ("max", stop, 0), ("max", start, 0), ("min", stop, size)
+    cells = [ir.Load(ir.Array(f"{name}_reach", INT)) for name, _, _ in folds]
+    starts, steps, ends = [], [], []
+    for cell, (name, value, neutral) in zip(cells, folds, strict=True):
+        starts.append(ir.Store(cell, build.integer(neutral)))
+        steps.append(ir.Store(cell, build.op(name, cell, value)))
+        ends.append(ir.Store(cell, build.op(f"team_reduce_{name}", cell)))
+    search = *starts, *tile.each_cell(lambda _: tuple(steps), at_speed=False), *ends
+    inside = (build.op("max", cell, 0) for cell in cells)
+    return (ir.Local(tuple(cell.array for cell in cells), (*search, *then(*inside))),)
 
-    def __init__(self, tile: Tile, shape: RegisterShape, setting: Setting) -> None:
-        self.tile, self.shape, self.nest = tile, shape, tile.contraction.nest
-        self.stages = [
-            Stages(
-                tile, o, shape.stages, shape.depth, runs_down(o.value, tile.contraction, setting)
+
+class _Filler:
+    """`arrays` has, for each of the skeleton's, a real one for each thing that it holds."""
+
+    def __init__(self, tile: Tile, skeleton: Block) -> None:
+        self.tile, self.nest, self.operands = tile, tile.contraction.nest, tile.contraction.operands
+        self.carried = carried_scalars(self.nest)
+        self.arrays: dict[ir.Array, dict[ir.Array | ir.Var, ir.Array]] = {}
+        self.starts: dict[tuple[int, Expr, Expr], tuple[ir.Array, Block]] = {}
+        self.may_have_failed = self.has_stepped = False
+        for leaf in filter(None, map(leaf_of, walk.statements(skeleton))):
+            if leaf.target and (array := leaf.target.array) not in self.arrays:
+                self.arrays[array] = {
+                    each: replace(array, name=f"{each.name}_{array.name}", type=each.type)
+                    for each in self.held_by(leaf, array)
+                }
+
+    def held_by(self, leaf: Leaf, array: ir.Array) -> list[ir.Array | ir.Var]:
+        """Shared memory has only what the code before the steps gives, or the code after takes."""
+        if leaf.value.number != STATE:
+            return [self.operands[leaf.value.number].var]
+        used = _mentioned(self.nest.before if leaf.kind == "start" else self.nest.after)
+        return [scalar for scalar in self.carried if scalar in used or not array.shared]
+
+    def cells(self, cell: ir.Load | None) -> Cells:
+        assert cell
+        own = self.arrays[cell.array].items()
+        return {s: ir.Load(array, cell.indices) for s, array in own if isinstance(s, ir.Array)}
+
+    def only_cell(self, cell: ir.Load | None) -> ir.Load:
+        assert cell
+        (array,) = self.arrays[cell.array].values()
+        return ir.Load(array, cell.indices)
+
+    def block(self, block: Block, in_loop: bool) -> Block:
+        return tuple(new for statement in block for new in self.statement(statement, in_loop))
+
+    def statement(self, statement: Stmt, in_loop: bool) -> Block:
+        if statement == BARRIER and self.may_have_failed and not in_loop:
+            self.may_have_failed = False
+            return self.tile.leave_if_failed()
+        if is_sync(statement) and statement.name == WAIT:
+            return (ir.Intrinsic(f"{WAIT}<{build.constant_of(statement.args[0])}>"),)
+        inside = list(walk.statements((statement,)))
+        kinds = {leaf.kind for leaf in map(leaf_of, inside) if leaf}
+        if "fetch" not in kinds and not any(map(is_sync, inside)):
+            done = self.alone((statement,))
+            if "finish" in kinds or not can_fail(done):
+                return done
+            # A thread that fails goes on after it, to its next barrier.
+            self.may_have_failed = True
+            return (ir.Labelled(ir.Label("failed", catches=True), done),)
+        match statement:
+            case ir.For(body=(only,)) if (leaf := leaf_of(only)) and not self.tile.is_plain:
+                return self.fetches(statement, leaf)
+            case ir.Local(arrays, body):
+                known, body = set(self.starts), self.block(body, in_loop)
+                new = [self.starts.pop(key) for key in list(self.starts) if key not in known]
+                body = *(s for _, prepare in new for s in prepare), *body
+                return (ir.Local((*self.declared(arrays), *(array for array, _ in new)), body),)
+        if leaf := leaf_of(statement):
+            assert self.tile.is_plain
+            return self.leaf(leaf)
+        is_loop = in_loop or isinstance(statement, ir.For)
+        return (walk.map_blocks(statement, lambda inner: self.block(inner, is_loop)),)
+
+    def declared(self, arrays: tuple[ir.Array, ...]) -> tuple[ir.Array, ...]:
+        return tuple(own for array in arrays for own in self.arrays[array].values())
+
+    def alone(self, block: Block) -> Block:
+        """Code in which threads do not meet."""
+        done: list[Stmt] = []
+        for statement in block:
+            if leaf := leaf_of(statement):
+                done += self.leaf(leaf)
+            elif found := self.tile.jammed(statement, self.effects):
+                done += found
+            elif isinstance(statement, ir.Local):
+                done.append(ir.Local(self.declared(statement.arrays), self.alone(statement.body)))
+            else:
+                done.append(walk.map_blocks(statement, self.alone))
+        return tuple(done)
+
+    def effects(self, leaf: Leaf) -> Block:
+        """The code before the steps or after them."""
+        nest, scalars = self.nest, {scalar: ir.Load(scalar) for scalar in self.carried}
+        if leaf.kind == "start":
+            return scoped(
+                nest.scalars, (*nest.before, *self.carry(self.cells(leaf.target), scalars))
             )
-            for o in tile.contraction.operands
-        ]
-        self.held = {s: array_of(s, "held", *shape.each) for s in carried_scalars(self.nest)}
-        self.firsts = ir.Var("thread_row"), ir.Var("thread_column")
-        self.run = _PACK_BYTES // max(o.var.type.bytes for o in tile.contraction.operands)
+        taken = self.carry(scalars, self.cells(leaf.sources[0]), is_late=True)
+        return scoped(nest.scalars, (*taken, *nest.after))
 
-    def body(self) -> Block:
-        # Two neighbouring threads share a column and two pairs a row, which halves the reads.
-        warp, warps_across = quotient(THREAD, 32), self.threads_along(COLUMNS) // 8
-        row = build.add(remainder(THREAD, 2), build.scale(remainder(quotient(THREAD, 16), 2), 2))
-        row = build.add(row, build.scale(quotient(warp, warps_across), 4))
-        column = remainder(quotient(THREAD, 2), 8)
-        column = build.add(column, build.scale(remainder(warp, warps_across), 8))
-        body = ir.Local(tuple(self.held.values()), (*self.start(), *self.sweep(), *self.finish()))
-        return with_values(dict(zip(self.firsts, (row, column), strict=True)), (body,))
+    def leaf(self, leaf: Leaf) -> Block:
+        nest, tile, (number, *_, position) = self.nest, self.tile, leaf.value
+        if number != STATE:
+            operand = self.operands[number]
+            source = self.only_cell(*leaf.sources) if leaf.sources else operand.value
+            assert isinstance(source, ir.Load)
+            move = tile.carry(self.only_cell(leaf.target), source, operand.value)
+            return nest.depth.at(
+                position, tile.at(operand.side, leaf.value.place[operand.side], (move,))
+            )
+        if leaf.kind == "move":
+            return self.at(
+                leaf.value.place, self.moved(self.cells(leaf.target), self.cells(*leaf.sources))
+            )
+        if leaf.kind in ("start", "finish"):
+            is_harmless = leaf.kind == "start" and nest.starts_alike
+            body = self.effects(leaf)
+            return self.at(leaf.value.place, body if is_harmless else tile.where_wanted(body))
+        state, *runs = leaf.sources
+        assert state == leaf.target and not state.array.shared
+        self.has_stepped, held = True, self.cells(state)
+        values = {o.var: self.only_cell(run) for o, run in zip(self.operands, runs, strict=True)}
+        body = walk.substitute_block(nest.step, dict(values.items()))
+        body = walk.rewrite_block(
+            body, lambda e: held.get(e.array, e) if isinstance(e, ir.Load) else e
+        )
+        body = (ir.If(nest.reached, body),) if leaf.kind == "tested_step" else body
+        return nest.depth.at(position, self.at(leaf.value.place, body))
 
-    def threads_along(self, side: int) -> int:
-        return self.shape.lanes[side] // self.shape.each[side]
-
-    def lane(self, side: int, own: Expr) -> Expr:
-        """A thread's cells come in runs that one wide read takes."""
-        run = min(self.run, self.shape.each[side])
-        runs = build.scale(quotient(own, run), self.threads_along(side))
-        return build.add(build.scale(build.add(runs, self.firsts[side]), run), remainder(own, run))
-
-    def each_own(self, make: Callable[[Place, Place], Block]) -> Block:
-        def one(row: Expr, column: Expr) -> Block:
-            return make((row, column), (self.lane(ROWS, row), self.lane(COLUMNS, column)))
-
-        rows, columns = self.shape.each
-        return unrolled("r", rows, lambda r: unrolled("c", columns, lambda c: one(r, c)))
-
-    def handed(self, block: Block) -> dict[ir.Array, ir.Array]:
-        """Shared memory for what the block exchanges with the registers."""
-        (rows, columns), used = self.shape.lanes, {cell.array for cell in walk.cells(block)}
-        return {
-            scalar: array_of(scalar, "tile", rows, columns + self.run, shared=True)
-            for scalar in self.held
-            if scalar in used
-        }
-
-    def at_nearest(self, place: Place, body: Block) -> Block:
+    def at(self, place: Place, body: Block) -> Block:
         for side, lane in enumerate(place):
-            body = self.tile.at(side, self.tile.nearest(side, lane), body)
+            body = self.tile.at(side, lane, body)
         return body
+
+    def moved(self, to: Cells, source: Cells) -> Block:
+        """Before the steps, a scalar that has no value yet is given one."""
+        if self.has_stepped:
+            return self.carry(to, source, is_late=True)
+        scalars = {scalar: ir.Load(scalar) for scalar in self.carried}
+        return (ir.Local(tuple(scalars), (*self.carry(scalars, source), *self.carry(to, scalars))),)
 
     def carry(self, to: Cells, source: Cells, is_late: bool = False) -> Block:
         """For the scalars that both have."""
         both = [scalar for scalar in to if scalar in source]
         return tuple(self.tile.carry(to[s], source[s], ir.Load(s), is_late) for s in both)
 
-    def start(self) -> Block:
-        nest, tile, handed = self.nest, self.tile, self.handed(self.nest.before)
-        scalars = {scalar: ir.Load(scalar) for scalar in self.held}
-
-        def keep(own: Place) -> Block:
-            return self.carry(_cells(self.held, own), scalars)
-
-        def alone(own: Place, place: Place) -> Block:
-            return self.at_nearest(place, scoped(nest.scalars, (*nest.before, *keep(own))))
-
-        if nest.starts_alike:
-            if tile.is_plain:
-                return self.each_own(alone)
-            kept = self.each_own(lambda own, _: keep(own))
-            return walk.clone(scoped(nest.scalars, (*nest.before, *kept)))
-
-        def give(place: Place) -> Block:
-            return scoped(nest.scalars, (*nest.before, *self.carry(_cells(handed, place), scalars)))
-
-        def take(own: Place, place: Place) -> Block:
-            nearest = tile.nearest(ROWS, place[ROWS]), tile.nearest(COLUMNS, place[COLUMNS])
-            moves = *self.carry(scalars, _cells(handed, nearest)), *keep(own)
-            return self.at_nearest(place, (ir.Local(tuple(self.held), moves),))
-
-        given = catching(tile.each_cell(give))
-        body = *given, *tile.leave_if_failed(given), *self.each_own(take), BARRIER
-        return (ir.Local(tuple(handed.values()), body),)
-
-    def finish(self) -> Block:
-        nest, handed = self.nest, self.handed(self.nest.after)
-        scalars = {scalar: ir.Load(scalar) for scalar in handed}
-
-        def give(own: Place, place: Place) -> Block:
-            moves = self.carry(_cells(handed, place), _cells(self.held, own), is_late=True)
-            return self.at_nearest(place, moves)
-
-        def take(place: Place) -> Block:
-            moves = self.carry(scalars, _cells(handed, place), is_late=True)
-            return scoped(nest.scalars, (*moves, *nest.after))
-
-        body = *self.each_own(give), BARRIER, *self.tile.each_cell(take)
-        return (ir.Local(tuple(handed.values()), body),)
-
-    def sweep(self) -> Block:
-        """Every cell takes every step of a whole slice. Other slices go step by step."""
-        depth, size = self.shape.depth, self.nest.depth.size
-        first, last, whole, broken = map(ir.Var, ("first", "last", "first_whole", "last_whole"))
-        ahead = unrolled("ahead", self.shape.stages - 1, lambda n: self.fill(build.add(first, n)))
-        loops = self.slices(whole, broken, True) + self.slices(broken, last, False)
-        if self.nest.reach:
-            loops = self.slices(first, whole, False) + loops
-        prepare = (s for stages in self.stages for s in stages.prepare())
-        wait = ir.Intrinsic("wait_copies<0>")
-        body = *prepare, *ahead, *loops, wait, *self.tile.leave_if_failed(self.nest.step)
-        arrays = tuple(array for stages in self.stages for array in (stages.slices, stages.starts))
-
-        scope = (ir.Local(arrays, body),)
-        start, stop = self.tile.steps_taken(parts(size, depth))
-        if not self.nest.reach:
-            ends = start, stop, first, build.op("min", quotient(size, depth), last)
-            return with_values(dict(zip((first, last, whole, broken), ends, strict=True)), scope)
-
-        def within(some: Place, every: Place) -> Block:
-            values = {
-                first: build.op("max", start, build.op("floordiv", some[0], depth)),
-                last: build.op("max", first, build.op("min", stop, parts(some[1], depth))),
-                whole: _between(parts(every[0], depth), first, last),
-                broken: _between(build.op("floordiv", every[1], depth), whole, last),
-            }
-            return with_values(values, scope)
-
-        return self.with_reaches(within)
-
-    def with_reaches(self, then: Callable[[Place, Place], Block]) -> Block:
-        """Passes on the range that some cell of the tile takes, and the one that all do."""
-        assert self.nest.reach
-        (start, stop), size = self.nest.reach, self.nest.depth.size
-        folds = ("min", start, size), ("max", stop, 0), ("max", start, 0), ("min", stop, size)
-        cells = [ir.Load(ir.Array(f"{name}_reach", INT)) for name, _, _ in folds]
-        starts, steps, ends = [], [], []
-        for cell, (name, value, neutral) in zip(cells, folds, strict=True):
-            starts.append(ir.Store(cell, build.integer(neutral)))
-            steps.append(ir.Store(cell, build.op(name, cell, value)))
-            ends.append(ir.Store(cell, build.op(f"team_reduce_{name}", cell)))
-        search = *starts, *self.tile.each_cell(lambda _: tuple(steps), at_speed=False), *ends
-        rest = then((cells[0], cells[1]), (cells[2], cells[3]))
-        return (ir.Local(tuple(cell.array for cell in cells), (*search, *rest)),)
-
-    def fill(self, slice: Expr) -> Block:
-        copies = (s for stages in self.stages for s in stages.fill(slice))
-        return *copies, ir.Intrinsic("commit_copies")
-
-    def slices(self, start: Expr, stop: Expr, are_whole: bool) -> Block:
-        shape, slice, step = self.shape, ir.Var("slice"), ir.Var("step")
-        count = build.integer(shape.depth)
-        if not are_whole:
-            left = build.subtract(self.nest.depth.size, build.scale(slice, shape.depth))
-            count = build.op("min", count, left)
-        tag = UNROLLED if are_whole and is_unrolled(shape, self.nest) else ROLLED
-        steps = ir.For(step, build.ZERO, count, self.step(slice, step, are_whole), tag)
-        # After the barrier this slice has come, and no thread still reads the one before it.
-        wait = ir.Intrinsic(f"wait_copies<{shape.stages - 2}>")
-        body = wait, BARRIER, *self.fill(build.add(slice, shape.stages - 1)), *catching((steps,))
-        return (ir.For(slice, start, stop, body, ROLLED),)
-
-    def step(self, slice: Expr, step: Expr, is_whole: bool) -> Block:
-        nest, tile, each = self.nest, self.tile, self.shape.each
-        runs = {s: array_of(s.operand.var, "run", each[s.operand.side]) for s in self.stages}
-
-        def read(stages: Stages) -> Block:
-            def one(own: Expr) -> Block:
-                side, lane = stages.operand.side, self.lane(stages.operand.side, own)
-                cells = ir.Load(runs[stages], (own,)), stages.cell(slice, step, lane)
-                move = tile.carry(*cells, stages.operand.value)
-                return tile.at(side, tile.nearest(side, lane), (move,))
-
-            return unrolled("lane", each[stages.operand.side], one)
-
-        def update(own: Place, place: Place) -> Block:
-            values = {
-                s.operand.var: ir.Load(run, (own[s.operand.side],)) for s, run in runs.items()
-            }
-            body = walk.substitute_block(nest.step, values)
-            body = walk.rewrite_block(body, lambda e: _held(e, self.held, own))
-            body = (ir.If(nest.reached, body),) if nest.reach and not is_whole else body
-            return self.at_nearest(place, body)
-
-        reads = (s for stages in self.stages for s in read(stages))
-        body = ir.Local(tuple(runs.values()), (*reads, *self.each_own(update)))
-        return nest.depth.at(build.add(build.scale(slice, self.shape.depth), step), (body,))
+    def fetches(self, loop: ir.For, leaf: Leaf) -> Block:
+        """Of one step, for evenly spaced lanes. Their part of each address is worked out once."""
+        (number, *_, position), depth, index = leaf.value, self.nest.depth, loop.index
+        operand, target = self.operands[number], self.only_cell(leaf.target)
+        assert isinstance(operand.value, ir.Load)
+        lane, (down, across) = leaf.value.place[operand.side], depth.parts(operand.value)
+        apart = build.linear_terms(target.indices[-1]).get(index, 0)
+        others = build.subtract(target.indices[-1], build.scale(index, apart))
+        first = replace(target, indices=(*target.indices[:-1], others))
+        assert index not in walk.variables(position, first) and loop.start == build.ZERO
+        if (key := (number, loop.stop, walk.substitute(lane, {index: _LANE}))) not in self.starts:
+            array = ir.Array(f"{operand.var.name}_starts", INT, (loop.stop,))
+            start = ir.Store(
+                ir.Load(array, (index,)), build.op("cuda_tiles::settled", location(across))
+            )
+            self.starts[key] = (
+                array,
+                walk.clone((replace(loop, body=self.tile.at(operand.side, lane, (start,))),)),
+            )
+        starts = ir.Load(self.starts[key][0], (build.ZERO,))
+        offset = build.op("sub", location(down), location(origin(down)))
+        name = f"tiles::copy_cells<{build.constant_of(loop.stop)}, {apart}>"
+        addresses = build.op("address", first), build.op("address", starts)
+        if len(depth.extents) > 1:
+            position = build.op("and", position, DIVIDED_DEPTH_LIMIT)
+        return depth.at(position, (ir.Intrinsic(name, (*addresses, offset), (first,)),))
 
 
-def _cells(arrays: dict[ir.Array, ir.Array], place: Place) -> Cells:
-    return {scalar: ir.Load(array, place) for scalar, array in arrays.items()}
-
-
-def _held(expr: Expr, held: dict[ir.Array, ir.Array], own: Place) -> Expr:
-    return (
-        ir.Load(held[expr.array], own) if isinstance(expr, ir.Load) and expr.array in held else expr
-    )
-
-
-def _between(value: Expr, low: Expr, high: Expr) -> Expr:
-    return build.op("min", build.op("max", value, low), high)
+def _mentioned(block: Block) -> set[ir.Array]:
+    return {cell.array for cell in walk.cells(block)}

@@ -7,13 +7,14 @@ from sureloop.ir import build, domains, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr
 from sureloop.ir.targets import Setting
+from sureloop.ir.tiles import COLUMNS, ROWS, Place
 from sureloop.language.types import BOOL, F32, Type
 from sureloop.lower.gpu.contractions.axes import Group, location
-from sureloop.lower.gpu.contractions.operands import COLUMNS, ROWS, Contraction
-from sureloop.lower.gpu.contractions.shapes import TensorShape
+from sureloop.lower.gpu.contractions.operands import Contraction
 from sureloop.lower.gpu.contractions.staging import Copy, runs_down
-from sureloop.lower.gpu.contractions.tiles import Place, Tile
+from sureloop.lower.gpu.contractions.tiles import Tile
 from sureloop.lower.gpu.places import parts
+from sureloop.schedule.gpu.tile_shapes import TensorShape
 
 _BITS = Type("u", 16)
 _FORMATS = {"bf16": "sl::cuda::tensor::Format::kBf16", "f16": "sl::cuda::tensor::Format::kF16"}

@@ -1,48 +1,29 @@
 """What every tiled kernel has: a block for each tile, and a pass over the tile's cells."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 
-from sureloop.ir import build, walk
+from sureloop.ir import build, tiles, walk
 from sureloop.ir import nodes as ir
-from sureloop.ir.nodes import Block, Expr
+from sureloop.ir.nodes import Block, Expr, Stmt
+from sureloop.ir.tiles import COLUMNS, ROWS, Leaf, Place, Task, leaf_of
 from sureloop.language.types import BOOL
 from sureloop.lower.gpu import places
 from sureloop.lower.gpu.contractions.axes import quotient, remainder
-from sureloop.lower.gpu.contractions.operands import COLUMNS, ROWS, Contraction
-from sureloop.lower.gpu.contractions.scalars import can_fail
+from sureloop.lower.gpu.contractions.operands import Contraction
+from sureloop.lower.gpu.contractions.skeletons import skeleton_of_visit
 from sureloop.lower.gpu.packs import together
 from sureloop.lower.gpu.places import parts, with_values
+from sureloop.lower.gpu.tags import is_loop
+from sureloop.schedule.gpu.tile_shapes import Shape
+from sureloop.schedule.gpu.tiles import Visit
 
 THREAD = places.thread(0)
 BARRIER = ir.Intrinsic("barrier")
-ROLLED, UNROLLED = ir.Tag(ir.Mode.ROLLED), ir.Tag(ir.Mode.UNROLLED)
+ROLLED = ir.Tag(ir.Mode.ROLLED)
 
 _BAND = 8  # tiles down which blocks go before they move right, so that they share the L2 cache
-_RUN, _CELLS_TOGETHER, _TOGETHER_NODE_LIMIT = 4, 16, 30
-
-Place = tuple[Expr, Expr]
-
-
-@dataclass(frozen=True)
-class Shape:
-    """A tile's rows and columns. `speed` is a percentage of the best shape's, on a full GPU."""
-
-    lanes: tuple[int, int]
-    threads: int
-    speed: int
-
-
-def unrolled(name: str, count: int, body: Callable[[Expr], Block]) -> Block:
-    index = ir.Var(name)
-    if count == 1:
-        return body(build.ZERO)
-    return (ir.For(index, build.ZERO, build.integer(count), body(index), UNROLLED),)
-
-
-def array_of(like: ir.Array | ir.Var, suffix: str, *shape: int, shared: bool = False) -> ir.Array:
-    lengths = tuple(map(build.integer, shape))
-    return ir.Array(f"{like.name}_{suffix}", like.type, lengths, shared=shared)
+_TOGETHER_NODE_LIMIT = 30
 
 
 class Tile:
@@ -98,10 +79,6 @@ class Tile:
     def lanes_left(self, side: int) -> Expr:
         return build.subtract(self.contraction.sides[side].size, self.corner[side])
 
-    def nearest(self, side: int, lane: Expr) -> Expr:
-        """Past the output's edge, a tile repeats its last row or column."""
-        return build.op("min", lane, build.subtract(self.lanes_left(side), 1))
-
     def at(self, side: int, lane: Expr, body: Block) -> Block:
         return self.contraction.sides[side].at(build.add(self.corner[side], lane), body)
 
@@ -109,51 +86,59 @@ class Tile:
         """A copy of what the nest calls `meant`, as it is before the steps, or after them."""
         return ir.Store(to, source)
 
-    def each_cell(self, make: Callable[[Place], Block], at_speed: bool = True) -> Block:
-        """Once for each wanted cell. A thread takes a run of columns, in several rows together."""
-        (rows, columns), (down, across) = self.shape.lanes, self.contraction.sides
-        row, column, first_row, first_column = map(ir.Var, ("row", "column", "rows", "columns"))
-        body, wanted = make((row, column)), self.contraction.nest.wanted
-        body = body if wanted == build.TRUE else (ir.If(wanted, body),)
-        run = _RUN if len(across.extents) == 1 else 1
-        apart = self.shape.threads // (columns // run)
-        is_small = sum(1 for _ in walk.all_expressions(body)) <= _TOGETHER_NODE_LIMIT
-        height = min((_CELLS_TOGETHER if is_small else _RUN) // run, rows // apart)
-        row_stop, column_stop = (
-            build.op("min", build.add(first, count), self.lanes_left(side))
-            for side, (first, count) in enumerate([(first_row, height), (first_column, run)])
-        )
-        some = self.at(ROWS, row, self.at(COLUMNS, column, body))
-        some = (ir.For(column, first_column, column_stop, some, ROLLED),)
-        some = (ir.For(row, first_row, row_stop, some, ROLLED),)
-        if at_speed and not self.is_plain and not walk.contains_loop(body):
-            points = [
-                {row: r, column: c}
-                | down.indices_at(build.add(self.corner[ROWS], r))
-                | across.indices_at(build.add(self.corner[COLUMNS], c))
-                for r in (build.add(first_row, number) for number in range(height))
-                for c in (build.add(first_column, number) for number in range(run))
-            ]
-            exist = build.all_of(
-                build.compare("lt", points[-1][lane], self.lanes_left(side))
-                for side, lane in enumerate((row, column))
-            )
-            some = (ir.If(exist, together(body, points), some),)
-        turn, turns = ir.Var("turn"), build.integer(rows // apart // height)
-        own = build.add(quotient(THREAD, columns // run), build.scale(turn, apart))
-        loop = ir.For(
-            turn, build.ZERO, turns, (ir.Let(first_row, build.scale(own, height), some),), ROLLED
-        )
-        return (ir.Let(first_column, build.scale(remainder(THREAD, columns // run), run), (loop,)),)
+    def where_wanted(self, body: Block) -> Block:
+        wanted = self.contraction.nest.wanted
+        return body if wanted == build.TRUE else (ir.If(wanted, body),)
 
-    def leave_if_failed(self, block: Block) -> Block:
-        """A barrier, after a block in which a thread may have failed."""
-        if not can_fail(block):
-            return (BARRIER,)
+    def visit_for(self, body: Block) -> Visit:
+        is_small = (
+            sum(1 for _ in walk.all_expressions(self.where_wanted(body))) <= _TOGETHER_NODE_LIMIT
+        )
+        return Visit(len(self.contraction.sides[COLUMNS].extents) == 1, is_small)
+
+    def placed(self, skeleton: Block, values: dict[ir.Var, Expr]) -> Block:
+        """With this block's own values."""
+        left = {var: self.lanes_left(side) for side, var in enumerate(tiles.LEFT)}
+        return walk.clone(walk.substitute_block(skeleton, {tiles.THREAD: THREAD} | left | values))
+
+    def each_cell(self, make: Callable[[Place], Block], at_speed: bool = True) -> Block:
+        """Once for each wanted cell."""
+        visit = self.visit_for(make((build.ZERO, build.ZERO)))
+        skeleton = skeleton_of_visit(Task(self.shape.lanes, self.shape.threads), visit)
+
+        def fill(block: Block) -> Block:
+            found = (self.jammed(s, lambda leaf: make(leaf.value.place), at_speed) for s in block)
+            pairs = zip(block, found, strict=True)
+            return tuple(new for s, own in pairs for new in own or [walk.map_blocks(s, fill)])
+
+        return fill(self.placed(skeleton, {}))
+
+    def jammed(self, rows: Stmt, make: Callable[[Leaf], Block], at_speed: bool = True) -> Block:
+        """For a thread's loops over some cells, which run together where all of those exist."""
+        if not is_loop(rows, ir.Mode.JAM):
+            return ()
+        (columns,), (down, across) = rows.body, self.contraction.sides
+        assert is_loop(columns, ir.Mode.JAM) and (leaf := leaf_of(*columns.body))
+        row, column = rows.index, columns.index
+        assert leaf.value.place == (row, column) and leaf.kind in ("start", "finish", "visit")
+        assert row not in walk.variables(columns.start, columns.stop)
+        body = self.where_wanted(make(leaf))
+        some = self.at(ROWS, row, self.at(COLUMNS, column, body))
+        some = (replace(rows, body=(replace(columns, body=some, tag=ROLLED),), tag=ROLLED),)
+        if not at_speed or self.is_plain or walk.contains_loop(body):
+            return some
+        points = [
+            {row: r, column: c}
+            | down.indices_at(build.add(self.corner[ROWS], r))
+            | across.indices_at(build.add(self.corner[COLUMNS], c))
+            for r in (build.add(rows.start, number) for number in range(rows.tag.copies))
+            for c in (build.add(columns.start, number) for number in range(columns.tag.copies))
+        ]
+        ends = ((build.add(loop.start, loop.tag.copies), loop.stop) for loop in (rows, columns))
+        are_whole = build.all_of(build.compare("eq", *pair) for pair in ends)
+        return (ir.If(are_whole, together(body, points), some),)
+
+    def leave_if_failed(self) -> Block:
+        """A barrier, after code in which a thread may have failed."""
         failed = ir.Op("cuda_barrier_any", (ir.Op("failed", (), BOOL),), BOOL)
         return ir.If(failed, (ir.Exit(self.done),)), BARRIER
-
-
-def catching(block: Block) -> Block:
-    """A thread that fails in the block goes on after it, to its next barrier."""
-    return (ir.Labelled(ir.Label("failed", catches=True), block),) if can_fail(block) else block

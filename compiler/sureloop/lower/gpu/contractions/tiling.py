@@ -27,21 +27,17 @@ from sureloop.lower.gpu.contractions.parts import (
     with_a_loop_for_each_sum,
     with_short_loop_outside,
 )
-from sureloop.lower.gpu.contractions.registers import in_registers
+from sureloop.lower.gpu.contractions.registers import carried_scalars, in_registers, work_of
 from sureloop.lower.gpu.contractions.scalars import scoped
-from sureloop.lower.gpu.contractions.shapes import (
-    RegisterShape,
-    carried_scalars,
-    register_shapes,
-    tensor_shapes,
-)
 from sureloop.lower.gpu.contractions.staging import DIVIDED_DEPTH_LIMIT, Copy, in_memory
 from sureloop.lower.gpu.contractions.sums import with_scalar_sums
 from sureloop.lower.gpu.contractions.tensor import as_product, on_tensor_cores
-from sureloop.lower.gpu.contractions.tiles import Shape, Tile
+from sureloop.lower.gpu.contractions.tiles import Tile
 from sureloop.lower.gpu.places import with_values
 from sureloop.lower.gpu.tags import TASKS, is_loop
 from sureloop.lower.reductions import joined, starting_value
+from sureloop.rewrites.proposals import Rejected, warn_of
+from sureloop.schedule.gpu.tile_shapes import RegisterShape, Shape, register_shapes, tensor_shapes
 
 _LEAST_DEPTH, _LEAST_WORK = 4, 4096  # of one batch's steps, and of its cells times those
 _COPIED_CELL_LIMIT = 1 << 30
@@ -109,10 +105,18 @@ def _contraction(loop: ir.For) -> Contraction | None:
 
 def _in_registers(contraction: Contraction, setting: Setting) -> InRegisters:
     tests, (contraction, copies) = _suits_tiles(contraction), in_memory(contraction, setting)
-    return InRegisters(contraction, tests, copies, register_shapes(contraction))
+    return InRegisters(contraction, tests, copies, register_shapes(work_of(contraction)))
 
 
 def lower_contraction(loop: ir.For, setting: Setting, fast: bool) -> Block | None:
+    try:
+        return _in_tiles(loop, setting, fast)
+    except Rejected as problem:
+        warn_of("a tile", problem)
+        return None
+
+
+def _in_tiles(loop: ir.For, setting: Setting, fast: bool) -> Block | None:
     if not (contraction := _contraction(loop)):
         return None
     if fast and (product := as_product(contraction, setting)):

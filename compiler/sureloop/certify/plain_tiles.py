@@ -6,14 +6,13 @@ They come from the code that makes the real ones. `docs/reference/trust.md` list
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from sureloop.certify.tile_phases import in_phases
 from sureloop.ir import build, origins, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.ir.targets import Setting
 from sureloop.lower.gpu.contractions.operands import Contraction
-from sureloop.lower.gpu.contractions.phases import in_phases
 from sureloop.lower.gpu.contractions.registers import in_registers
-from sureloop.lower.gpu.contractions.shapes import RegisterShape
 from sureloop.lower.gpu.contractions.tiles import BARRIER, Tile
 from sureloop.lower.gpu.contractions.tiling import (
     lowered_in_registers,
@@ -21,6 +20,7 @@ from sureloop.lower.gpu.contractions.tiling import (
     shape_for_splits,
 )
 from sureloop.lower.gpu.places import parts, with_values
+from sureloop.schedule.gpu.tile_shapes import RegisterShape
 
 _DIVISIONS = {"div": "floordiv", "cuda_tiles::quotient": "floordiv", "cuda_tiles::remainder": "mod"}
 
@@ -123,7 +123,7 @@ class _PlainTile(Tile):
             origin = ir.Origin(number, (*nest.grid.extents, *[self.first_step] * (not is_late)))
         return ir.Store(to, source, origin=replace(origin, moves=meant.array, cell=meant.indices))
 
-    def leave_if_failed(self, block: Block) -> Block:
+    def leave_if_failed(self) -> Block:
         return (BARRIER,)
 
 

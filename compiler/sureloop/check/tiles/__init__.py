@@ -1,0 +1,1 @@
+"""Validates the skeleton of a tile on a GPU."""
