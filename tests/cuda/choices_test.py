@@ -16,7 +16,7 @@ EXPECTED = {
     workloads.blur: r"grid:\n\s+local rows: f32\[3\]",
     workloads.softmax: r"for j in 0..m team 4",
     workloads.spmv: r"for j in start..stop team",
-    workloads.cholesky: r"for i in i \+ 1..n blocks",
+    workloads.cholesky: r"\Afor i_tile in 0..\(n \+ 31\) // 32",
     classics.gemm: r"\A.*\n.* grid:\n.* grid:\n.* beta\n.*\n\s+local c_cell",
     classics.transpose: r"grid 4:\n.* grid 4",
     classics.edit_distance: "for wave",

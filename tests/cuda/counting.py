@@ -1,5 +1,6 @@
 """Counts what emulated kernels ask of the GPU."""
 
+import copy
 import ctypes
 from typing import NamedTuple
 from unittest.mock import patch
@@ -21,11 +22,10 @@ def counted(kernel, *arguments):
         paths.append(build(*given))
         return paths[-1]
 
-    emulated = kernel.compile(target="cuda", emulate=True)
     with patch.object(kernels, "library", noted):
-        assert_as_numpy(emulated, *arguments)
-    (path,) = paths
+        assert_as_numpy(emulated := kernel.compile(target="cuda", emulate=True), *arguments)
+    (path,) = set(paths)
     totals = (ctypes.c_int64 * 2).in_dll(ctypes.CDLL(str(path)), "sureloop_emulator_counts")
     totals[:] = 0, 0
-    emulated(*arguments)
+    emulated(*copy.deepcopy(arguments))
     return Counts(*totals)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from examples import workloads
 from tests.cuda.counting import counted
 from tests.cuda.targets import sampled
 from tests.support import kernel_from
@@ -72,6 +73,13 @@ def f(q, k, v):
 def test_attention_keeps_scores_for_only_a_strip_of_rows(rows):
     counts = counted(kernel_from(ATTENTION), *arrays((rows, 7), (70, 7), (70, 7)))
     assert counts.allocated_bytes < 3 * 4 * min(rows, 512) * 70
+
+
+@pytest.mark.parametrize("order", sampled([31, 64, 100], [70]))
+def test_cholesky_takes_three_launches_for_a_panel(order):
+    (root,) = arrays((order, order))
+    matrix = (root @ root.T + np.eye(order)).astype(float)
+    assert counted(workloads.cholesky, matrix).launches <= 3 * -(-order // 32)
 
 
 BORDERS = """

@@ -234,13 +234,15 @@ def in_numpy(function, arguments):
         return error
 
 
-def compare(seed):
+def compare(seed, on_gpu=False):
     """Yields what became of each call. The second is at other sizes, which may not suit it."""
     program = Program(seed)
     function = module_from(program.source()).program
     kernels = [interpreted(sl.kernel(function), 20_000_000)] + [sl.kernel(function)] * (
         seed % 5 == 0
     )
+    if on_gpu:
+        kernels = [sl.kernel(function).compile(target="cuda", emulate=True)]
     calls = (True, program.arguments), (False, program.drawn())
     for (is_first, arguments), kernel in itertools.product(calls, kernels):
         expected, own = in_numpy(function, arguments), twins(arguments)

@@ -12,6 +12,7 @@ from sureloop.schedule.coordinates import cell_axes, narrowed_along
 from sureloop.schedule.gpu import costs, shapes
 from sureloop.schedule.gpu.costs import Option, in_order
 from sureloop.schedule.gpu.orders import is_in_order, led_by, separable_parts, wavefronts
+from sureloop.schedule.gpu.panels import in_panels
 from sureloop.schedule.gpu.wave_tiles import in_wave_tiles
 from sureloop.schedule.nest import Axis, Nest
 from sureloop.schedule.pipelines import as_chain, one_tile
@@ -71,7 +72,7 @@ class GpuSearch:
         if not free:
             yield from self.reordered(nest, self.on_host)
             in_tiles = in_wave_tiles(self.analyst, nest, lambda cell: self.on_thread(cell, {}, {}))
-            yield from filter(None, [in_tiles])
+            yield from filter(None, [in_tiles, in_panels(self.analyst, nest, self.on_host)])
 
     @property
     def is_searching(self) -> bool:
