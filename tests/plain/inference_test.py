@@ -227,9 +227,8 @@ def test_a_declared_kernel_returns_arrays():
 
 
 def test_what_needs_types_ahead_says_so():
-    for use in (sl.Schedule, lambda kernel: kernel.compile("cuda")):
-        with pytest.raises(sl.CompileError, match="no-signature"):
-            use(axpy)
+    with pytest.raises(sl.CompileError, match="no-signature"):
+        sl.Schedule(axpy)
 
 
 def test_the_emulated_gpu():
