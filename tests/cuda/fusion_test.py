@@ -68,8 +68,7 @@ def f(q, k, v):
 """
 
 
-@pytest.mark.parametrize("rows", sampled([9, 1100], [1100]))
-@pytest.mark.one_in(2)
+@pytest.mark.parametrize("rows", sampled([9, 1100], []))
 def test_attention_keeps_scores_for_only_a_strip_of_rows(rows):
     counts = counted(kernel_from(ATTENTION), *arrays((rows, 7), (70, 7), (70, 7)))
     assert counts.allocated_bytes < 3 * 4 * min(rows, 512) * 70

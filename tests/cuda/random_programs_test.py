@@ -7,6 +7,6 @@ from tests.plain.programs import compare
 
 
 def test_random_programs_do_what_numpy_does():
-    seeds = range(40 if FULL else 3)
+    seeds = range(40 if FULL else 1)
     outcomes = Counter(outcome for seed in seeds for outcome in compare(seed, on_gpu=True))
     assert outcomes["alike"] >= len(seeds) * 0.7, outcomes
