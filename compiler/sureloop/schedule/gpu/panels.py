@@ -44,8 +44,14 @@ def in_panels(analyst: Analyst, nest: Nest, on_host: Callable[[Nest], Option]) -
     if panel.within(earlier).carried(rows):  # as in LU, where that would leave most of a GPU idle
         return None
     own = panel
-    for axis in dict.fromkeys(a for s in terms for a in panel.axes[s] if a.moves[s] is terms[s].moves[s]):
+    for axis in dict.fromkeys(
+        a for s in terms for a in panel.axes[s] if a.moves[s] is terms[s].moves[s]
+    ):
         own = own.narrowed(axis, _COLUMNS)[0]
-    nests = panel.within(earlier), narrowed_along(own, rows, _COLUMNS).within(diagonal), own.within(below)
+    nests = (
+        panel.within(earlier),
+        narrowed_along(own, rows, _COLUMNS).within(diagonal),
+        own.within(below),
+    )
     inner = in_order([on_host(part) for part in nests if part.axes])
     return inner.repeated(panels.band(inner.plan), panels.trips)
