@@ -52,6 +52,7 @@ from sureloop.lower.cpu.sliding import slide_along_rows
 from sureloop.lower.cpu.transposes import transpose_strided
 from sureloop.lower.cpu.unordered import fold_nan_tests
 from sureloop.lower.cpu.work import add_work_estimates
+from sureloop.lower.gpu.borders import gather_borders
 from sureloop.lower.gpu.boxes import box_nests
 from sureloop.lower.gpu.columns import fold_columns_on_grids
 from sureloop.lower.gpu.contractions.scalars import with_factors_inside
@@ -80,7 +81,6 @@ from sureloop.rewrites.proposals import validated
 from sureloop.schedule.cpu.automatic import propose
 from sureloop.schedule.explanation import Decision
 from sureloop.schedule.gpu.automatic import propose_for_gpu
-from sureloop.schedule.gpu.borders import gather_borders
 from sureloop.transform.barriers import between_barriers, require_sources
 from sureloop.transform.by_hand import schedule_by_hand
 from sureloop.transform.counters import drop_counters_guards

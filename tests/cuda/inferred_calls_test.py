@@ -63,6 +63,13 @@ def test_it_gives_that_librarys_arrays(name, asked):
     assert asked == [3] and kernel.check().ok
 
 
+@pytest.mark.parametrize("result", ["x[::-1]", "y, y[1:]"])
+def test_a_view_that_would_lose_its_sharing_is_refused(result):
+    kernel = kernel_from(f"def f(x):\n    y = x + 1\n    return {result}")
+    with pytest.raises(sl.ContractError, match="a view of another array; return a copy"):
+        kernel(Claimed(X))
+
+
 DOUBLE = "def f(x, y): return 2 * x + y"
 
 

@@ -51,6 +51,10 @@ class ArrayLibrary:
     def to_host(self, array: Any) -> Cells:
         return np.from_dlpack(array, device="cpu")
 
+    def keeps_sharing(self, steps: Cells) -> bool:
+        """Whether a write to such a window is a write to its array, as it is in NumPy."""
+        return False
+
     def window(self, array: Any, start: Shape, shape: Shape, steps: Cells) -> Any:
         """Each of its axes has a row of `steps`, with one for each axis of the array.
 
@@ -82,6 +86,9 @@ class _Torch(ArrayLibrary):
 
     def current(self, device: int) -> Any:
         return self._torch.cuda.device(device)
+
+    def keeps_sharing(self, steps: Cells) -> bool:
+        return bool((steps >= 0).all())
 
     def to_host(self, array: Any) -> Cells:
         cells = array.reshape(-1).view(self._torch.uint8).cpu().numpy()
@@ -117,6 +124,9 @@ class _CuPy(ArrayLibrary):
     def to_host(self, array: Any) -> Cells:
         return np.asarray(array.get())
 
+    def keeps_sharing(self, steps: Cells) -> bool:
+        return True
+
     def window(self, array: Any, start: Shape, shape: Shape, steps: Cells) -> Any:
         corner = array[(*(slice(index, None) for index in start), ...)]
         strides = tuple((steps @ np.array(array.strides, np.int64)).tolist())
@@ -151,6 +161,10 @@ class _Jax(ArrayLibrary):
 
     def writable(self, array: Any) -> Any:
         return _Unseen(array)
+
+    def keeps_sharing(self, steps: Cells) -> bool:
+        """Nothing writes to its arrays."""
+        return True
 
     def to_host(self, array: Any) -> Cells:
         return np.asarray(array)

@@ -22,6 +22,7 @@ class Library(Protocol):
     def writable(self, array: Any) -> Any: ...
     def copy(self, array: Any) -> Any: ...
     def to_host(self, array: Any) -> Cells: ...
+    def keeps_sharing(self, steps: Cells) -> bool: ...
     def window(self, array: Any, start: Shape, shape: Shape, steps: Cells) -> Any: ...
 
 
@@ -80,11 +81,15 @@ class GpuArray:
     def ravel(self) -> Self:
         return replace(self, owner=self.owner.ravel(), shape=(self.size,))
 
-    def window(self, numbers: Cells, rank: int) -> Self:
+    def window(self, numbers: Cells, rank: int, is_shared: bool) -> Self:
+        """A copy will do, unless the caller can also reach the cells in another way."""
         start, lengths, rest = np.split(numbers, [self.ndim, self.ndim + rank])
         steps, shape = rest[: rank * self.ndim].reshape(rank, self.ndim), tuple(lengths.tolist())
         if 0 in shape:
             return replace(self, owner=self.new(shape, self.dtype).owner, shape=shape)
+        if is_shared and not self.library.keeps_sharing(steps[lengths > 1]):
+            problem = f"the kernel has run, but no {type(self.owner).__name__} can be its result"
+            raise ContractError(f"{problem}, which is a view of another array; return a copy")
         owner = self.library.window(self.owner, tuple(start.tolist()), shape, steps)
         return replace(self, owner=owner, shape=shape)
 

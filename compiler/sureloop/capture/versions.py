@@ -345,7 +345,7 @@ class _GpuWriter(_Writer):
     array_class = GpuArray
 
     def call(self) -> None:
-        self.constants |= {"window": GpuArray.window, "trimmed": GpuArray.trimmed}
+        self.constants["trimmed"] = GpuArray.trimmed
         self.constants["composed"] = lambda how, items: composed(
             how, replacing(items, GpuArray.on_host)
         )
@@ -372,8 +372,27 @@ class _GpuWriter(_Writer):
         return [f"{self.names[NUMBERS]} = {self.names[NUMBERS]}.on_host()"]
 
     def returned(self, recipe: Recipe) -> str:
-        unwrap = self.constant(attrgetter("owner"))
+        unwrap, self.owners = self.constant(attrgetter("owner")), _owners(recipe)
         return f"{self.constant(replacing)}({self.made(recipe)}, {unwrap})"
 
     def cell(self, name: str) -> str:
         return f"{self.names[name]}.on_host()"
+
+    def made(self, recipe: Recipe) -> str:
+        if not isinstance(recipe, recipes.Window):
+            return super().made(recipe)
+        is_shared = any(not self.is_output(n) or self.owners.count(n) > 1 for n in _owners(recipe))
+        numbers = f"{self.names[NUMBERS]}[{recipe.first}:]"
+        return f"{self.made(recipe.base)}.window({numbers}, {recipe.rank}, {is_shared})"
+
+
+def _owners(recipe: Recipe) -> list[str]:
+    """For each array of a result, the argument or the output that has its cells."""
+    match recipe:
+        case recipes.Whole(name) | recipes.Trimmed(name):
+            return [name]
+        case recipes.Window(inner) | recipes.Reshaped(inner):
+            return _owners(inner)
+        case recipes.Several(items):
+            return [name for item in items for name in _owners(item)]
+    return []
