@@ -12,6 +12,7 @@ import pytest
 import sureloop as sl
 from sureloop._native import host_instruction_set
 from sureloop.build.toolchain import ARCHITECTURES, X86_SETS
+from tests.support import kernel_from
 
 FULL = os.environ.get("SURELOOP_TEST_FULL") == "1"
 SETS = X86_SETS[1 : X86_SETS.index(host_instruction_set()) + 1]
@@ -140,6 +141,21 @@ def test_a_caller_with_fast_maths_cannot_inline_a_kernel(build, emit):
 def test_a_callers_modes_reach_no_thread_and_are_kept_for_it(build, emit, monkeypatch):
     monkeypatch.setenv("SURELOOP_THREADS", "2")
     assert_keeps_its_bits(build, *emitted(emit, SETS[0]), modes=HOSTILE_MODES, count=5003)
+
+
+@pytest.mark.parametrize("order", [range(15, -1, -1), [0, 2, 1, 3], [1, 0]])
+def test_an_ordered_sum_keeps_its_terms_and_their_order(order, monkeypatch):
+    """GCC 12's vectoriser gets these wrong."""
+    monkeypatch.setenv("CXX", f"{os.environ.get('CXX', 'c++')} -fvect-cost-model=dynamic")
+    if "clang" in os.environ["CXX"]:
+        pytest.skip("the flag is GCC's")
+    steps = "".join(f"        total += x[{len(order)} * i + {place}]\n" for place in order)
+    kernel = kernel_from(
+        f"def f(x: In[f32, {len(order)} * n]) -> f32:\n    total = f32(0)\n"
+        f"    for i in range(n):\n{steps}    return total"
+    )
+    x = np.random.default_rng(0).random(64 * len(order), np.float32) ** 9
+    assert kernel(x) == kernel.reference(x)
 
 
 def test_a_fast_kernel_keeps_subnormals_too(build, emit):

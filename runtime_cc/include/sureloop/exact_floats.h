@@ -38,6 +38,11 @@ static_assert(sizeof(0.1) == 8, "sureloop's kernels need -fno-single-precision-c
                      "no-reciprocal-math", "signed-zeros")
 // -Ofast also lets a conditional store become a store of the cell's old value.
 #pragma GCC optimize("no-allow-store-data-races")
+#if __GNUC__ < 14
+// Its vectoriser may permute the terms of an ordered sum, and count some twice: GCC's bug 110381.
+// Kernels spell out their own vectors.
+#pragma GCC optimize("no-tree-loop-vectorize")
+#endif
 #endif
 
 #if defined(__CUDACC__)
