@@ -57,6 +57,23 @@ def test_only_a_small_count_is_scanned_in_32_bits(step, is_narrow):
         assert (on_cuda(kernel)(at) == kernel.reference(at)).all()
 
 
+@pytest.mark.parametrize("steps", [("+= 2", "-= 1"), ("+= k[i]", "+= 1"), ("^= 5", "^= k[i]")])
+def test_a_reduction_with_a_step_on_each_side_of_a_branch(steps):
+    """Both sides are computed before either is stored, so a thread's copies cannot interleave."""
+    kernel = kernel_from(f"""
+    def f(x: In[f32, n], k: In[u8, n]) -> i64:
+        total = i64(0)
+        for i in range(n):
+            if x[i] > 0:
+                total {steps[0]}
+            else:
+                total {steps[1]}
+        return total
+    """)
+    for run in kernel, on_cuda(kernel):
+        check(kernel, run, [(3, 1), (9001, 1)])
+
+
 def test_a_thread_that_fails_lets_its_team_finish():
     kernel = kernel_from("""
     def tops(at: In[i64, n, m], x: In[f64, m], y: InOut[f64, n, m]):

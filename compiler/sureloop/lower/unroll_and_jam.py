@@ -17,6 +17,23 @@ Names = Mapping[ir.Var | ir.Array, Expr | ir.Array]
 
 def jam(block: Block, copies: Sequence[Names]) -> Block:
     """Each copy has its own values for some vars, and its own arrays in place of some."""
+    if _reads_a_total_early(block, copies[0]):
+        return tuple(new for names in copies for new in renamed(block, names))
+    return _jam(block, copies)
+
+
+def _reads_a_total_early(block: Block, names: Names) -> bool:
+    """Copies may share a scalar that they reduce, if each step reads and stores it at once."""
+    own = {*names, *walk.declared_arrays(block)}
+    totals = {ir.Load(a) for a in walk.written_arrays(block) if not a.shape and a not in own}
+    return any(
+        cell in totals and cell not in walk.targets(statement)
+        for statement in (walk.statements(block) if totals else ())
+        for cell in walk.cells_in(*walk.expressions(statement))
+    )
+
+
+def _jam(block: Block, copies: Sequence[Names]) -> Block:
     if len(block) > 1 and all(map(_is_product_step, block)):
         # One copy's steps share a factor, which then leaves its register before the next is loaded.
         return tuple(new for names in copies for step in block for new in _statement(step, [names]))
@@ -58,11 +75,11 @@ def _statement(statement: Stmt, copies: Sequence[Names]) -> Block:
         shared = walk.map_expressions(statement, lambda e: _value(e, copies[0]))
         if isinstance(shared, ir.For):
             shared = replace(shared, reductions=_reductions(shared, copies))
-        return (walk.map_blocks(shared, lambda inner: jam(inner, copies)),)
+        return (walk.map_blocks(shared, lambda inner: _jam(inner, copies)),)
     if isinstance(statement, ir.Let):
         vars = [replace(statement.var) for _ in copies]
         inner = [{**names, statement.var: var} for names, var in zip(copies, vars, strict=True)]
-        body = jam(statement.body, inner)
+        body = _jam(statement.body, inner)
         for var, (value,) in reversed(list(zip(vars, versions, strict=True))):
             body = (ir.Let(var, value, body),)
         return body
@@ -70,7 +87,7 @@ def _statement(statement: Stmt, copies: Sequence[Names]) -> Block:
         arrays = [{array: _own(array, names) for array in statement.arrays} for names in copies]
         inner = [{**names, **more} for names, more in zip(copies, arrays, strict=True)]  # type: ignore[dict-item]
         declared = tuple(array for more in arrays for array in more.values())
-        return (ir.Local(declared, jam(statement.body, inner)),)
+        return (ir.Local(declared, _jam(statement.body, inner)),)
     return tuple(new for names in copies for new in renamed((statement,), names))
 
 
