@@ -16,6 +16,8 @@ from typing import TypeAlias
 from sureloop.capture.snapshot import Snapshot
 from sureloop.check.checker import Checked, check_function
 from sureloop.check.foreign import Trial
+from sureloop.check.gpu.tags import validate_retagging
+from sureloop.check.refinement.claims import require_same_statements
 from sureloop.errors import IllegalSchedule, refusal
 from sureloop.frontend.translate import translate
 from sureloop.fusion.blending import blend_masked_stores
@@ -49,25 +51,21 @@ from sureloop.lower.cpu.quotients import reduce_quotients
 from sureloop.lower.cpu.safepoints import add_safepoints
 from sureloop.lower.cpu.short_rows import assume_dense_rows
 from sureloop.lower.cpu.sliding import slide_along_rows
+from sureloop.lower.cpu.tags import bound_to_cpu
 from sureloop.lower.cpu.transposes import transpose_strided
 from sureloop.lower.cpu.unordered import fold_nan_tests
 from sureloop.lower.cpu.work import add_work_estimates
-from sureloop.lower.gpu.borders import gather_borders
 from sureloop.lower.gpu.boxes import box_nests
 from sureloop.lower.gpu.columns import fold_columns_on_grids
-from sureloop.lower.gpu.contractions.scalars import with_factors_inside
 from sureloop.lower.gpu.contractions.tiling import lower_contractions
 from sureloop.lower.gpu.cooperative.launching import launch_regions
-from sureloop.lower.gpu.empty_loops import drop_needless_conditions
 from sureloop.lower.gpu.host import split_host_from_device
 from sureloop.lower.gpu.own_atomics import make_own_atomics_plain
 from sureloop.lower.gpu.packs import widen_accesses
 from sureloop.lower.gpu.partial_results import give_partial_results
 from sureloop.lower.gpu.rows import hold_rows
 from sureloop.lower.gpu.scans import parallelise_scans
-from sureloop.lower.gpu.scatters import scatter_with_atomics
 from sureloop.lower.gpu.shared_bins import share_small_targets
-from sureloop.lower.gpu.tags import bound_to_cpu, bound_to_gpu
 from sureloop.lower.gpu.temporaries import hoist_temporaries
 from sureloop.lower.guards import flatten_guards
 from sureloop.lower.layout import flatten_layout
@@ -77,10 +75,15 @@ from sureloop.lower.vector_loops import lower_vector_loops
 from sureloop.polyhedral.region import Surroundings
 from sureloop.rewrites.dataflow import validate_dataflow
 from sureloop.rewrites.lockstep import validate_lockstep
-from sureloop.rewrites.proposals import validated
+from sureloop.rewrites.proposals import first_accepted, insisting, validated
 from sureloop.schedule.cpu.automatic import propose
 from sureloop.schedule.explanation import Decision
 from sureloop.schedule.gpu.automatic import propose_for_gpu
+from sureloop.schedule.gpu.borders import gather_borders
+from sureloop.schedule.gpu.contractions.scalars import with_factors_inside
+from sureloop.schedule.gpu.empty_loops import drop_needless_conditions
+from sureloop.schedule.gpu.scatters import scatter_with_atomics
+from sureloop.schedule.gpu.tags import bound_to_gpu
 from sureloop.transform.barriers import between_barriers, require_sources
 from sureloop.transform.by_hand import schedule_by_hand
 from sureloop.transform.counters import drop_counters_guards
@@ -301,6 +304,23 @@ def _in_lockstep(unit: Unit, before: Block, after: Block) -> None:
     validate_lockstep(before, after, unit.known.facts)
 
 
+def _retagging(name: str, change: Callable[[Block], Block], when: tuple[Test, ...] = ()) -> Pass:
+    def retag(unit: Unit) -> Block:
+        with insisting("the tags of loops"):
+            validate_retagging(unit.body, after := change(unit.body))
+        return after
+
+    return Pass(name, retag, when)
+
+
+def _scatter_atomically(unit: Unit) -> Block:
+    changed, validate = (
+        unit.apply(scatter_with_atomics),
+        partial(require_same_statements, unit.body),
+    )
+    return first_accepted("a scatter", [changed], validate) or unit.body
+
+
 SCHEDULING = (
     Pass("serialise_regions", lambda u: cooperative.as_plain_loops(u.body), (CPU,)),
     Pass("simplify", lambda u: simplify(u.body)),
@@ -345,7 +365,9 @@ SCHEDULING = (
     ),
     _rewrite("narrow_counts", lambda u: u.apply(narrow_counts), (AUTOMATIC, CPU)),
     _rewrite("version_by_magnitude", lambda u: u.apply(version_by_magnitude), (AUTOMATIC, CPU)),
-    _rewrite("sink_factors", lambda u: u.apply(with_factors_inside), (AUTOMATIC, GPU)),
+    _proposal(
+        "sink_factors", _by_dataflow, (AUTOMATIC, GPU), lambda u: u.apply(with_factors_inside)
+    ),
     Pass("trace_origins", lambda u: origins.traced(u.body), (lambda u: u.is_traced,)),
     _proposal("privatise", _by_dataflow, (AUTOMATIC,), lambda u: u.apply(privatise)),
     # On a GPU the ends of a loop would cost launches of their own.
@@ -356,7 +378,7 @@ SCHEDULING = (
         lambda u: u.apply(shift_loops),
         lambda u: u.apply(peel_loops, u.function.sizes),
     ),
-    Pass("scatter_atomically", lambda u: u.apply(scatter_with_atomics), (AUTOMATIC, GPU)),
+    Pass("scatter_atomically", _scatter_atomically, (AUTOMATIC, GPU)),
     Pass("schedule", lambda u: u.apply_knowing(u.regions.schedule), (AUTOMATIC,)),
     Pass("schedule_by_hand", _by_hand, (lambda u: not u.is_automatic,)),
     Pass(
@@ -401,11 +423,11 @@ CPU_LOWERING = (
 
 # These give loops a new shape. One may make a `Launch`, which the rest flatten and change no more.
 GPU_RESHAPING = (
-    Pass("gather_borders", lambda u: gather_borders(u.body), (AUTOMATIC,)),
+    _retagging("gather_borders", gather_borders, (AUTOMATIC,)),
     Pass("launch_regions", lambda u: launch_regions(u.body)),
     Pass("merge_teams", lambda u: merge_all(u.body, ir.Mode.TEAM, u.function.position)),
-    Pass("bind_to_gpu", lambda u: bound_to_gpu(u.body)),
-    Pass("drop_conditions", lambda u: drop_needless_conditions(u.body)),
+    _retagging("bind_to_gpu", bound_to_gpu),
+    _retagging("drop_conditions", drop_needless_conditions),
     Pass("tile_contractions", lambda u: lower_contractions(u.body, u.setting, u.function.fast)),
     Pass("fold_columns", lambda u: fold_columns_on_grids(u.body)),
     Pass("partial_results", lambda u: give_partial_results(u.body)),

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sureloop.check.tiles.validator import validate_tile
+from sureloop.check.gpu.tiles.validator import validate_tile
 from sureloop.ir import build, tiles, walk
 from sureloop.ir import nodes as ir
 from sureloop.lower.gpu.contractions import skeletons
 from sureloop.rewrites.proposals import Rejected
-from sureloop.schedule.gpu import tiles as proposals
-from sureloop.schedule.gpu.tile_shapes import RegisterShape
+from sureloop.schedule.gpu.contractions import tiles as proposals
+from sureloop.schedule.gpu.contractions.shapes import RegisterShape
 from tests.cuda.sanitizers import cuda_text
 from tests.cuda.targets import on_cuda, sampled
 from tests.support import kernel_from

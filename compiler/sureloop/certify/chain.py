@@ -106,6 +106,7 @@ def _replaced(unit: Unit, before: Block, after: Block) -> Iterator[tuple[Stmt, S
 _CERTIFIERS: dict[str, Callable[[Unit, Block, Block], list[Part]]] = {
     "blend": _as_they_are,
     "fuse": _fusion,
+    "sink_factors": _fusion,
     "split_merged_axes": _as_they_are,
     "choose_layouts": _as_they_are,
     "double_buffer": _double_buffers,

@@ -7,20 +7,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from sureloop.certify.tile_phases import in_phases
+from sureloop.check.gpu.contractions import Contraction
 from sureloop.ir import build, origins, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.build import parts, with_values
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.ir.targets import Setting
-from sureloop.lower.gpu.contractions.operands import Contraction
-from sureloop.lower.gpu.contractions.registers import in_registers
+from sureloop.lower.gpu.contractions.registers import in_registers, work_of
+from sureloop.lower.gpu.contractions.staging import in_memory
+from sureloop.lower.gpu.contractions.tensor import as_product
 from sureloop.lower.gpu.contractions.tiles import BARRIER, Tile
 from sureloop.lower.gpu.contractions.tiling import (
-    lowered_in_registers,
+    lowered,
     partial_sums,
     shape_for_splits,
 )
-from sureloop.lower.gpu.places import parts, with_values
-from sureloop.schedule.gpu.tile_shapes import RegisterShape
+from sureloop.schedule.gpu.contractions.choices import read_contraction, repays_tiles
+from sureloop.schedule.gpu.contractions.shapes import RegisterShape, register_shapes
 
 _DIVISIONS = {"div": "floordiv", "cuda_tiles::quotient": "floordiv", "cuda_tiles::remainder": "mod"}
 
@@ -39,12 +42,19 @@ class PlainKernel:
 
 def plain_kernels(grid: ir.For, setting: Setting, fast: bool) -> list[PlainKernel]:
     """Every kernel that the host may launch in the grid's place, or none if any is not plain."""
-    plan = lowered_in_registers(grid, setting, fast)
-    if not plan or plan.copies or not _has_plain_axes(plan.contraction):
+    (code, *_), reading = lowered(grid, setting, fast) or (grid,), read_contraction(grid)
+    is_whole = isinstance(code, ir.If) and code.otherwise == (grid,)
+    if not is_whole or not reading or (fast and as_product(reading, setting)):
         return []
-    contraction, known = plan.contraction, tuple(plan.tests)
-    kernels = [_kernel(contraction, shape, None, known, setting) for shape in plan.shapes]
-    if shape := shape_for_splits(contraction.nest, plan.shapes, fast):
+    known, (contraction, copies) = (
+        (*reading.tests, *repays_tiles(reading)),
+        in_memory(reading, setting),
+    )
+    if copies or not _has_plain_axes(contraction):
+        return []
+    shapes = register_shapes(work_of(contraction))
+    kernels = [_kernel(contraction, shape, None, known, setting) for shape in shapes]
+    if shape := shape_for_splits(contraction.nest, shapes, fast):
         # It is certified for any slices that a split could be given.
         split, splits, first, last = map(ir.Var, ("split", "splits", "first_slice", "last_slice"))
         count = parts(contraction.nest.depth.size, shape.depth)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from sureloop.certify.plain_tiles import PlainKernel, plain_kernels
 from sureloop.ir import nodes as ir
 from sureloop.ir import origins, walk
+from sureloop.ir.loops import is_loop
 from sureloop.ir.nodes import Block
-from sureloop.lower.gpu.tags import is_loop
 from sureloop.pipeline import GPU_RESHAPING, Unit, run
 
 _RESHAPES = {

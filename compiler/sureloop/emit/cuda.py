@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from sureloop.check.gpu.teams import TEAM_SYNC
 from sureloop.emit.expressions import Code, Expressions
 from sureloop.emit.spelling import string, type_name
 from sureloop.emit.statements import (
@@ -17,8 +18,7 @@ from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.cooperative import SHARED_ALIGNMENT, is_sync
 from sureloop.ir.nodes import Block, Expr, Stmt
-from sureloop.lower.gpu.barriers import TEAM_SYNC
-from sureloop.lower.reductions import joined
+from sureloop.ir.reductions import joined
 
 # These take long to compile, so a file gets one only if its code has the text beside it.
 _OPTIONAL_HEADERS = {

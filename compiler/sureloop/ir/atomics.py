@@ -61,7 +61,7 @@ def why_order_matters(first: ir.Atomic, second: ir.Atomic) -> str | None:
 
 
 def step_range(atomic: ir.Atomic) -> intervals.Interval:
-    return intervals.interval(atomic.operands[0], lambda var: intervals.range_of(var.type))
+    return intervals.of_any_value(atomic.operands[0])
 
 
 def commuting_kind(atomic: ir.Atomic) -> str | None:
@@ -74,3 +74,10 @@ def commuting_kind(atomic: ir.Atomic) -> str | None:
         return atomic.name
     low, high = step_range(atomic)
     return "increase" if low >= 0 else "decrease" if high <= 0 else None
+
+
+def only_commutes(block: Block, array: ir.Array) -> bool:
+    """Whether the block mentions the array in atomics of one commuting kind, and nowhere else."""
+    own = [atomic for atomic in atomics_in(block) if atomic.cell.array is array]
+    kinds, mentions = set(map(commuting_kind, own)), [cell.array for cell in walk.cells(block)]
+    return len(kinds) == 1 and None not in kinds and mentions.count(array) == 2 * len(own)

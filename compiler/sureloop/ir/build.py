@@ -1,6 +1,6 @@
 """Short ways to make integer expressions that are known not to overflow."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, reduce
 
 from sureloop.errors import Position
@@ -27,6 +27,11 @@ ZERO, ONE = integer(0), integer(1)
 
 def constant_of(expr: Expr) -> int | None:
     return int(expr.value) if isinstance(expr, ir.Const) and expr.type.is_integer else None
+
+
+def constants_of(*exprs: Expr) -> list[int]:
+    assert all(isinstance(expr, ir.Const) for expr in exprs)
+    return [constant_of(expr) or 0 for expr in exprs]
 
 
 def op(name: str, *args: Expr | int) -> Expr:
@@ -103,6 +108,28 @@ def scale(expr: Expr, factor: int) -> Expr:
     return from_terms(linear_terms(op("mul", factor, expr)))
 
 
+def parts(count: Expr, size: Expr | int) -> Expr:
+    """How many parts of some size it takes to hold a count, which is not negative."""
+    if integer(size) == ONE:
+        return count
+    return op("floordiv", add(count, subtract(size, 1)), size)
+
+
+def digits(number: Expr, radices: Sequence[Expr]) -> list[Expr]:
+    """The last changes fastest. The first has no limit."""
+    found = []
+    for radix in radices[:0:-1]:
+        found.append(op("mod", number, radix))
+        number = op("floordiv", number, radix)
+    return [number, *reversed(found)]
+
+
+def with_values(values: Mapping[ir.Var, Expr], body: Block) -> Block:
+    for var, value in reversed(list(values.items())):
+        body = (ir.Let(var, value, body),)
+    return body
+
+
 def loops_over(axes: Sequence[ir.Var], shape: Sequence[Expr], body: Block) -> Block:
     for axis, length in reversed(list(zip(axes, shape, strict=True))):
         body = (ir.For(axis, ZERO, length, body),)
@@ -116,6 +143,14 @@ def whole(array: ir.Array) -> ir.View:
 
 def tidy(expr: Expr) -> Expr:
     return from_terms(linear_terms(expr))
+
+
+def folded(expr: Expr) -> Expr:
+    """A rule that tidies a sum, a product with a constant, or a division by 1."""
+    if isinstance(expr, ir.Op) and expr.name == "floordiv" and expr.args[1] == ONE:
+        return expr.args[0]
+    is_linear = isinstance(expr, ir.Op) and expr.name in ("add", "sub", "mul")
+    return tidy(expr) if is_linear else expr
 
 
 def product(left: Expr, right: Expr) -> Expr:

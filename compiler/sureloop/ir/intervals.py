@@ -101,3 +101,8 @@ def table_range(array: ir.Array) -> Interval:
         return range_of(array.type)
     values = np.frombuffer(array.contents, array.type.dtype)
     return int(values.min()), int(values.max())
+
+
+def of_any_value(expr: Expr) -> Interval:
+    """Whatever its vars and cells hold."""
+    return interval(expr, lambda var: range_of(var.type))

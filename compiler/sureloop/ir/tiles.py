@@ -5,7 +5,7 @@ statements are the leaves below, which say which value they make or move. A valu
 row or a column and a position along the depth, or a cell's state after the steps before a position.
 Rows and columns count from the tile's corner.
 
-`schedule/gpu/tiles.py` proposes a skeleton, `check/tiles` validates it, and lowering fills it in.
+`schedule/gpu/contractions` proposes one, `check/gpu/tiles` validates it, and lowering fills it in.
 """
 
 from dataclasses import dataclass

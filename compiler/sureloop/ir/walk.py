@@ -41,6 +41,10 @@ def variables(*roots: Expr) -> list[ir.Var]:
     return list(dict.fromkeys(e for e in subexpressions(*roots) if isinstance(e, ir.Var)))
 
 
+def mentions(wanted: Collection[ir.Var], *roots: Expr) -> bool:
+    return any(var in wanted for var in variables(*roots))
+
+
 def rewrite(expr: Expr, rule: Callable[[Expr], Expr]) -> Expr:
     """Apply a rule to each node, operands first."""
     if old := operands(expr):
@@ -216,7 +220,7 @@ def substitute_block(block: Block, values: Mapping[ir.Var, Expr]) -> Block:
     return rewrite_block(block, lambda e: values.get(e, e) if isinstance(e, ir.Var) else e)
 
 
-def clone(block: Block) -> Block:
+def clone(block: Block, rename_var: Callable[[str], str] = str) -> Block:
     """A copy with vars, local arrays and labels of its own."""
     vars: dict[ir.Var, ir.Var] = {}
     arrays: dict[ir.Array, ir.Array] = {}
@@ -224,7 +228,7 @@ def clone(block: Block) -> Block:
     for statement in statements(block):
         if isinstance(statement, ir.For | ir.Let):
             var = statement.index if isinstance(statement, ir.For) else statement.var
-            vars[var] = replace(var)
+            vars[var] = replace(var, name=rename_var(var.name))
         elif isinstance(statement, ir.Local | ir.Borrow):
             for array in declared_by(statement):
                 arrays[array] = replace(
@@ -288,6 +292,10 @@ def cells(block: Block) -> list[ir.Load]:
     return found
 
 
+def cells_in(*roots: Expr) -> list[ir.Load]:
+    return [expr for expr in subexpressions(*roots) if isinstance(expr, ir.Load)]
+
+
 def free_variables(block: Block) -> list[ir.Var]:
     bound = {s.index for s in statements(block) if isinstance(s, ir.For)}
     bound |= {s.var for s in statements(block) if isinstance(s, ir.Let)}
@@ -308,6 +316,18 @@ def contains_loop(block: Block) -> bool:
 
 def has_guard(*roots: Expr) -> bool:
     return any(isinstance(e, ir.Op) and e.guard for e in subexpressions(*roots))
+
+
+def can_fail(block: Block) -> bool:
+    """A check of `True` only keeps a schedule from moving things past it."""
+    guards = [expr.guard for expr in all_expressions(block) if isinstance(expr, ir.Op)]
+    for statement in statements(block):
+        match statement:
+            case ir.Check(ir.Const(True)):
+                pass
+            case ir.Atomic() | ir.Check():
+                guards.append(statement.guard)
+    return any(guard and guard.raises for guard in guards)
 
 
 def reads_memory(*roots: Expr) -> bool:
@@ -340,6 +360,13 @@ def _declaring(statement: ir.Local | ir.Borrow, new: Mapping[ir.Array, ir.Array]
     if isinstance(statement, ir.Local):
         return ir.Local(arrays, statement.body)
     return replace(statement, array=arrays[0])
+
+
+def scoped(scalars: Iterable[ir.Array], block: Block) -> Block:
+    """Declares those that the block mentions."""
+    used = {cell.array for cell in cells(block)}
+    arrays = tuple(scalar for scalar in scalars if scalar in used)
+    return (ir.Local(arrays, block),) if arrays else block
 
 
 def without_locals(block: Block, arrays: Collection[ir.Array]) -> Block:

@@ -12,9 +12,10 @@ from typing import TypeGuard
 from sureloop.errors import Position
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.loops import trip_count
 from sureloop.ir.nodes import Block, Expr, Stmt
+from sureloop.ir.reductions import partials
 from sureloop.language.types import INT
-from sureloop.lower.reductions import joined, starting_value
 
 # The groups are the same for any number of threads, and so are the result's bits.
 _GROUP_LIMIT = 256
@@ -39,10 +40,6 @@ def _split(loop: Stmt) -> Block:
 
 def _is_threaded(loop: Stmt) -> TypeGuard[ir.For]:
     return isinstance(loop, ir.For) and loop.tag.mode is ir.Mode.THREADS
-
-
-def trip_count(loop: ir.For) -> Expr:
-    return build.op("max", build.subtract(loop.stop, loop.start), 0)
 
 
 def merged(outer: ir.For, at: Position) -> Block:
@@ -88,28 +85,16 @@ def in_groups(loop: ir.For, group_limit: int, joining: ir.Tag) -> Block:
     """Each group of iterations has its own partial results, and a second loop joins them."""
     count, length, groups = ir.Var("count"), ir.Var("group_length"), ir.Var("groups")
     group, again = ir.Var("group"), ir.Var("group")
-    own = {
-        scalar: ir.Array(scalar.name, scalar.type, is_pairwise=scalar.is_pairwise)
-        for scalar, _ in loop.reductions
-    }
-    limit = (build.integer(group_limit),)
-    parts = {scalar: ir.Array(f"{scalar.name}_parts", scalar.type, limit) for scalar in own}
-    starts, saves, joins = [], [], []
-    for scalar, combine in loop.reductions:
-        starts.append(ir.Store(ir.Load(own[scalar]), starting_value(scalar, combine)))
-        saves.append(ir.Store(ir.Load(parts[scalar], (group,)), ir.Load(own[scalar])))
-        total = joined(combine, ir.Load(scalar), ir.Load(parts[scalar], (again,)))
-        joins.append(ir.Store(ir.Load(scalar), total))
-
+    parts = partials(loop.reductions, (build.integer(group_limit),), (group,), (again,))
     first = build.op("mul", group, length)
     last = build.op("min", build.op("add", first, length), count)
     bounds = build.add(loop.start, first), build.add(loop.start, last)
-    serial = ir.For(loop.index, *bounds, walk.replace_arrays(loop.body, own))
-    task = ir.Local(tuple(own.values()), (*starts, serial, *saves))
-    work = ir.For(group, build.ZERO, groups, (task,), loop.tag)
+    work = ir.For(
+        group, build.ZERO, groups, parts.task(ir.For(loop.index, *bounds, loop.body)), loop.tag
+    )
     reductions = () if joining == ir.Tag() else loop.reductions
-    join = ir.For(again, build.ZERO, groups, tuple(joins), joining, reductions)
-    block: Block = (ir.Local(tuple(parts.values()), (work, join)),)
+    join = ir.For(again, build.ZERO, groups, parts.joins, joining, reductions)
+    block: Block = (ir.Local(parts.arrays, (work, join)),)
     for var, value in (
         (groups, build.op("floordiv", build.add(count, build.subtract(length, 1)), length)),
         (length, build.add(build.op("floordiv", count, group_limit), 1)),

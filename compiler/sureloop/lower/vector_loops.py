@@ -14,8 +14,8 @@ from functools import partial, reduce
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
+from sureloop.ir.reductions import joined, starting_value
 from sureloop.language.types import BOOL, INT
-from sureloop.lower.reductions import joined, starting_value
 from sureloop.lower.unroll_and_jam import Names, jam, renamed
 from sureloop.lower.vector_values import Lanes
 from sureloop.lower.vectorise import vectorise, wrapped

@@ -1,8 +1,11 @@
 """Runs a pass as a proposal, which is dropped unless a validator accepts it."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
 
+from sureloop.errors import InternalError
 from sureloop.ir import origins
 from sureloop.ir.nodes import Block
 from sureloop.polyhedral.sets import OutOfBudget, budget
@@ -10,6 +13,7 @@ from sureloop.polyhedral.sets import OutOfBudget, budget
 _OPERATIONS = 5_000_000
 
 Validator = Callable[[Block, Block], object]
+T = TypeVar("T")
 
 
 class Rejected(Exception):
@@ -33,6 +37,32 @@ def is_accepted(name: str, validate: Validator, before: Block, after: Block) -> 
         warn_of(name, problem)
         return False
     return True
+
+
+def first_accepted(name: str, proposals: Iterable[T], validate: Callable[[T], object]) -> T | None:
+    """It warns only if the last is rejected, since an earlier one may be a guess."""
+    problem = None
+    for proposal in proposals:
+        try:
+            with budget(_OPERATIONS):
+                validate(proposal)
+        except (Rejected, OutOfBudget) as error:
+            problem = error
+        else:
+            return proposal
+    if isinstance(problem, Rejected):
+        warn_of(name, problem)
+    return None
+
+
+@contextmanager
+def insisting(name: str) -> Iterator[None]:
+    """For a proposal that has no alternative."""
+    try:
+        with budget(_OPERATIONS):
+            yield
+    except Rejected as problem:
+        raise InternalError(f"{name} are rejected, as {problem}") from None
 
 
 def validated(

@@ -15,8 +15,8 @@ import numpy as np
 import sureloop as sl
 from sureloop.api.ranks.agreement import unlikely_to_fail
 from sureloop.api.ranks.messages import Cells
+from sureloop.ir.reductions import identity
 from sureloop.language.types import Type
-from sureloop.lower.reductions import identity
 
 _CHUNK = 1 << 17
 _SPARE_BITS = _CHUNK.bit_length()  # above a part, so that a chunk's sum is exact

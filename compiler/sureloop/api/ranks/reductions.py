@@ -18,9 +18,9 @@ from sureloop.api.ranks.restriction import Restrictor
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
+from sureloop.ir.reductions import identity
 from sureloop.ir.updates import update_of
 from sureloop.language.types import BOOL
-from sureloop.lower.reductions import identity
 
 
 @dataclass(frozen=True)

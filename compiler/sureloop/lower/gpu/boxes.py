@@ -6,74 +6,50 @@ for i in 0..n grid:        ->  for i in 0..n grid:
 """
 
 from dataclasses import replace
+from functools import partial
 
+from sureloop.check.gpu.domains import validate_bounds
 from sureloop.errors import Position
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
-from sureloop.ir.nodes import Block, Expr, Mode, Stmt
-from sureloop.lower.gpu.extents import Extents
-from sureloop.lower.gpu.tags import TASKS, in_order, is_loop
+from sureloop.ir.loops import TASKS, in_order, is_loop, nested, rewrite_nests
+from sureloop.ir.nodes import Block, Mode
 from sureloop.lower.threads import merged
 from sureloop.polyhedral.affine import is_affine
+from sureloop.rewrites.proposals import first_accepted
+from sureloop.schedule.gpu.extents import most_trips
 
 
 def box_nests(block: Block, at: Position) -> Block:
     """A BLOCKS nest becomes one loop. A loop that cannot join the nest around it runs in order."""
-    done: list[Stmt] = []
-    for statement in block:
-        if not is_loop(statement, *TASKS):
-            done.append(walk.map_blocks(statement, lambda inner: box_nests(inner, at)))
-        elif statement.tag.mode is Mode.GRID:
-            done.append(_boxed(statement))
-        else:
-            done += merged(_boxed(statement), at)
-    return tuple(done)
-
-
-def perfect_nest(outer: ir.For) -> list[ir.For]:
-    loops = [outer]
-    while len(body := loops[-1].body) == 1 and is_loop(body[0], outer.tag.mode):
-        loops.append(body[0])
-    return loops
-
-
-def nested(loops: list[ir.For], body: Block) -> ir.For:
-    for loop in reversed(loops):
-        body = (outer := replace(loop, body=body),)
-    return outer
+    block = rewrite_nests(block, Mode.GRID, lambda nest: (_boxed(nest),))
+    return rewrite_nests(block, Mode.BLOCKS, lambda nest: merged(_boxed(nest), at))
 
 
 def _boxed(outer: ir.For) -> ir.For:
     source, boxed, body = [outer], [outer], outer.body
-    steps: list[Stmt] = []  # what must come inside the box, outermost first
-    while len(body) == 1:
-        match inner := body[0]:
-            case ir.If(condition, then, ()) if is_affine(condition):
-                steps.append(inner)
-                body = then
+    steps: list[ir.If | ir.Let] = []  # what must come inside the box, outermost first
+    while True:
+        match body:
+            case (ir.If(condition, then, ()) as test,) if is_affine(condition):
+                steps, body = [*steps, test], then
                 continue
-        if not is_loop(inner, outer.tag.mode):
-            break
-        extents = Extents(source)
-        if not extents.varies(inner.start, inner.stop):
+            case (ir.For() as inner,) if inner.tag.mode is outer.tag.mode:
+                trips = [build.subtract(inner.stop, inner.start)]
+                validate = partial(validate_bounds, outer, inner, trips)
+            case _:
+                break
+        if not walk.mentions([loop.index for loop in source], inner.start, inner.stop):
             boxed.append(inner)
-        elif count := extents.most(build.subtract(inner.stop, inner.start)):
+        elif most := first_accepted("a box", most_trips(inner, source), validate):
             offset = ir.Var(f"{inner.index.name}_offset")
-            boxed.append(ir.For(offset, build.ZERO, count, (), ir.Tag(outer.tag.mode)))
+            boxed.append(ir.For(offset, build.ZERO, most[0], (), ir.Tag(outer.tag.mode)))
             steps.append(ir.Let(inner.index, build.add(inner.start, offset), ()))
-            steps.append(ir.If(_before_stop(inner), ()))
+            steps.append(ir.If(build.compare("lt", inner.index, inner.stop), ()))
         else:
             break
-        source.append(inner)
-        body = inner.body
+        source, body = [*source, inner], inner.body
     body = walk.rewrite_statements(body, lambda s: (in_order(s) if is_loop(s, *TASKS) else s,))
     for step in reversed(steps):
-        if isinstance(step, ir.If):
-            body = (ir.If(step.condition, body),)
-        elif isinstance(step, ir.Let):
-            body = (replace(step, body=body),)
+        body = (replace(step, body=body) if isinstance(step, ir.Let) else replace(step, then=body),)
     return nested(boxed, body)
-
-
-def _before_stop(loop: ir.For) -> Expr:
-    return build.compare("lt", loop.index, loop.stop)

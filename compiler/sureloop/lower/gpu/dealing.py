@@ -1,116 +1,130 @@
-"""Deals a TEAM loop's iterations to the threads in turn, `lanes` at a time."""
+"""Deals independent iterations to threads, by filling in a skeleton that has been validated.
 
-from dataclasses import replace
+for i in 0..n team: body  ->  for step: let i = step * threads + thread
+                                if i < n: body
+"""
 
-from sureloop.ir import build, walk
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial, reduce
+from typing import NamedTuple
+
+from sureloop.check.gpu import threads
+from sureloop.ir import build, places, walk
 from sureloop.ir import nodes as ir
-from sureloop.ir.nodes import Block, Expr
-from sureloop.lower.gpu import places
+from sureloop.ir.loops import is_loop
+from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.lower.gpu.packs import together
 from sureloop.lower.unroll_and_jam import renamed
-
-# Up to the limit, a team has enough threads for each to take at most so many steps of any loop.
-TEAM_LIMIT, STEPS_PER_THREAD = 512, 4
-_NEAR_ZERO = 32
-
-
-def starts_near_zero(loop: ir.For) -> bool:
-    start = build.constant_of(loop.start)
-    return start is not None and 0 <= start < _NEAR_ZERO
+from sureloop.rewrites.proposals import first_accepted, insisting
+from sureloop.schedule.gpu.loads import cells_of_sum, loading_first
+from sureloop.schedule.gpu.threads import propose_axis, propose_team
 
 
-def dealing_of(loop: ir.For, slot: ir.Var | None = None) -> tuple[Expr, int]:
-    """Counting from 0 keeps wide accesses aligned, and loops over one row on the same threads."""
-    from_zero = starts_near_zero(loop) and (loop.tag.lanes > 1 or slot)
-    return build.ZERO if from_zero else loop.start, loop.tag.lanes
+class Place(NamedTuple):
+    block: Expr
+    size: Expr
+    thread: Expr
+
+
+@cache
+def _axis(lanes: int, copies: int) -> threads.Axis:
+    with insisting("the threads of a grid"):
+        threads.validate_axis(axis := propose_axis(lanes, copies), lanes * copies > 1)
+    return axis
+
+
+@cache
+def _team(team: threads.Team, loads_first: bool) -> Block:
+    with insisting("the threads of a team"):
+        threads.validate_team(team, skeleton := propose_team(team, loads_first))
+    return walk.rewrite_block(skeleton, _by_shifting)
+
+
+def _by_shifting(expr: Expr) -> Expr:
+    match expr:
+        case ir.Op("floordiv", (count, threads.SIZE)):
+            return build.op("cuda_shapes::for_each_thread", count)
+    return expr
 
 
 def deal(loop: ir.For, slot: ir.Var | None = None) -> Block:
-    """`slot` numbers a thread's own iterations, in a loop that is short enough to unroll."""
-    (base, lanes), copies = dealing_of(loop, slot), loop.tag.copies
-    first, step = ir.Var(f"{loop.index.name}_first"), ir.Var("step")
-    spacing = build.scale(places.threads(0), lanes)
-
-    def points(number: Expr) -> list[dict[ir.Var, Expr]]:
-        place = build.add(first, build.product(number, spacing))
-        taken = build.scale(number, lanes)
-        return [
-            {
-                loop.index: build.add(place, lane),
-                **({slot: build.add(taken, lane)} if slot else {}),
-            }
-            for lane in range(lanes)
-        ]
-
-    def exist(low: Expr, high: Expr) -> Expr:
-        begun = build.TRUE if base == loop.start else build.compare("ge", low, loop.start)
-        return build.all_of([begun, build.compare("lt", high, loop.stop)])
-
-    own = points(step)
-    low, high = own[0][loop.index], own[-1][loop.index]
-    if lanes == 1:
-        one_step = ir.If(exist(low, low), renamed(loop.body, dict(own[0].items())))
-    elif slot:
-        # A register's number must be a constant, so each lane has its own code.
-        edge = (
-            ir.If(exist(*[p[loop.index]] * 2), renamed(loop.body, dict(p.items()))) for p in own
-        )
-        one_step = ir.If(exist(low, high), together(loop.body, own), tuple(edge))
-    else:
-        ends = build.op("max", low, loop.start), build.op("min", build.add(high, 1), loop.stop)
-        index = replace(loop.index)
-        edges = ir.For(index, *ends, renamed(loop.body, {loop.index: index}))
-        one_step = ir.If(exist(low, high), together(loop.body, own), (edges,))
-
-    trips = build.op("max", build.subtract(loop.stop, base), 0)
-    steps = build.op("cuda_shapes::per_thread", places.parts(trips, lanes))
-    body: Block = (ir.For(step, build.ZERO, steps, (one_step,)),)
-    if slot:
-        count = STEPS_PER_THREAD
-        body = (ir.For(step, build.ZERO, build.integer(count), (one_step,), ir.Tag(copies=count)),)
-    elif copies > 1 and base == loop.start:
-        # Rounds in which every thread has all its copies need no tests, so their loads overlap.
-        rounds, round = ir.Var("rounds"), ir.Var("round")
-        whole = build.op(
-            "cuda_shapes::for_each_thread", build.op("floordiv", trips, lanes * copies)
-        )
-        all_points = [
-            p for n in range(copies) for p in points(build.add(build.scale(round, copies), n))
-        ]
-        main = ir.For(round, build.ZERO, rounds, together(loop.body, all_points))
-        taken = build.scale(rounds, copies)
-        rest: Block = (ir.For(step, taken, steps, (one_step,)),)
-        if lanes == 1:
-            last = [points(build.add(taken, n))[0][loop.index] for n in range(copies)]
-            rest = _loading_first(loop, last) or rest
-        body = (ir.Let(rounds, whole, (main, *rest)),)
-    return (ir.Let(first, build.add(base, build.scale(places.thread(0), lanes)), body),)
+    """A TEAM loop. `slot` numbers a thread's own iterations, if it has only a few steps."""
+    base, slots = (build.ZERO, places.STEPS_PER_THREAD) if slot else (places.base_of(loop), 0)
+    team = threads.Team(loop.tag.lanes, loop.tag.copies, base != loop.start, slots)
+    skeleton = _team(team, loads_first=not slot and bool(cells_of_sum(loop.body)))
+    place = Place(build.ZERO, places.threads(0), places.thread(0))
+    return _filled(_placed(skeleton, loop, place), loop, [loop.index, *filter(None, [slot])])
 
 
-def _loading_first(loop: ir.For, indices: list[Expr]) -> Block:
-    """A sum's last steps, whose loads overlap. One past the end loads the last one's cells."""
-    match loop.body:
-        case (ir.Store(ir.Load(_, ()) as total, value),) if not walk.has_guard(value):
-            certain = walk.certain_loads(value)
-            loads = (e for e in dict.fromkeys(walk.subexpressions(value)) if e in certain)
-            cells = [cell for cell in loads if isinstance(cell, ir.Load) and cell.indices]
-        case _:
-            return ()
-    if any(total in walk.subexpressions(cell) for cell in cells):
-        return ()
-    values, steps = dict[ir.Var, Expr](), []
-    for index in indices:
-        names = {cell: ir.Var(f"{cell.array.name}_cell", cell.type) for cell in cells}
-        nearest = {loop.index: build.op("min", index, build.subtract(loop.stop, 1))}
-        values |= {name: walk.substitute(cell, nearest) for cell, name in names.items()}
-        step = ir.Store(total, walk.substitute(_named(value, names), {loop.index: index}))
-        steps.append(ir.If(build.compare("lt", index, loop.stop), (step,)))
-    used = set(walk.all_expressions(steps))
-    body = places.with_values({var: values[var] for var in values if var in used}, tuple(steps))
-    return (ir.If(build.compare("lt", indices[0], loop.stop), body),)
+def counts_along(loop: ir.For, size: Expr, is_along_x: bool) -> tuple[Expr, Expr]:
+    """Of the threads, and of the blocks of that size."""
+    axis, rule = _axis_of(loop, is_along_x), _placing(loop, Place(build.ZERO, size, build.ZERO))
+    return walk.rewrite(axis.threads, rule), walk.rewrite(axis.blocks, rule)
 
 
-def _named(expr: Expr, names: dict[ir.Load, ir.Var]) -> Expr:
-    if isinstance(expr, ir.Load) and expr in names:
-        return names[expr]
-    return walk.with_operands(expr, tuple(_named(part, names) for part in walk.operands(expr)))
+def deal_box(loops: Sequence[ir.For], own: Sequence[Place]) -> Block:
+    """The product of the loops' skeletons. A thread is whole along every one, or at an edge."""
+    firsts, choices = dict[ir.Var, Expr](), []
+    for loop, place in zip(loops, own, strict=True):
+        (first,) = _placed(((axis := _axis_of(loop, loop is loops[-1])).first,), loop, place)
+        assert isinstance(first, ir.Let)
+        firsts[first.var] = first.value
+        choices.append(axis._replace(first=first).choice)
+    whole, edge = (reduce(_product, side) for side in zip(*map(walk.blocks, choices), strict=True))
+    has_edge = any(loop.tag.lanes * loop.tag.copies > 1 for loop in loops)
+    choice = ir.If(build.all_of(each.condition for each in choices), whole, edge * has_edge)
+    return _filled(build.with_values(firsts, (choice,)), loops[-1], [loop.index for loop in loops])
+
+
+def _product(outer: Block, inner: Block) -> Block:
+    def at_leaves(block: Block, code: Callable[[tuple[Expr, ...]], Block]) -> Block:
+        return walk.rewrite_statements(block, lambda s: code(s.args) if threads.is_leaf(s) else [s])
+
+    return at_leaves(outer, lambda a: at_leaves(inner, lambda b: (threads.leaf(*a, *b),)))
+
+
+def _axis_of(loop: ir.For, is_along_x: bool) -> threads.Axis:
+    """Along y and z, a thread's copies are neighbours."""
+    lanes, copies = loop.tag.lanes, loop.tag.copies
+    return _axis(lanes, copies) if is_along_x else _axis(lanes * copies, 1)
+
+
+def _placing(loop: ir.For, place: Place) -> Callable[[Expr], Expr]:
+    names = threads.START, threads.STOP, threads.BLOCK, threads.SIZE, threads.THREAD
+    values = dict[Expr, Expr](zip(names, (loop.start, loop.stop, *place), strict=True))
+    return lambda expr: values.get(expr) or build.folded(expr)
+
+
+def _placed(skeleton: Block, loop: ir.For, place: Place) -> Block:
+    own = walk.clone(skeleton, lambda name: name.format(loop.index.name))
+    return walk.rewrite_block(own, _placing(loop, place))
+
+
+def _filled(skeleton: Block, loop: ir.For, indices: list[ir.Var]) -> Block:
+    def fill(statement: Stmt) -> Block:
+        copies = list(_unrolled(statement))
+        leaves = [s.args for s in walk.statements(copies) if threads.is_leaf(s)]
+        if all(map(threads.is_leaf, copies)):
+            points = [dict(zip(indices, values, strict=True)) for values in leaves]
+            return (
+                together(loop.body, points)
+                if points[1:]
+                else renamed(loop.body, dict(points[0].items()))
+            )
+        plain = tuple(walk.map_blocks(c, lambda b: _filled(b, loop, indices)) for c in copies)
+        if not copies[1:] or indices[1:]:
+            return plain
+        last = [index for (index,) in leaves]
+        validate = partial(threads.validate_early_loads, loop, last, plain)
+        return first_accepted("an early load", [loading_first(loop, last)], validate) or plain
+
+    return tuple(new for statement in skeleton for new in fill(statement))
+
+
+def _unrolled(loop: Stmt) -> Iterator[Stmt]:
+    if not is_loop(loop, ir.Mode.JAM):
+        yield loop
+        return
+    for number in range(*build.constants_of(loop.start, loop.stop)):
+        copy = walk.substitute_block(loop.body, {loop.index: build.integer(number)})
+        yield from (new for s in walk.rewrite_block(copy, build.folded) for new in _unrolled(s))

@@ -7,38 +7,32 @@ Every array is in the device's memory. So is each scalar that a launch writes; t
 rest, and passes them by value.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import groupby
 
+from sureloop.check.gpu.placement import cells_read, validate_placement
+from sureloop.errors import Position
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
-from sureloop.ir.foreign import foreign_calls, has_foreign_call
+from sureloop.ir.loops import TASKS, is_loop, loops_in
 from sureloop.ir.nodes import Block, Expr, Mode, Stmt
 from sureloop.language.types import INT
 from sureloop.lower.gpu.grids import launch_grid
-from sureloop.lower.gpu.tags import TASKS, is_loop, loops_in
 from sureloop.lower.gpu.teams import launch_teams
-from sureloop.lower.gpu.temporaries import needs_allocating, written_by_teams
+from sureloop.rewrites.proposals import insisting
+from sureloop.schedule.gpu.placement import Placement, scalars_for_registers
 
 
 def split_host_from_device(function: ir.Function) -> Block:
     body = _with_local_result(function)
-    host = _Host(function)
-    for call in foreign_calls(body):
-        addresses = (
-            e
-            for e in walk.subexpressions(*call.args)
-            if isinstance(e, ir.Op) and e.name == "address"
+    result = function.arrays[-1] if function.signature.result else None
+    host = _Host(Placement(body, result), function.position)
+    with insisting("the places of variables"):
+        validate_placement(
+            body := _scalars_in_memory(host.block(body), host.places.on_device), result
         )
-        host.on_device.update(
-            cell.array for e in addresses for cell in e.args if isinstance(cell, ir.Load)
-        )
-    known = -1
-    while known < len(host.on_device):
-        known = len(host.on_device)
-        host.on_device.update(walk.written_arrays(host.device_code(body)))
-    return _scalars_in_memory(host.block(body), host.on_device)
+    return body
 
 
 def _with_local_result(function: ir.Function) -> Block:
@@ -53,43 +47,12 @@ def _with_local_result(function: ir.Function) -> Block:
 
 
 class _Host:
-    def __init__(self, function: ir.Function) -> None:
-        self.at = function.position
-        self.result = function.arrays[-1] if function.signature.result else None
-        self.on_device: set[ir.Array] = set()
-
-    def is_remote(self, array: ir.Array) -> bool:
-        return bool(array.shape or array.intent) or array in self.on_device
-
-    def is_launched(self, statement: Stmt) -> bool:
-        """Whether it goes to the device whole, on one thread or one team."""
-        if has_foreign_call((statement,)):
-            return False
-        for inner in walk.statements((statement,)):
-            allocates = isinstance(inner, ir.Local) and any(map(needs_allocating, inner.arrays))
-            if allocates or is_loop(inner, *TASKS) or isinstance(inner, ir.Launch):
-                return False
-        arrays = {cell.array for cell in walk.cells((statement,))}
-        if self.result in arrays:
-            return False
-        if written_by_teams((statement,)).intersection(walk.declared_arrays((statement,))):
-            return False
-        return any(map(self.is_remote, arrays)) or bool(loops_in((statement,), Mode.TEAM))
-
-    def device_code(self, block: Block) -> Iterator[Stmt]:
-        for statement in block:
-            if (
-                is_loop(statement, *TASKS)
-                or isinstance(statement, ir.Launch)
-                or self.is_launched(statement)
-            ):
-                yield statement
-            else:
-                yield from (s for inner in walk.blocks(statement) for s in self.device_code(inner))
+    def __init__(self, places: Placement, at: Position) -> None:
+        self.places, self.at = places, at
 
     def block(self, block: Block) -> Block:
         done: list[Stmt] = []
-        for is_launched, group in groupby(block, self.is_launched):
+        for is_launched, group in groupby(block, self.places.is_launched):
             run = tuple(group)
             done += self.in_turn(run) if is_launched else (n for s in run for n in self.control(s))
         return tuple(done)
@@ -120,8 +83,8 @@ class _Host:
 
     def fetch(self, expr: Expr, then: Callable[[Expr], Block]) -> Block:
         """Waits for the device, if the value is there."""
-        cells = _cells_read(expr)
-        if not any(self.is_remote(cell.array) for cell in cells):
+        cells = cells_read(expr)
+        if not any(self.places.is_remote(cell.array) for cell in cells):
             return then(expr)
         # That an array's cell exists may rest on a check that the device has yet to run.
         if cells == [expr] and not cells[0].indices:
@@ -137,7 +100,7 @@ class _Host:
         if not (labels := [label for label in order if label in walk.escaping_labels(block)]):
             return _one_block(block)
         way, done = ir.Array("way_out", INT), ir.Label("done")
-        self.on_device.add(way)
+        self.places.on_device.add(way)
 
         def leave(exit: Stmt) -> Block:
             if isinstance(exit, ir.Exit) and exit.label in labels:
@@ -155,40 +118,23 @@ class _Host:
         return (ir.Local((way,), (*launch, *_read(ir.Load(way), follow))),)
 
 
-def _cells_read(expr: Expr) -> list[ir.Load]:
-    """Taking a cell's address reads only its indices."""
-    parts = walk.operands(expr)
-    if isinstance(expr, ir.Op) and expr.name == "address":
-        parts = walk.operands(parts[0])
-    inner = [cell for part in parts for cell in _cells_read(part)]
-    return [expr, *inner] if isinstance(expr, ir.Load) else inner
-
-
 def _read(cell: ir.Load, then: Callable[[Expr], Block]) -> Block:
     var = ir.Var(f"{cell.array.name}_value", cell.type)
     return (ir.Let(var, ir.Op("read", (cell,), cell.type), then(var)),)
 
 
 def _one_block(block: Block) -> Block:
-    if walk.contains_loop(block):
-        block = _with_scalars_in_registers(block)
+    block = _with_scalars_in_registers(block)
     if loops_in(block, Mode.TEAM):
         return launch_teams(block, None)
     return (ir.Launch("in_turn", (build.ONE,) * 3, (build.ONE,) * 2, 1, block),)
 
 
 def _with_scalars_in_registers(block: Block) -> Block:
-    """A bool stays in memory, since a cell that was never written may not be one."""
-    kept = {*walk.declared_arrays(block), *written_by_teams(block)}
-    own = {
-        scalar: replace(scalar)
-        for scalar in walk.written_arrays(block)
-        if not (scalar.shape or scalar.intent or scalar.type.is_bool or scalar in kept)
-    }
+    """Only a failure leaves the block early."""
+    own = {scalar: replace(scalar) for scalar in scalars_for_registers(block)}
     loads = [ir.Store(ir.Load(copy), ir.Load(scalar)) for scalar, copy in own.items()]
-    stores = [
-        ir.Store(load.value, load.target) for load in loads if isinstance(load.value, ir.Load)
-    ]
+    stores = [ir.Store(ir.Load(scalar), ir.Load(copy)) for scalar, copy in own.items()]
     body = *loads, *walk.replace_arrays(block, own), *stores
     return (ir.Local(tuple(own.values()), body),) if own else block
 

@@ -9,13 +9,13 @@ from dataclasses import replace
 
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
+from sureloop.ir.loops import TASKS, in_order, is_loop
 from sureloop.ir.nodes import Block, Mode, Stmt
-from sureloop.lower.gpu.tags import TASKS, in_order, is_loop
-from sureloop.lower.reductions import joined, starting_value
+from sureloop.ir.reductions import joined, starting_value
 from sureloop.lower.threads import in_groups
 
 _GROUP_LIMIT = 8192  # the groups depend on the count alone, and so do the result's bits
-_JOINING = ir.Tag(Mode.TEAM, copies=4)
+JOINING = ir.Tag(Mode.TEAM, copies=4)
 
 
 def give_partial_results(block: Block) -> Block:
@@ -33,7 +33,7 @@ def _across_tasks(block: Block, in_task: bool) -> Block:
             done.append(in_order(statement))
         else:
             plain = replace(statement, tag=ir.Tag(statement.tag.mode))
-            done += in_groups(plain, _GROUP_LIMIT, _JOINING)
+            done += in_groups(plain, _GROUP_LIMIT, JOINING)
     return tuple(done)
 
 

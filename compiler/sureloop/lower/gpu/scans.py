@@ -1,178 +1,120 @@
-"""Finds the scans among the loops that a schedule left in order, and runs them in parallel.
+"""Runs in parallel each loop that the scheduler reads as a scan, if the validator agrees.
 
 for i in 0..n:  ->  for each tile, in parallel:
   s = s + x[i]        carry = the sum of the tiles before it
   y[i] = s            y[tile] = carry + scan(x[tile])
 """
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
+from sureloop.check.gpu.scans import Scan, validate_scan
+from sureloop.check.gpu.searches import Search, validate_search
+from sureloop.errors import Position
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.loops import (
+    TASKS,
+    in_range,
+    is_box,
+    is_loop,
+    loops_in,
+    perfect_nest,
+    total_trips,
+    trip_count,
+)
 from sureloop.ir.nodes import Block, Expr, Mode, Stmt
 from sureloop.ir.targets import Setting
-from sureloop.ir.updates import update_of
-from sureloop.ir.varying import Varying
-from sureloop.lower.gpu.arg_reductions import (
-    ArgReduction,
-    read_arg_reduction,
-    reduce_on_grid,
-    reduce_on_team,
-)
-from sureloop.lower.gpu.carries import Scan, read_scan
-from sureloop.lower.gpu.extents import mentions
-from sureloop.lower.gpu.held_cells import is_run
-from sureloop.lower.gpu.scan_forms import Form, forms_of
 from sureloop.lower.gpu.scan_tiles import scan_on_grid, scan_on_team
-from sureloop.lower.gpu.tags import TASKS, is_loop, loops_in
+from sureloop.lower.gpu.searches import search_on_grid, search_on_team
+from sureloop.lower.gpu.thread_tiles import Tiling
+from sureloop.polyhedral.affine import is_affine
+from sureloop.rewrites.proposals import first_accepted
+from sureloop.schedule.gpu.held_cells import lanes_and_rounds
+from sureloop.schedule.gpu.scans.choices import Choices, is_short
 
-_SHORT_TRIPS, _TEAM_TRIPS = 64, 8192
 
-_Found = Scan | ArgReduction
+class _Form(NamedTuple):
+    """A loop that has iterations where `runs` holds. The `keys` together tell those apart."""
+
+    loop: ir.For
+    keys: list[Expr]
+    runs: Expr
+    values: dict[ir.Var, Expr]
+    known: list[Expr]
 
 
 def parallelise_scans(function: ir.Function, setting: Setting) -> Block:
-    return _Finder(function, setting).on_host(function.body, ())
+    choices, at = Choices(function, setting), function.position
+
+    def block(old: Block, around: tuple[Stmt, ...]) -> Block:
+        return tuple(new for each in old for new in scanned(each, around) or [enter(each, around)])
+
+    def enter(statement: Stmt, around: tuple[Stmt, ...]) -> Stmt:
+        """All threads of a team must reach a scan together."""
+        inner = around + (statement,) * isinstance(statement, ir.For | ir.Forever)
+        match statement:
+            case ir.For(tag=ir.Tag(Mode.GRID), body=body) if choices.wants_teams(inner):
+                teams = replace(statement, tag=ir.Tag(Mode.BLOCKS), body=block(body, inner))
+                return teams if loops_in(teams.body, Mode.TEAM) else statement
+            case ir.For(tag=ir.Tag(Mode.SERIAL) | ir.Tag(Mode.BLOCKS, 1, 1)):
+                pass
+            case ir.For() | ir.Launch():
+                return statement
+        return walk.map_blocks(statement, lambda body: block(body, inner))
+
+    def scanned(source: Stmt, around: tuple[Stmt, ...]) -> Block:
+        if not is_loop(source, Mode.SERIAL) or is_short(source):
+            return ()
+        on_host = not any(is_loop(outer, *TASKS) for outer in around)
+        for loop, keys, runs, values, known in _forms(source, on_host, at):
+            validate = partial(_validate, loop, [runs, *known])
+            if found := first_accepted("a scan", choices.readings(loop, keys, around), validate):
+                on_grid = on_host and choices.wants_grid(source, loop, around)
+                share = lanes_and_rounds(found.loop, found.held, setting, on_grid)
+                tiling = Tiling(found.loop, found.held, share, setting, at)
+                if isinstance(found, Search):
+                    code = (search_on_grid if on_grid else search_on_team)(found, tiling)
+                elif on_grid:
+                    code = scan_on_grid(found, tiling, _dead_after(source, around, function))
+                else:
+                    code = scan_on_team(found, tiling)
+                return (ir.If(runs, build.with_values(values, code)),)
+        return ()
+
+    return block(function.body, ())
 
 
-def _has_at_most(limit: int, loop: Stmt) -> bool:
-    trips = (
-        build.constant_of(build.subtract(loop.stop, loop.start))
-        if isinstance(loop, ir.For)
-        else None
-    )
-    return trips is not None and trips <= limit
+def _validate(loop: ir.For, known: list[Expr], reading: Scan | Search) -> None:
+    if isinstance(reading, Scan):
+        return validate_scan(loop, known, reading)
+    return validate_search(loop, known, reading)
 
 
-def _needs_order(scan: _Found) -> bool:
-    """Otherwise the scheduler could have shared the loop out, and chose not to."""
-    if isinstance(scan, ArgReduction):
-        return True
-    updates = (update_of(scan.loop.body, ir.Load(scalar)) for scalar in scan.carries)
-    return bool(scan.latest) or not all(update and update.reorderable for update in updates)
+def _dead_after(loop: ir.For, around: tuple[Stmt, ...], function: ir.Function) -> set[ir.Array]:
+    """The scalars that nothing else reads, and that no loop around carries back to it."""
+    scope = around[-1:] or function.body
+    elsewhere = Counter(walk.all_expressions(scope)) - Counter(walk.all_expressions(loop.body))
+    return {array for array in walk.declared_arrays(scope) if ir.Load(array) not in elsewhere}
 
 
-class _Finder:
-    def __init__(self, function: ir.Function, setting: Setting) -> None:
-        self.function, self.setting, self.at = function, setting, function.position
-
-    def live_after(self, loop: ir.For) -> set[ir.Array]:
-        """The scalars that it writes and that may be read later."""
-        inside, written = list(walk.all_expressions(loop.body)), walk.written_arrays(loop.body)
-        everywhere = list(walk.all_expressions(self.function.body))
-        return {
-            scalar
-            for scalar in written
-            if scalar.intent
-            or not self.is_set_afresh(scalar, loop)
-            or everywhere.count(ir.Load(scalar)) > inside.count(ir.Load(scalar))
-        }
-
-    def is_set_afresh(self, scalar: ir.Array, loop: ir.For) -> bool:
-        """Whether it is declared inside every loop around this one."""
-        return all(
-            scalar in walk.declared_arrays(outer.body)
-            for outer in walk.statements(self.function.body)
-            if isinstance(outer, ir.For | ir.Forever) and loop in walk.statements(outer.body)
-        )
-
-    def scans(self, loop: Stmt, merges: bool) -> Iterator[tuple[Form, _Found, set[ir.Array]]]:
-        if is_loop(loop, Mode.SERIAL) and not _has_at_most(_SHORT_TRIPS, loop):
-            live = self.live_after(loop)
-            for form in forms_of(loop, merges, self.at):
-                if found := read_arg_reduction(form.loop) or read_scan(
-                    form.loop, form.keys, live, self.at
-                ):
-                    yield form, found, live
-
-    def on_team(self, found: _Found) -> Block:
-        if isinstance(found, ArgReduction):
-            return reduce_on_team(found, self.setting, self.at)
-        return scan_on_team(found, self.setting, self.at)
-
-    def on_host(self, block: Block, around: tuple[Stmt, ...]) -> Block:
-        return tuple(new for statement in block for new in self.from_host(statement, around))
-
-    def from_host(self, statement: Stmt, around: tuple[Stmt, ...]) -> Block:
-        if is_loop(statement, Mode.GRID):
-            return (self.by_rows(statement),)
-        if is_loop(statement, Mode.BLOCKS):
-            return self.in_team((statement,), lambda _, scan: _needs_order(scan))
-        if is_loop(statement, Mode.TEAM) or isinstance(statement, ir.Launch):
-            return (statement,)
-        for form, scan, live in self.scans(statement, merges=True):
-            if isinstance(scan, ArgReduction) or scan.carries or scan.latest:
-                if _has_at_most(_TEAM_TRIPS, scan.loop) or not self.repays_launches(
-                    statement, around
-                ):
-                    return form.around(self.on_team(scan))
-                if isinstance(scan, ArgReduction):
-                    return form.around(reduce_on_grid(scan, self.setting, self.at))
-                return form.around(scan_on_grid(scan, live, self.setting, self.at))
-        around += (statement,) * isinstance(statement, ir.For | ir.Forever)
-        return (walk.map_blocks(statement, lambda inner: self.on_host(inner, around)),)
-
-    def repays_launches(self, loop: Stmt, around: tuple[Stmt, ...]) -> bool:
-        """Inside another loop: if that launches anyway or is short, and this never shrinks."""
-        given = {*self.function.sizes, *self.function.scalars}
-        return all(
-            given.issuperset(walk.variables(*walk.expressions(loop)))
-            and (loops_in((outer,), *TASKS) or _has_at_most(_SHORT_TRIPS, outer))
-            for outer in around
-        )
-
-    def in_team(self, block: Block, is_wanted: Callable[[Stmt, _Found], bool]) -> Block:
-        done: list[Stmt] = []
-        for statement in block:
-            is_jammed = isinstance(statement, ir.For) and statement.tag.mode is not Mode.SERIAL
-            if is_jammed and statement.tag != ir.Tag(Mode.BLOCKS):  # type: ignore[union-attr]
-                done.append(statement)
-                continue
-            for form, scan, _ in self.scans(statement, merges=False):
-                if not walk.contains_loop(scan.loop.body) and is_wanted(statement, scan):
-                    done += form.around(self.on_team(scan))
-                    break
-            else:
-                done.append(walk.map_blocks(statement, lambda b: self.in_team(b, is_wanted)))
-        return tuple(done)
-
-    def by_rows(self, nest: ir.For) -> Stmt:
-        """A team for each task, if all that a task does at length is to go along its own rows."""
-        varies, ordered = Varying(nest.body, [loops_in((nest,), Mode.GRID)[-1].index]), []
-
-        def goes_along_rows(loop: Stmt, scan: _Found) -> bool:
-            index, starts_apart = scan.loop.index, varies(*walk.expressions(loop)[:1])
-            cells = [cell for cell in walk.cells(scan.loop.body) if mentions([index], cell)]
-            own = [cell for cell in cells if starts_apart or varies(cell)]
-            runs = [is_run(cell, index, self.setting) for cell in own if _is_direct(cell, index)]
-            if runs and all(runs):
-                ordered.append(_needs_order(scan))
-            return bool(runs) and all(runs)
-
-        def as_team(loop: Stmt) -> Block:
-            return (replace(loop, tag=ir.Tag(Mode.BLOCKS)) if is_loop(loop, Mode.GRID) else loop,)
-
-        (teams,) = self.in_team(walk.rewrite_statements((nest,), as_team), goes_along_rows)
-        return teams if any(ordered) and not _has_lone_loop((teams,)) else nest
-
-
-def _is_direct(cell: ir.Load, index: ir.Var) -> bool:
-    """Whether the index is in its place by arithmetic, and not only through other cells."""
-    places: list[Expr] = [term for place in cell.indices for term in build.linear_terms(place)]
-    return index in places
-
-
-def _has_lone_loop(block: Block) -> bool:
-    """One that a team would not share."""
-    for statement in block:
-        if is_loop(statement, Mode.TEAM):
-            continue
-        is_long = isinstance(statement, ir.For | ir.Forever) and not _has_at_most(
-            _SHORT_TRIPS, statement
-        )
-        if is_long and not loops_in((statement,), Mode.TEAM):
-            return True
-        if any(map(_has_lone_loop, walk.blocks(statement))):
-            return True
-    return False
+def _forms(outer: ir.For, merges: bool, at: Position) -> Iterator[_Form]:
+    """One loop over the box that it starts, and then the loop itself."""
+    loops = perfect_nest(outer)
+    while loops[1:] and not (is_box(loops) and all(is_affine(o.start, o.stop) for o in loops)):
+        loops.pop()
+    runs = [build.compare("lt", loop.start, loop.stop) for loop in loops]
+    if merges and loops[1:]:
+        task, total = ir.Var("task"), ir.Var("tasks")
+        counts = {ir.Var(f"{loop.index.name}_count"): trip_count(loop) for loop in loops}
+        digits = build.digits(task, [*counts])
+        places = {o.index: build.add(o.start, n) for o, n in zip(loops, digits, strict=True)}
+        whole = ir.For(task, build.ZERO, total, walk.substitute_block(loops[-1].body, places))
+        known = [build.compare("eq", *pair) for pair in counts.items()]
+        known += (walk.substitute(in_range(loop), places) for loop in loops)
+        values = counts | {total: total_trips(counts, at)}
+        yield _Form(whole, digits, build.all_of(runs), values, known)
+    yield _Form(outer, [outer.index], runs[0], {}, [])

@@ -9,23 +9,21 @@ An array of states becomes one for each scalar that passes through the steps.
 from collections.abc import Callable
 from dataclasses import replace
 
+from sureloop.check.gpu.contractions import DIVIDED_DEPTH_LIMIT, Contraction, Nest
 from sureloop.ir import build, tiles, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.axes import location, origin
+from sureloop.ir.build import parts
 from sureloop.ir.cooperative import WAIT, is_sync
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.ir.targets import Setting
 from sureloop.ir.tiles import STATE, Leaf, Place, Task, leaf_of
 from sureloop.language.types import INT
-from sureloop.lower.gpu.contractions.axes import location, origin
-from sureloop.lower.gpu.contractions.nest import Nest
-from sureloop.lower.gpu.contractions.operands import Contraction
-from sureloop.lower.gpu.contractions.scalars import can_fail, scoped
 from sureloop.lower.gpu.contractions.skeletons import skeleton_of_tile
-from sureloop.lower.gpu.contractions.staging import DIVIDED_DEPTH_LIMIT, runs_down
 from sureloop.lower.gpu.contractions.tiles import BARRIER, Tile
-from sureloop.lower.gpu.places import parts
-from sureloop.schedule.gpu.tile_shapes import RegisterShape, Work, is_unrolled
-from sureloop.schedule.gpu.tiles import Request, Staged
+from sureloop.schedule.gpu.contractions.choices import runs_down
+from sureloop.schedule.gpu.contractions.shapes import RegisterShape, Work, is_unrolled
+from sureloop.schedule.gpu.contractions.tiles import Request, Staged
 
 _LANE = ir.Var("lane")
 
@@ -40,7 +38,7 @@ def carried_scalars(nest: Nest) -> list[ir.Array]:
 
 def work_of(contraction: Contraction) -> Work:
     nest, operands = contraction.nest, [(o.side, o.var.type.bytes) for o in contraction.operands]
-    return Work(nest.step, can_fail(nest.step), carried_scalars(nest), operands)
+    return Work(nest.step, walk.can_fail(nest.step), carried_scalars(nest), operands)
 
 
 def in_registers(tile: Tile, shape: RegisterShape, setting: Setting) -> Block:
@@ -129,7 +127,7 @@ class _Filler:
         kinds = {leaf.kind for leaf in map(leaf_of, inside) if leaf}
         if "fetch" not in kinds and not any(map(is_sync, inside)):
             done = self.alone((statement,))
-            if "finish" in kinds or not can_fail(done):
+            if "finish" in kinds or not walk.can_fail(done):
                 return done
             # A thread that fails goes on after it, to its next barrier.
             self.may_have_failed = True
@@ -169,11 +167,11 @@ class _Filler:
         """The code before the steps or after them."""
         nest, scalars = self.nest, {scalar: ir.Load(scalar) for scalar in self.carried}
         if leaf.kind == "start":
-            return scoped(
+            return walk.scoped(
                 nest.scalars, (*nest.before, *self.carry(self.cells(leaf.target), scalars))
             )
         taken = self.carry(scalars, self.cells(leaf.sources[0]), is_late=True)
-        return scoped(nest.scalars, (*taken, *nest.after))
+        return walk.scoped(nest.scalars, (*taken, *nest.after))
 
     def leaf(self, leaf: Leaf) -> Block:
         nest, tile, (number, *_, position) = self.nest, self.tile, leaf.value

@@ -2,13 +2,13 @@
 
 from functools import lru_cache
 
-from sureloop.check.tiles.validator import validate_tile
+from sureloop.check.gpu.tiles.validator import validate_tile
 from sureloop.ir import nodes as ir
 from sureloop.ir import walk
+from sureloop.ir.axes import quotient, remainder
 from sureloop.ir.nodes import Block, Expr
 from sureloop.ir.tiles import Task
-from sureloop.lower.gpu.contractions.axes import quotient, remainder
-from sureloop.schedule.gpu import tiles as proposals
+from sureloop.schedule.gpu.contractions import tiles as proposals
 
 
 # A skeleton has none of a contraction's own code, so many contractions share one.

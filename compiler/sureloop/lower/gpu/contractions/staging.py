@@ -2,17 +2,14 @@
 
 from dataclasses import dataclass, replace
 
+from sureloop.check.gpu.contractions import Contraction, Operand
 from sureloop.ir import domains, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.axes import Group
 from sureloop.ir.nodes import Block, Expr
 from sureloop.ir.targets import Setting
 from sureloop.language.types import I32
-from sureloop.lower.gpu.contractions.axes import Group
-from sureloop.lower.gpu.contractions.operands import Contraction, Operand
-from sureloop.lower.gpu.contractions.scalars import can_fail
-
-# The host holds several summed axes to this many steps, so they can be told apart in 32 bits.
-DIVIDED_DEPTH_LIMIT = 2**31 - 1
+from sureloop.schedule.gpu.contractions.choices import runs_down
 
 
 @dataclass(frozen=True)
@@ -25,16 +22,6 @@ class Copy:
 
     def fill(self) -> Block:
         return self.loops.loops((ir.Store(self.cell, self.value),), copies=4)
-
-
-def runs_down(value: Expr, contraction: Contraction, setting: Setting) -> bool:
-    """Whether the first array that it reads lies in memory along the depth."""
-    depth, lanes = contraction.nest.depth, contraction.sides[0] | contraction.sides[1]
-    for cell in walk.cells((ir.If(value, ()),)):
-        axis = setting.unit_axis(cell.array) if cell.indices else None
-        if axis is not None and (lanes | depth).is_in(cell.indices[axis]):
-            return not lanes.is_in(cell.indices[axis])
-    return False
 
 
 def in_memory(contraction: Contraction, setting: Setting) -> tuple[Contraction, list[Copy]]:
@@ -63,4 +50,4 @@ def _is_plain(value: Expr, contraction: Contraction) -> bool:
         return False
     down, _ = contraction.nest.depth.parts(value)
     is_mixed = any(side.is_in(down) for side in contraction.sides)
-    return value.type.bytes >= I32.bytes and not is_mixed and not can_fail((ir.If(value, ()),))
+    return value.type.bytes >= I32.bytes and not is_mixed and not walk.can_fail((ir.If(value, ()),))

@@ -3,18 +3,19 @@
 import itertools
 from dataclasses import dataclass
 
+from sureloop.check.gpu.contractions import Contraction
 from sureloop.ir import build, domains, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.axes import Group, location
+from sureloop.ir.build import parts
 from sureloop.ir.nodes import Block, Expr
 from sureloop.ir.targets import Setting
 from sureloop.ir.tiles import COLUMNS, ROWS, Place
 from sureloop.language.types import BOOL, F32, Type
-from sureloop.lower.gpu.contractions.axes import Group, location
-from sureloop.lower.gpu.contractions.operands import Contraction
-from sureloop.lower.gpu.contractions.staging import Copy, runs_down
+from sureloop.lower.gpu.contractions.staging import Copy
 from sureloop.lower.gpu.contractions.tiles import Tile
-from sureloop.lower.gpu.places import parts
-from sureloop.schedule.gpu.tile_shapes import TensorShape
+from sureloop.schedule.gpu.contractions.choices import runs_down
+from sureloop.schedule.gpu.contractions.shapes import TensorShape
 
 _BITS = Type("u", 16)
 _FORMATS = {"bf16": "sl::cuda::tensor::Format::kBf16", "f16": "sl::cuda::tensor::Format::kF16"}

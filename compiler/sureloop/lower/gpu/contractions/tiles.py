@@ -3,20 +3,19 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from sureloop.ir import build, tiles, walk
+from sureloop.check.gpu.contractions import Contraction
+from sureloop.ir import build, places, tiles, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.axes import quotient, remainder
+from sureloop.ir.build import parts, with_values
+from sureloop.ir.loops import is_loop
 from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.ir.tiles import COLUMNS, ROWS, Leaf, Place, Task, leaf_of
 from sureloop.language.types import BOOL
-from sureloop.lower.gpu import places
-from sureloop.lower.gpu.contractions.axes import quotient, remainder
-from sureloop.lower.gpu.contractions.operands import Contraction
 from sureloop.lower.gpu.contractions.skeletons import skeleton_of_visit
 from sureloop.lower.gpu.packs import together
-from sureloop.lower.gpu.places import parts, with_values
-from sureloop.lower.gpu.tags import is_loop
-from sureloop.schedule.gpu.tile_shapes import Shape
-from sureloop.schedule.gpu.tiles import Visit
+from sureloop.schedule.gpu.contractions.shapes import Shape
+from sureloop.schedule.gpu.contractions.tiles import Visit
 
 THREAD = places.thread(0)
 BARRIER = ir.Intrinsic("barrier")

@@ -6,8 +6,7 @@ from sureloop.ir import build, cooperative, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Mode, Stmt
 from sureloop.lower.gpu.cooperative.fragments import own_shape
-
-_UNROLLED_TRIP_LIMIT = 64
+from sureloop.schedule.gpu.launches import picks_among
 
 
 def place_arrays(body: Block) -> Block:
@@ -26,21 +25,13 @@ def place_arrays(body: Block) -> Block:
             arrays = (homes.get(array, array) for array in statement.arrays)
             own = tuple(array for array in arrays if not array.shared)
             return (ir.Local(own, statement.body),) if own else statement.body
-        if isinstance(statement, ir.For) and _picks_among(statement, registers):
+        if isinstance(statement, ir.For) and picks_among(statement, registers):
             return (replace(statement, tag=ir.Tag(Mode.UNROLLED)),)
         return (statement,)
 
     # The checker takes each shared array to have its own memory for as long as the block runs.
     shared = tuple(home for home in homes.values() if home.shared)
     return (ir.Local(shared, walk.rewrite_statements(walk.rewrite_block(body, move), declare)),)
-
-
-def _picks_among(loop: ir.For, registers: set[ir.Array]) -> bool:
-    """An array stays in registers only if every index is a constant."""
-    trips = build.constant_of(build.subtract(loop.stop, loop.start))
-    indices = [i for cell in walk.cells(loop.body) if cell.array in registers for i in cell.indices]
-    is_short = trips is not None and trips <= _UNROLLED_TRIP_LIMIT
-    return is_short and loop.index in walk.variables(*indices)
 
 
 def _home(array: ir.Array) -> ir.Array:

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 from sureloop.ir import build, cooperative, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.build import with_values
 from sureloop.ir.nodes import Block, Expr, Mode
 from sureloop.language.types import BOOL
-from sureloop.lower.gpu.places import with_values
 
 _NARROWEST_COPY = 4  # in bytes
 _UNROLLED_STEP_LIMIT = 16

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from sureloop.ir import build, cooperative, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.build import with_values
 from sureloop.ir.nodes import Block, Expr, Mode, Stmt
 from sureloop.language.cooperative import WARP
 from sureloop.language.types import Type
-from sureloop.lower.gpu.places import with_values
 
 _PART, _SQUARE = 16, 8
 _WORD = Type("u", 32)

@@ -6,12 +6,11 @@ for b in blocks(n):           ->  launch n blocks of 128:
 
 import math
 
-from sureloop.ir import build, cooperative, walk
+from sureloop.ir import build, cooperative, places, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Role, Stmt
 from sureloop.language.cooperative import WARP
 from sureloop.language.types import BOOL
-from sureloop.lower.gpu import places
 from sureloop.lower.gpu.cooperative.arrays import place_arrays
 from sureloop.lower.gpu.cooperative.copies import start_copy
 from sureloop.lower.gpu.cooperative.fragments import each_fragment_cell, multiply
@@ -38,7 +37,7 @@ class _Region:
             # No copy may land in memory that the next block has been given.
             body += ir.Intrinsic(cooperative.COMMIT), ir.Intrinsic(cooperative.WAIT)
         values = {loop.index: places.block(axis) for axis, loop in enumerate(self.axes[::-1])}
-        body = places.with_values({self.thread: places.thread(0), **values}, place_arrays(body))
+        body = build.with_values({self.thread: places.thread(0), **values}, place_arrays(body))
         body = walk.rewrite_statements(body, _without_unused_index)
         x, y, z, *_ = *(build.op("max", o.stop, 0) for o in self.axes[::-1]), build.ONE, build.ONE
         name = "_".join(["blocks", *(loop.index.name for loop in self.axes)])
@@ -77,7 +76,7 @@ class _Region:
             return self.first(cooperative.holders(role), body)
         indices = zip(loops, cooperative.unflat(self.thread, shape), strict=True)
         body = _shuffle(body) if role is Role.SHUFFLE else body
-        body = places.with_values({loop.index: index for loop, index in indices}, body)
+        body = build.with_values({loop.index: index for loop, index in indices}, body)
         return self.first(math.prod(shape), body)
 
     def first(self, count: int, body: Block) -> Block:

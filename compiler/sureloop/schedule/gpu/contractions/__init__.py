@@ -1,0 +1,1 @@
+"""Reads grids as contractions. `check/gpu/contractions.py` judges them."""
