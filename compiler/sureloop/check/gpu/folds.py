@@ -10,7 +10,7 @@ from sureloop.check.refinement.claims import require_same_tasks, shared_arrays
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.atomics import SWAPS, atomics_in, only_commutes, step_range
-from sureloop.ir.loops import is_loop, nested, perfect_nest
+from sureloop.ir.loops import is_box, is_loop, nested, perfect_nest
 from sureloop.ir.nodes import Block, Expr
 from sureloop.ir.origins import head_of
 from sureloop.language.types import Type
@@ -23,26 +23,18 @@ def validate_column_sum(columns: ir.For, rows: ir.For) -> None:
 
     So every task must surely reach that loop, whose terms depend on nothing but its column.
     """
-    before = [*takewhile(lambda s: s is not rows, walk.statements(columns.body))]
-    is_sure = all(
-        isinstance(s, ir.Store | ir.Local) and not walk.can_fail((head_of(s),)) for s in before
-    )
-    require(
-        is_sure and list(walk.statements(columns.body)).count(rows) == 1, "a task may skip the sum"
-    )
-    is_box = is_pure(rows.start, rows.stop) and not walk.mentions(
-        [columns.index], rows.start, rows.stop
-    )
-    require(
-        is_box and is_loop(columns, ir.Mode.BLOCKS) and is_loop(rows, ir.Mode.TEAM),
-        "the columns differ in their rows",
-    )
+    inside = list(walk.statements(columns.body))
+    before = [head_of(s) for s in takewhile(lambda s: s is not rows, inside)]
+    is_sure = all(isinstance(s, ir.Store | ir.Local) for s in before) and inside.count(rows) == 1
+    require(is_sure and not walk.can_fail(tuple(before)), "a task may skip the sum")
+    are_shared = is_loop(columns, ir.Mode.BLOCKS) and is_loop(rows, ir.Mode.TEAM)
+    is_fixed = is_pure(rows.start, rows.stop) and is_box([columns, rows])
+    require(are_shared and is_fixed, "the columns differ in their rows")
     totals = dict(rows.reductions).keys()
     has_effects = set(shared_arrays(rows.body)) - totals or walk.escaping_labels(rows.body)
     require(not has_effects and not walk.can_fail(rows.body), "a term has effects")
-    read = (
-        {cell.array for cell in walk.cells(rows.body)} - totals - {*walk.declared_arrays(rows.body)}
-    )
+    read = {cell.array for cell in walk.cells(rows.body)}
+    read -= {*totals, *walk.declared_arrays(rows.body)}
     own = *walk.written_arrays(columns.body), *walk.declared_arrays(columns.body)
     require(read.isdisjoint(own), "a term depends on its task")
 
@@ -84,13 +76,9 @@ def _validate_copy(body: Block, array: ir.Array, type: Type, iterations: int) ->
     require(is_fold, f"the order of the updates of {array.name} may matter")
     # A sum with a guard must not wrap in the copy.
     is_wide = type.kind == array.type.kind and type.bits >= array.type.bits and not step.guard
-    is_small = (
-        step.name == "add"
-        and type.kind == "i"
-        and array.type.is_integer
-        and type.bits <= array.type.bits
-    )
-    fits = is_small and most_added(body, array) * iterations <= type.highest
+    is_count = step.name == "add" and type.kind == "i" and array.type.is_integer
+    most = most_added(body, array) * iterations if is_count else math.inf
+    fits = is_count and type.bits <= array.type.bits and most <= type.highest
     require(is_wide or fits, f"a copy of {array.name} may not hold its part")
 
 

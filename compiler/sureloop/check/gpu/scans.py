@@ -57,12 +57,10 @@ class Scan:
         scalar, combine = list(self.carries.items())[number]
         if scalar.type.strong != I64 or combine != "add" or walk.contains_loop(self.terms):
             return math.inf
-        most = 0.0
+        most, cell = 0.0, ir.Load(scalar)
         for store in walk.statements(self.terms):
             match store:
-                case ir.Store(total, ir.Op("add", (same, step))) if (
-                    total == same == ir.Load(scalar)
-                ):
+                case ir.Store(total, ir.Op("add", (same, step))) if total == same == cell:
                     most += max(map(abs, intervals.of_any_value(step)))
                 case ir.Store(total) if total.array is scalar:
                     return math.inf
@@ -98,9 +96,8 @@ def validate_scan(source: ir.For, known: Sequence[Expr], scan: Scan) -> None:
     if walk.can_fail(loop.body):
         for body in loop.body, terms:
             require_safe(body, inside, (ir.Let(loop.index, loop.start, source.body),))
-        require(
-            surely_ends(loop.body + terms, [*scan.carries]), "a loop may not end after a failure"
-        )
+        ends = surely_ends(loop.body + terms, [*scan.carries])
+        require(ends, "a loop may not end after a failure")
 
 
 def surely_ends(body: Block, scalars: list[ir.Array]) -> bool:

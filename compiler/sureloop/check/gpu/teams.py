@@ -62,25 +62,23 @@ def own_cell(cell: ir.Load, loop: ir.For) -> tuple[Expr, ...] | None:
 
 
 def is_for_first(statement: Stmt) -> bool:
-    return (
-        isinstance(statement, ir.If) and statement.condition is IS_FIRST and not statement.otherwise
-    )
+    match statement:
+        case ir.If(condition, _, ()):
+            return condition is IS_FIRST
+    return False
 
 
 def validate_team_code(source: Block, marked: Block) -> None:
     """Raises Rejected."""
+    require(walk.rewrite_statements(marked, _unmarked) == source, "the code is changed")
+    private = {array for array in walk.declared_arrays(source) if not array.shared}
+    _Walk(private).block(marked, set())
 
-    def unmarked(statement: Stmt) -> Block:
-        return (
-            walk.blocks(statement)[0]
-            if is_for_first(statement)
-            else (statement,) * (statement is not TEAM_SYNC)
-        )
 
-    require(walk.rewrite_statements(marked, unmarked) == source, "the code is changed")
-    _Walk({array for array in walk.declared_arrays(source) if not array.shared}).block(
-        marked, set()
-    )
+def _unmarked(statement: Stmt) -> Block:
+    if statement is TEAM_SYNC:
+        return ()
+    return walk.blocks(statement)[0] if is_for_first(statement) else (statement,)
 
 
 class _Walk:
@@ -97,16 +95,14 @@ class _Walk:
     def statement(self, statement: Stmt, pending: set[Use]) -> set[Use]:
         coming = {use for use in uses_of(statement) if use.array not in self.private}
         for use in coming:
-            require(
-                not any(map(use.may_race, pending)), f"a barrier for {use.array.name} is missing"
-            )
+            races = any(map(use.may_race, pending))
+            require(not races, f"a barrier for {use.array.name} is missing")
         pending, inner = pending | coming, walk.blocks(statement)
         if is_loop(statement, ir.Mode.TEAM) or is_for_first(statement):
             self.apart(statement, inner[0])
             return pending
-        require(
-            self.private.issuperset(c.array for c in walk.targets(statement)), "every thread stores"
-        )
+        stored = {cell.array for cell in walk.targets(statement)}
+        require(stored <= self.private, "every thread stores")
         match statement:
             case ir.Exit(label):
                 self.jumps[label] = self.jumps.get(label, set()) | pending
