@@ -125,6 +125,8 @@ nb::object DeviceArrays::read(const Signature::Entry& parameter, nb::handle give
 nb::object DeviceArrays::layout(const char* name, nb::handle given) {
   const nb::object object = exportable(given);
   if (!nb::hasattr(object, "__dlpack_device__")) return nb::none();
+  // A subclass that is refused may also fail to say where it is.
+  require_tensor_class(call_, name, object, kArrayOnGpu);
   if (!is_cuda_memory(place_of(call_, name, object).type)) return nb::none();
   const Shared shared = share(name, given, admit_tensor(call_, name, object, kArrayOnGpu));
   Argument cells;
