@@ -49,7 +49,7 @@ def test_the_job_ends_with_a_message(tmp_path, event, call, messages):
 
 def test_mpi4py_still_aborts_on_a_status(tmp_path):
     done = run(tmp_path, "sys.exit(3)", "MPI.COMM_WORLD.Barrier()", "-m", "mpi4py")
-    assert done.returncode and "MPI_Abort" in done.stderr
+    assert done.returncode == 3 and "sureloop:" not in done.stderr, done.stderr
 
 
 @pytest.mark.parametrize("event", ["sys.exit(0)", "MPI.Finalize()"])

@@ -6,10 +6,14 @@ An exception that nothing catches aborts the job. A rank that exits in any other
 
 import atexit
 import sys
+import time
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+
+# On an abort, the launcher drops the output that it has not passed on, and MPI cannot wait for it.
+_SECONDS_FOR_OUTPUT = 1
 
 _communicators: list[Any] = []
 
@@ -87,4 +91,5 @@ def abort(event: str) -> None:
     sys.stdout.flush()
     message = f"sureloop: rank {MPI.COMM_WORLD.rank} {event}, so the job ends\n"
     print(message, end="", file=sys.stderr, flush=True)
+    time.sleep(_SECONDS_FOR_OUTPUT)
     MPI.COMM_WORLD.Abort(1)
