@@ -6,22 +6,19 @@ Only a kernel with no signature needs the first, which is `api/inference.py`. Af
 others, `ir/instrumentation.py` can print, time and verify the IR.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial, reduce
-from itertools import takewhile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from operator import attrgetter
-from typing import TypeAlias
 
 from sureloop.capture.snapshot import Snapshot
 from sureloop.check.checker import Checked, check_function
 from sureloop.check.foreign import Trial
-from sureloop.check.gpu.tags import validate_retagging
 from sureloop.check.refinement.claims import require_same_statements
 from sureloop.errors import IllegalSchedule, refusal
 from sureloop.frontend.translate import translate
 from sureloop.fusion.blending import blend_masked_stores
-from sureloop.fusion.blocks import Goal, fuse
+from sureloop.fusion.blocks import fuse
 from sureloop.fusion.double_buffering import double_buffer
 from sureloop.fusion.forwarding import forward_scalars
 from sureloop.fusion.layouts import choose_layouts
@@ -31,7 +28,7 @@ from sureloop.fusion.scalars import propagate_scalars
 from sureloop.fusion.shifting import shift_loops
 from sureloop.fusion.simplify import simplify
 from sureloop.fusion.symmetry import halve_symmetric_products
-from sureloop.ir import build, cooperative, domains, origins, views
+from sureloop.ir import cooperative, domains, origins, views
 from sureloop.ir import nodes as ir
 from sureloop.ir.dynamic import obstacle_in
 from sureloop.ir.foreign import has_foreign_call
@@ -39,7 +36,6 @@ from sureloop.ir.inline import calls_in, definition_of, without_calls
 from sureloop.ir.instrumentation import running
 from sureloop.ir.nodes import Block
 from sureloop.ir.targets import Machine, Setting
-from sureloop.language.sizes import SIZE_LIMIT
 from sureloop.language.steps import Step
 from sureloop.language.types import Type
 from sureloop.lower.cpu.compensated_sums import compensate_sums
@@ -72,19 +68,16 @@ from sureloop.lower.layout import flatten_layout
 from sureloop.lower.multiply_add import fuse_multiply_add
 from sureloop.lower.threads import lower_threads, merge_all
 from sureloop.lower.vector_loops import lower_vector_loops
-from sureloop.polyhedral.region import Surroundings
+from sureloop.passes import Lowered, Pass, Test, Unit, proposal, retagging, rewrite, run
 from sureloop.rewrites.dataflow import validate_dataflow
 from sureloop.rewrites.lockstep import validate_lockstep
-from sureloop.rewrites.proposals import first_accepted, insisting, validated
-from sureloop.schedule.cpu.automatic import propose
-from sureloop.schedule.explanation import Decision
-from sureloop.schedule.gpu.automatic import propose_for_gpu
+from sureloop.rewrites.proposals import first_accepted
 from sureloop.schedule.gpu.borders import gather_borders
 from sureloop.schedule.gpu.contractions.scalars import with_factors_inside
 from sureloop.schedule.gpu.empty_loops import drop_needless_conditions
 from sureloop.schedule.gpu.scatters import scatter_with_atomics
 from sureloop.schedule.gpu.tags import bound_to_gpu
-from sureloop.transform.barriers import between_barriers, require_sources
+from sureloop.transform.barriers import require_sources
 from sureloop.transform.by_hand import schedule_by_hand
 from sureloop.transform.counters import drop_counters_guards
 from sureloop.transform.guarded_sums import vectorise_guarded_sums
@@ -94,134 +87,7 @@ from sureloop.transform.padding import pad_rows
 from sureloop.transform.peeling import peel_loops
 from sureloop.transform.privatisation import privatise
 from sureloop.transform.range_checks import eliminate_range_checks
-from sureloop.transform.regions import Regions
 from sureloop.transform.vectorised_search import vectorise_searches
-
-UnitAxes: TypeAlias = tuple[int | None, ...]
-
-
-@dataclass
-class Unit:
-    """A function on its way through the passes, with what they are told and what they find."""
-
-    function: ir.Function
-    setting: Setting
-    steps: Sequence[Step] = ()
-    is_automatic: bool = True
-    is_traced: bool = False
-    # Why any loop nest has a plainer schedule than the first that was tried.
-    remarks: list[str] = field(default_factory=list)
-    decisions: list[Decision] = field(default_factory=list)
-    # The float sums whose order a hand-written schedule changes.
-    reordered: Sequence[ir.Array] = ()
-    # Once it is scheduled: the loops at which a certificate starts, and those at which it ends.
-    source: Block = ()
-    loops: Block = ()
-    # If it is traced: each step that changed it before scheduling, with the code before and after.
-    rewrites: list[tuple[str, Block, Block]] = field(default_factory=list)
-    # The function as each pass was given it, whether or not that pass applied.
-    before: dict[str, ir.Function] = field(default_factory=dict)
-    # Each outlined helper that the kernel reaches, scheduled once for each layout of its arrays.
-    callees: dict[tuple[ir.Function, UnitAxes], "Unit"] = field(default_factory=dict)
-    lowered: ir.Function | None = None  # of such a helper
-    guards: tuple[Block, Block] | None = (
-        None  # once it is lowered: before and after `flatten_guards`
-    )
-
-    @property
-    def body(self) -> Block:
-        return self.function.body
-
-    @property
-    def on_gpu(self) -> bool:
-        return bool(self.setting.machine.capability)
-
-    @property
-    def goal(self) -> Goal:
-        return Goal.GPU if self.on_gpu else Goal.CPU
-
-    @property
-    def known(self) -> Surroundings:
-        sizes = self.function.sizes
-        known = Surroundings().ranging(dict.fromkeys(sizes, (0, SIZE_LIMIT - 1)))
-        for size in sizes:
-            known = known.given(build.compare("ge", size, 0))
-        return known
-
-    @property
-    def on_entry(self) -> Surroundings:
-        """With the preconditions too."""
-        opening = takewhile(lambda part: isinstance(part, ir.Check), self.body)
-        checks = (part.condition for part in opening if isinstance(part, ir.Check))
-        return reduce(Surroundings.given, checks, self.known)
-
-    @property
-    def regions(self) -> Regions:
-        scheduler = partial(propose_for_gpu if self.on_gpu else propose, self.setting)
-        return Regions(scheduler, self.on_gpu, self.remarks, self.decisions)
-
-    def with_body(self, body: Block) -> "Unit":
-        return replace(self, function=replace(self.function, body=body))
-
-    def callee(self, call: ir.Call) -> "Unit":
-        own = self.setting.unit_axes
-        unit_axes = tuple(
-            views.unit_axis(view, own.get(array := view.cell.array, len(array.shape) - 1))
-            for view in call.views
-        )
-        callee = definition_of(call.callee)
-        if (key := (callee, unit_axes)) not in self.callees:
-            setting = Setting.of(callee, self.setting.machine, unit_axes)
-            setting = replace(setting, knobs=self.setting.knobs, consulted=self.setting.consulted)
-            shared = {name: getattr(self, name) for name in ("remarks", "decisions", "callees")}
-            require_sources(callee.body, on_gpu=False)
-            unit = Unit(callee, setting, is_traced=self.is_traced, **shared)
-            self.callees[key] = unit  # for a recursive call
-            self.callees[key] = _scheduled(unit)
-        return self.callees[key]
-
-    def lowered_callee(self, call: ir.Call) -> ir.Function:
-        unit = self.callee(call)
-        if not unit.lowered:
-            recursion = unit.function.recursion and ir.Recursion()
-            declared = replace(unit.function, body=(), recursion=recursion, is_declaration=True)
-            unit.lowered = flatten_layout(declared, unit.setting.unit_axes, self.lowered_callee)
-            unit.lowered = replace(lower(unit).function, recursion=recursion)
-            if recursion:
-                recursion.definition = unit.lowered
-        return unit.lowered
-
-    def apply(self, change: Callable[..., Block], *more: object) -> Block:
-        return between_barriers(self.body, lambda block, _: change(block, *more))
-
-    def apply_knowing(self, change: Callable[..., Block], *more: object) -> Block:
-        """The change also takes each block's surroundings."""
-        known = self.known
-        return between_barriers(
-            self.body,
-            lambda block, threaded: change(block, replace(known, threaded=threaded), *more),
-        )
-
-
-@dataclass(frozen=True)
-class Lowered:
-    """One variant of a kernel, ready to print."""
-
-    function: ir.Function
-    unit_axes: tuple[int | None, ...]
-    on_gpu: bool
-
-
-Test: TypeAlias = Callable[[Unit], object]
-
-
-@dataclass(frozen=True)
-class Pass:
-    """`run` gives a new body, or a whole function. It is skipped unless each of `when` holds."""
-
-    name: str
-    run: Callable[[Unit], Block | ir.Function]
-    when: tuple[Test, ...] = ()
 
 
 def _knob(name: str) -> Test:
@@ -238,14 +104,46 @@ def _by_hand(unit: Unit) -> Block:
     return body
 
 
+def _callee(caller: Unit, call: ir.Call) -> Unit:
+    own = caller.setting.unit_axes
+    unit_axes = tuple(
+        views.unit_axis(view, own.get(array := view.cell.array, len(array.shape) - 1))
+        for view in call.views
+    )
+    callee = definition_of(call.callee)
+    if (key := (callee, unit_axes)) not in caller.callees:
+        setting = Setting.of(callee, caller.setting.machine, unit_axes)
+        setting = replace(setting, knobs=caller.setting.knobs, consulted=caller.setting.consulted)
+        shared = {name: getattr(caller, name) for name in ("remarks", "decisions", "callees")}
+        require_sources(callee.body, on_gpu=False)
+        unit = Unit(callee, setting, is_traced=caller.is_traced, **shared)
+        caller.callees[key] = unit  # for a recursive call
+        caller.callees[key] = _scheduled(unit)
+    return caller.callees[key]
+
+
+def _lowered_callee(caller: Unit, call: ir.Call) -> ir.Function:
+    unit = _callee(caller, call)
+    if not unit.lowered:
+        recursion = unit.function.recursion and ir.Recursion()
+        declared = replace(unit.function, body=(), recursion=recursion, is_declaration=True)
+        unit.lowered = flatten_layout(
+            declared, unit.setting.unit_axes, partial(_lowered_callee, caller)
+        )
+        unit.lowered = replace(lower(unit).function, recursion=recursion)
+        if recursion:
+            recursion.definition = unit.lowered
+    return unit.lowered
+
+
 def _schedule_callees(unit: Unit) -> Block:
     for call in calls_in(unit.body):
-        unit.callee(call)
+        _callee(unit, call)
     return unit.body
 
 
 def _flatten_layout(unit: Unit) -> ir.Function:
-    return flatten_layout(unit.function, unit.setting.unit_axes, unit.lowered_callee)
+    return flatten_layout(unit.function, unit.setting.unit_axes, partial(_lowered_callee, unit))
 
 
 def _vectorise(unit: Unit) -> Block:
@@ -263,54 +161,12 @@ CPU, GPU, AUTOMATIC = _on_cpu, attrgetter("on_gpu"), attrgetter("is_automatic")
 INFERRED = attrgetter("function.is_lenient")
 
 
-def _rewrite(
-    name: str, change: Callable[[Unit], Block], when: tuple[Test, ...], repeats: bool = False
-) -> Pass:
-    """A traced unit keeps its steps, for certificates. One that `repeats` may take several."""
-
-    def rewrite(unit: Unit) -> Block:
-        before = origins.traced(unit.body) if unit.is_traced else unit.body
-        if (after := change(unit.with_body(before))) == before:
-            return unit.body
-        if unit.is_traced:
-            unit.rewrites.append((name, before, after))
-        return rewrite(unit.with_body(after)) if repeats else after
-
-    return Pass(name, rewrite, when)
-
-
-def _proposal(
-    name: str,
-    check: Callable[[Unit, Block, Block], None],
-    when: tuple[Test, ...],
-    *changes: Callable[[Unit], Block],
-) -> Pass:
-    """What the changes make, one after another, is kept only if the check accepts it."""
-
-    def propose(unit: Unit) -> Block:
-        def change(body: Block) -> Block:
-            return reduce(lambda done, each: each(unit.with_body(done)), changes, body)
-
-        return validated(name, change, partial(check, unit), unit.body, unit.is_traced)
-
-    return _rewrite(name, propose, when)
-
-
 def _by_dataflow(unit: Unit, before: Block, after: Block) -> None:
     validate_dataflow(before, after)
 
 
 def _in_lockstep(unit: Unit, before: Block, after: Block) -> None:
     validate_lockstep(before, after, unit.known.facts)
-
-
-def _retagging(name: str, change: Callable[[Block], Block], when: tuple[Test, ...] = ()) -> Pass:
-    def retag(unit: Unit) -> Block:
-        with insisting("the tags of loops"):
-            validate_retagging(unit.body, after := change(unit.body))
-        return after
-
-    return Pass(name, retag, when)
 
 
 def _scatter_atomically(unit: Unit) -> Block:
@@ -324,8 +180,8 @@ def _scatter_atomically(unit: Unit) -> Block:
 SCHEDULING = (
     Pass("serialise_regions", lambda u: cooperative.as_plain_loops(u.body), (CPU,)),
     Pass("simplify", lambda u: simplify(u.body)),
-    _proposal("blend", _in_lockstep, (AUTOMATIC, CPU), lambda u: u.apply(blend_masked_stores)),
-    _proposal(
+    proposal("blend", _in_lockstep, (AUTOMATIC, CPU), lambda u: u.apply(blend_masked_stores)),
+    proposal(
         "fuse",
         _by_dataflow,
         (),
@@ -334,44 +190,44 @@ SCHEDULING = (
         lambda u: u.apply(fuse, u.goal) if AUTOMATIC(u) else u.body,
     ),
     Pass("simplify_fused", lambda u: simplify(u.body), (AUTOMATIC,)),
-    _proposal(
+    proposal(
         "split_merged_axes",
         _in_lockstep,
         (AUTOMATIC,),
         lambda u: u.apply(split_merged_axes, u.function.sizes),
     ),
-    _proposal(
+    proposal(
         "choose_layouts",
         _by_dataflow,
         (AUTOMATIC, CPU),
         lambda u: u.apply(choose_layouts, u.setting),
     ),
-    _rewrite(
+    rewrite(
         "double_buffer",
         lambda u: u.apply(double_buffer, u.on_entry.facts),
         (AUTOMATIC,),
         repeats=True,
     ),
-    _rewrite(
+    rewrite(
         "split_column_sums",
         lambda u: u.apply(split_column_sums, u.function.sizes),
         (AUTOMATIC, CPU, INFERRED),
     ),
-    _rewrite(
+    rewrite(
         "halve_products", lambda u: u.apply(halve_symmetric_products), (AUTOMATIC, CPU, INFERRED)
     ),
-    _rewrite(
+    rewrite(
         "bound_counters", lambda u: drop_counters_guards(u.function, u.known), (AUTOMATIC, CPU)
     ),
-    _rewrite("narrow_counts", lambda u: u.apply(narrow_counts), (AUTOMATIC, CPU)),
-    _rewrite("version_by_magnitude", lambda u: u.apply(version_by_magnitude), (AUTOMATIC, CPU)),
-    _proposal(
+    rewrite("narrow_counts", lambda u: u.apply(narrow_counts), (AUTOMATIC, CPU)),
+    rewrite("version_by_magnitude", lambda u: u.apply(version_by_magnitude), (AUTOMATIC, CPU)),
+    proposal(
         "sink_factors", _by_dataflow, (AUTOMATIC, GPU), lambda u: u.apply(with_factors_inside)
     ),
     Pass("trace_origins", lambda u: origins.traced(u.body), (lambda u: u.is_traced,)),
-    _proposal("privatise", _by_dataflow, (AUTOMATIC,), lambda u: u.apply(privatise)),
+    proposal("privatise", _by_dataflow, (AUTOMATIC,), lambda u: u.apply(privatise)),
     # On a GPU the ends of a loop would cost launches of their own.
-    _proposal(
+    proposal(
         "peel_loops",
         _in_lockstep,
         (AUTOMATIC, CPU),
@@ -423,11 +279,11 @@ CPU_LOWERING = (
 
 # These give loops a new shape. One may make a `Launch`, which the rest flatten and change no more.
 GPU_RESHAPING = (
-    _retagging("gather_borders", gather_borders, (AUTOMATIC,)),
+    retagging("gather_borders", gather_borders, (AUTOMATIC,)),
     Pass("launch_regions", lambda u: launch_regions(u.body)),
     Pass("merge_teams", lambda u: merge_all(u.body, ir.Mode.TEAM, u.function.position)),
-    _retagging("bind_to_gpu", bound_to_gpu),
-    _retagging("drop_conditions", drop_needless_conditions),
+    retagging("bind_to_gpu", bound_to_gpu),
+    retagging("drop_conditions", drop_needless_conditions),
     Pass("tile_contractions", lambda u: lower_contractions(u.body, u.setting, u.function.fast)),
     Pass("fold_columns", lambda u: fold_columns_on_grids(u.body)),
     Pass("partial_results", lambda u: give_partial_results(u.body)),
@@ -504,19 +360,6 @@ def lower(scheduled: Unit) -> Lowered:
             scheduled.guards = unit.before[name].body, unit.body
     unit_axes = tuple(_moved(-1, *pair) for pair in unit.setting.unit_axes.items())
     return Lowered(unit.function, unit_axes, unit.on_gpu)
-
-
-def run(passes: Iterable[Pass], unit: Unit) -> Iterator[tuple[str, Unit]]:
-    """Each pass's name, and the unit after it."""
-    for each in passes:
-        unit = replace(unit, before={**unit.before, each.name: unit.function})
-        if all(holds(unit) for holds in each.when):
-            with running(each.name, unit.function) as done:
-                made = each.run(unit)
-                if not isinstance(made, ir.Function):
-                    made = replace(unit.function, body=made)
-                unit.function = done(made)
-        yield each.name, unit
 
 
 def _moved(sign: int, array: ir.Array, axis: int | None) -> int | None:

@@ -15,6 +15,7 @@ from sureloop.ir.axes import Group
 from sureloop.ir.loops import is_loop, loops_in
 from sureloop.language.types import I32, INT
 from sureloop.lower.gpu import boxes, columns, dealing, host, packs, rows, teams
+from sureloop.passes import retagging
 from sureloop.rewrites.proposals import Rejected
 from sureloop.schedule.gpu import bins, scatters, temporaries
 from sureloop.schedule.gpu.contractions import choices as contractions
@@ -232,7 +233,7 @@ def test_the_kernel_is_right_without_a_dropped_scan(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("change", [as_grids, without(lambda s: isinstance(s, ir.Store))])
 def test_tags_may_only_choose_how_the_same_loops_run(change, monkeypatch):
-    passes = pipeline._retagging("planted", change), *pipeline.GPU_LOWERING
+    passes = retagging("planted", change), *pipeline.GPU_LOWERING
     monkeypatch.setattr(pipeline, "GPU_LOWERING", passes)
     with pytest.raises(InternalError, match="tags of loops are rejected"):
         cuda_text(kernel_from(SOURCES["in_place"]))

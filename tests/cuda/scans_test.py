@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import sureloop as sl
+from tests.cuda.planting import SOURCES
 from tests.cuda.sanitizers import cuda_text, sanitizer_report
 from tests.cuda.scans_and_scatters import IN_ORDER, SCANS, SCATTERS, arguments_at, remark
 from tests.cuda.targets import FULL, ON_GPU, on_cuda, sampled
@@ -82,21 +83,10 @@ def test_a_scatter_overflows_just_when_python_would():
         run(x, np.full(3, 2**63 - 40_000))
 
 
-# The index is proved from the assert of the iteration before.
-STOPS_WHEN_FULL = """
-def stops_when_full(x: In[f32, n], kept: InOut[f32, m + 1]):
-    count = 0
-    for i in range(n):
-        if x[i] > 0:
-            kept[count] = x[i]
-            count += 1
-        assert count <= m
-"""
-
-
 @pytest.mark.gpu
 def test_a_guard_that_an_index_rests_on_still_raises():
-    run = on_cuda(kernel := kernel_from(STOPS_WHEN_FULL))
+    # The index is proved from the assert of the iteration before.
+    run = on_cuda(kernel := kernel_from(SOURCES["stops_when_full"]))
     assert {
         fact.kind for fact in kernel.check().facts if fact.status == "guarded" and fact.by == "run"
     } == {"assert"}

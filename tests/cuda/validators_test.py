@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import pytest
 
-from sureloop import pipeline
+from sureloop import passes
 from sureloop.check.gpu import threads
 from sureloop.check.gpu.teams import TEAM_SYNC
 from sureloop.check.refinement import claims
@@ -148,7 +148,7 @@ PRODUCT, SUM = (
     ("plain_column_sums", columns, "validate_column_sum"),
 )
 BINS, ROWS = ("histogram", shared_bins, "validate_scatter"), (rows, "validate_rows")
-PLACES, TAGS = ("doubled", host, "validate_placement"), ("doubled", pipeline, "validate_retagging")
+PLACES, TAGS = ("doubled", host, "validate_placement"), ("doubled", passes, "validate_retagging")
 RULES = {
     "the loop is not plain": ("keep_large", *SCAN, last(loop=lambda s: longer(s.loop))),
     "a mark has another use": ("last_positive", *SCAN, last(loop=reads_mark)),

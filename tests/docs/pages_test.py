@@ -35,15 +35,21 @@ def refusals(source):
     return [diagnostic for kernel in kernels for diagnostic in kernel.check().diagnostics()]
 
 
+def unnamed(text):
+    return re.sub(r"^\S+\.py:", "", text, flags=re.M).strip()
+
+
 @pytest.mark.parametrize(("source", "shown"), list(examples()))
 def test_a_python_block_runs_and_is_refused_only_as_shown(source, shown):
-    assert {d.code for d in refusals(source)} == set(re.findall(r"error\[([\w-]+)\]", shown))
+    printed = "\n".join(map(str, refusals(source)))
+    assert unnamed(printed) == (unnamed(shown) if "error[" in shown else "")
 
 
-def test_the_readmes_refusal_is_word_for_word():
-    (_, _, source), (_, _, shown), *_ = blocks(PAGES[0])
-    (refusal,) = refusals(source)
-    assert str(refusal).partition(":")[2] == shown.partition(":")[2].rstrip()
+def test_each_error_is_followed_by_its_own_fix():
+    found = blocks(ROOT / "docs/reference/errors.md")
+    for (*_, failing), (*_, shown), (line, _, fixed) in zip(*[iter(found)] * 3, strict=True):
+        assert "error[" in shown
+        assert re.findall(r"def \w+", failing)[-1] == re.findall(r"def \w+", fixed)[-1], line
 
 
 def test_the_costs_are_as_shown(tmp_path, monkeypatch, capsys):

@@ -1,6 +1,6 @@
 """What the compiler makes of a kernel with no annotations, for AVX-512."""
 
-from sureloop import pipeline
+from sureloop import passes, pipeline
 from sureloop.api import compilation
 from sureloop.build.variants import contiguous_variant
 from sureloop.ir import nodes as ir
@@ -23,7 +23,7 @@ def scheduled(kernel, *arguments, variant=None):
 
 def after(name, kernel, *arguments):
     """The body after a pass of lowering."""
-    stages = pipeline.run(pipeline.CPU_LOWERING, scheduled(kernel, *arguments))
+    stages = passes.run(pipeline.CPU_LOWERING, scheduled(kernel, *arguments))
     return next(unit.body for own, unit in stages if own == name)
 
 

@@ -68,13 +68,14 @@ def table() -> str:
         if name.startswith("numpy.")
     }
     for name, own in prelude.FUNCTIONS.items():
-        whole[name] = _arguments(prelude.snapshot_of(own).function, 0)
+        if not name.startswith("math."):
+            whole[name] = _arguments(prelude.snapshot_of(own).function, 0)
     of_ufuncs = {
         m: [n for n in whole if n.endswith(f".{m}") and n.count(".") == 2] for m in _UFUNC_METHODS
     }
     methods = {*array_library.METHODS, *array_library.PRELUDE_METHODS}
     cells = entries.ELEMENTWISE.keys() - whole.keys()
-    plain = {*cells, *library_calls.GENERAL, *FOLDS}
+    plain = {*cells, *library_calls.GENERAL, *prelude.FUNCTIONS, *FOLDS}
 
     lines = [_HEAD, "## On each cell\n", _ON_EACH_CELL]
     lines += [

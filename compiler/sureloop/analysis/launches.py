@@ -13,7 +13,7 @@ from sureloop.emit.files import loadable_source
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
 from sureloop.language.cooperative import WARP
-from sureloop.pipeline import Lowered
+from sureloop.passes import Lowered
 
 # Of one multiprocessor. Each of its quarters has its own registers.
 _SHARED_BYTES = {80: 164 << 10, 90: 228 << 10}

@@ -26,6 +26,7 @@ from sureloop.ir.foreign import foreign_in
 from sureloop.ir.targets import MACHINES
 from sureloop.language.steps import Steps
 from sureloop.language.types import Type
+from sureloop.passes import Unit
 from sureloop.testing.agreement import agreement_fact
 from sureloop.testing.finite_differences import slope_fact
 
@@ -162,7 +163,7 @@ def scheduled(
     instruction_set: str,
     steps: Steps = None,
     traced: bool = False,
-) -> pipeline.Unit:
+) -> Unit:
     unit_axes = tuple(axis for _, axis in variant)
     function = checked(kernel, variant).outlined
     if MACHINES[instruction_set].capability and foreign_in(function, with_routines=True):

@@ -25,6 +25,7 @@ from sureloop.ir import heap
 from sureloop.ir import nodes as ir
 from sureloop.ir.foreign import routine_of
 from sureloop.language.routines import DRAWS, ROUTINES
+from sureloop.passes import Unit
 
 Named = Sequence[tuple[str, Kernel]]
 
@@ -87,7 +88,7 @@ def _literal(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _scheduled(kernel: Kernel, instruction_set: str, is_traced: bool) -> list[pipeline.Unit]:
+def _scheduled(kernel: Kernel, instruction_set: str, is_traced: bool) -> list[Unit]:
     snapshot, variants = kernel._snapshot, library_variants(kernel._snapshot)
     _require_no_python(compilation.checked(snapshot, variants[0]).function)
     return [

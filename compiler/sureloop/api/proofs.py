@@ -33,7 +33,8 @@ from sureloop.ir.dynamic import obstacle_in
 from sureloop.ir.foreign import foreign_in
 from sureloop.ir.targets import MACHINES
 from sureloop.language.steps import Steps
-from sureloop.pipeline import Unit, lower
+from sureloop.passes import Unit
+from sureloop.pipeline import lower
 
 _SCHEDULE = "as scheduled for {}, these loops compute what the source's own loops do"
 _BUT_FOR = ", if the passes that are assumed are right"

@@ -15,7 +15,8 @@ from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.printer import show_block, show_role
 from sureloop.language.steps import Steps
-from sureloop.pipeline import Unit, lower
+from sureloop.passes import Unit
+from sureloop.pipeline import lower
 from sureloop.schedule.explanation import LoopNote, explain_loops
 
 

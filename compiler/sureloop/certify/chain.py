@@ -21,7 +21,7 @@ from sureloop.certify.searches import search_in
 from sureloop.ir import build, origins, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Stmt
-from sureloop.pipeline import Unit
+from sureloop.passes import Unit
 
 _REWRITTEN = "the compiler has rewritten this statement"
 

@@ -11,7 +11,7 @@ from sureloop.certify.rebuilt import Rebuilt, rebuilt_statements
 from sureloop.ir import build, origins, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Expr, Stmt
-from sureloop.pipeline import Unit
+from sureloop.passes import Unit
 from sureloop.polyhedral.sets import OutOfBudget, budget
 from sureloop.transform.barriers import has_barrier
 from sureloop.transform.fission import name_term

@@ -8,7 +8,8 @@ from sureloop.ir import nodes as ir
 from sureloop.ir import origins, walk
 from sureloop.ir.loops import is_loop
 from sureloop.ir.nodes import Block
-from sureloop.pipeline import GPU_RESHAPING, Unit, run
+from sureloop.passes import Unit, run
+from sureloop.pipeline import GPU_RESHAPING
 
 _RESHAPES = {
     "tile_contractions": "makes this contraction a tiled kernel of its own",

@@ -8,7 +8,7 @@ from sureloop.emit.kernels import kernel_source
 from sureloop.emit.scratch_bounds import Unbounded, scratch_function
 from sureloop.emit.stack_bounds import stack_constant
 from sureloop.errors import refusal
-from sureloop.pipeline import Lowered
+from sureloop.passes import Lowered
 
 
 @dataclass(frozen=True)

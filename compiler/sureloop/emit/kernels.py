@@ -11,7 +11,7 @@ from sureloop.ir import nodes as ir
 from sureloop.language.annotations import Intent
 from sureloop.language.sizes import Combination, Extent, Size
 from sureloop.language.types import Type
-from sureloop.pipeline import Lowered
+from sureloop.passes import Lowered
 
 _ROLES = {None: "kScalar", Intent.IN: "kIn", Intent.OUT: "kOut", Intent.INOUT: "kInOut"}
 

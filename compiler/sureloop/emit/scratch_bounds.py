@@ -16,7 +16,7 @@ from sureloop.ir.dynamic import Obstacle, obstacle_at
 from sureloop.ir.foreign import CELLS, routine_of
 from sureloop.ir.nodes import Block, Expr
 from sureloop.language.routines import ROUTINES
-from sureloop.pipeline import Lowered
+from sureloop.passes import Lowered
 
 # The arena's header, and the padding that aligns it.
 _BYTES_BESIDE = 128

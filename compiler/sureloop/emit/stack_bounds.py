@@ -12,7 +12,7 @@ from sureloop.ir import nodes as ir
 from sureloop.ir import walk
 from sureloop.ir.foreign import routine_of
 from sureloop.ir.nodes import Block
-from sureloop.pipeline import Lowered
+from sureloop.passes import Lowered
 
 # The checks of a call and its wrapper, a failure's message, and the dynamic linker's first lookup.
 _RUNTIME_BYTES = 36 << 10

@@ -116,11 +116,8 @@ def _check_once(
     """Gives each leaf's indices and instances."""
     sized = walk.substitute_block((ir.If(known, block),), {SIZE: build.integer(size)})
     (given,) = walk.rewrite_block(sized, build.folded)
-    wanted, taken, leaves = (
-        between(START, INDEX, STOP) & points(walk.expressions(given)[0]),
-        NONE,
-        [],
-    )
+    wanted = between(START, INDEX, STOP) & points(walk.expressions(given)[0])
+    taken, leaves = NONE, []
     for statement, facts, variables in with_facts((given,)):
         is_control = isinstance(statement, ir.For | ir.If | ir.Let)
         require(is_control or is_leaf(statement), "it has code of its own")

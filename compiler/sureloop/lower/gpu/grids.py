@@ -30,9 +30,7 @@ def launch_grid(nest: ir.For, at: Position) -> Block:
         Place(plane, build.ONE, build.ZERO) for plane in build.digits(places.block(2), [*counts])
     ]
     own += (Place(places.block(n), places.threads(n), places.thread(n)) for n in (1, 0))
-    name, body = (
-        "_".join(["over", *(o.index.name for o in loops)]),
-        deal_box(loops, own[-len(loops) :]),
-    )
+    name = "_".join(["over", *(o.index.name for o in loops)])
+    body = deal_box(loops, own[-len(loops) :])
     launch = ir.Launch(name, (across, down, depth), (width, height), places.BLOCK_THREADS, body)
     return flatten_guards(build.with_values(values, (launch,)))

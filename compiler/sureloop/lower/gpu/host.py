@@ -28,10 +28,9 @@ def split_host_from_device(function: ir.Function) -> Block:
     body = _with_local_result(function)
     result = function.arrays[-1] if function.signature.result else None
     host = _Host(Placement(body, result), function.position)
+    body = _scalars_in_memory(host.block(body), host.places.on_device)
     with insisting("the places of variables"):
-        validate_placement(
-            body := _scalars_in_memory(host.block(body), host.places.on_device), result
-        )
+        validate_placement(body, result)
     return body
 
 
@@ -90,9 +89,8 @@ class _Host:
         if cells == [expr] and not cells[0].indices:
             return _read(cells[0], then)
         cell = ir.Load(ir.Array("value", expr.type, (build.ONE,)), (build.ZERO,))
-        return (
-            ir.Local((cell.array,), (*self.in_turn((ir.Store(cell, expr),)), *_read(cell, then))),
-        )
+        launch = self.in_turn((ir.Store(cell, expr),))
+        return (ir.Local((cell.array,), (*launch, *_read(cell, then))),)
 
     def in_turn(self, block: Block) -> Block:
         """One launch. The host learns from a cell which of its own labels to go to."""
@@ -104,9 +102,8 @@ class _Host:
 
         def leave(exit: Stmt) -> Block:
             if isinstance(exit, ir.Exit) and exit.label in labels:
-                return ir.Store(ir.Load(way), build.integer(labels.index(exit.label))), ir.Exit(
-                    done
-                )
+                number = build.integer(labels.index(exit.label))
+                return ir.Store(ir.Load(way), number), ir.Exit(done)
             return (exit,)
 
         def follow(taken: Expr) -> Block:

@@ -61,16 +61,11 @@ def _with_rows(body: Block, rows: Sequence[Row], cells: int) -> Block:
         }
         return (dealt(loop, walk.rewrite_block(loop.body, lambda e: moved.get(e, e))),)
 
-    fills = [
-        dealt(replace(r.loop, reductions=()), (ir.Store(own, r.cell),))
-        for r, own in held
-        if r.is_filled
-    ]
-    drains = [
-        dealt(replace(r.loop, reductions=()), (ir.Store(r.cell, own),))
-        for r, own in held
-        if r.is_drained
-    ]
+    def copy(row: Row, to: ir.Load, source: ir.Load) -> ir.For:
+        return dealt(replace(row.loop, reductions=()), (ir.Store(to, source),))
+
+    fills = [copy(row, own, row.cell) for row, own in held if row.is_filled]
+    drains = [copy(row, row.cell, own) for row, own in held if row.is_drained]
     body = walk.without_locals(
         walk.rewrite_statements(body, in_registers), [r.cell.array for r in rows]
     )

@@ -10,6 +10,7 @@ from sureloop.ir.nodes import Block, Expr, Mode, Stmt
 from sureloop.ir.places import BLOCK_THREADS
 from sureloop.ir.reductions import identity
 from sureloop.language.types import INT
+from sureloop.lower.gpu.failures import caught
 from sureloop.lower.gpu.thread_tiles import Tiling
 
 # A block moves no data while it waits for earlier tiles, so it first fetches a later one's cells.
@@ -56,14 +57,10 @@ class _Tiles:
             for run, own in rounds
             for s in (*run.in_order(loop.body, own), *run.moves(is_load=False))
         ]
-        body += _caught(terms), *calls, _caught(rest)
+        body += caught(tuple(terms)), *calls, caught(tuple(rest))
         arrays = [array for run, own in rounds for array in (*run.arrays, *own.values())]
         start = self.tiling.first_of(number, threads)
         return (ir.Let(first, start, (ir.Local(tuple(arrays), tuple(body)),)),)
-
-
-def _caught(block: list[Stmt]) -> Stmt:
-    return ir.Labelled(ir.Label("meet", True), tuple(block))
 
 
 def scan_on_team(scan: Scan, tiling: Tiling) -> Block:

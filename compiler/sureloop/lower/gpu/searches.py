@@ -69,9 +69,8 @@ class _Threads:
 
         def fold(cell: ir.Load, combine: str, index: ir.Var, term: Expr) -> Stmt:
             step = ir.Store(cell, joined(combine, cell, term))
-            return ir.For(
-                index, build.ZERO, tops.shape[0], (step,), JOINING, ((cell.array, combine),)
-            )
+            reductions = ((cell.array, combine),)
+            return ir.For(index, build.ZERO, tops.shape[0], (step,), JOINING, reductions)
 
         tied = self.if_tied(ir.Load(tops, (second,)), top, ir.Load(marks, (second,)))
         body = (
@@ -94,10 +93,8 @@ def search_on_team(search: Search, tiling: Tiling) -> Block:
 
 def search_on_grid(search: Search, tiling: Tiling) -> Block:
     """The loop must have iterations. Each block leaves its winner, and one block joins those."""
-    threads, (tiles, blocks, turn) = (
-        _Threads(search, tiling),
-        map(ir.Var, ("tiles", "blocks", "turn")),
-    )
+    threads = _Threads(search, tiling)
+    tiles, blocks, turn = map(ir.Var, ("tiles", "blocks", "turn"))
     tops = ir.Array(f"{search.best.name}_parts", search.best.type, (blocks,))
     marks = ir.Array("winners", INT, (blocks,))
     block, size = places.block(0), build.integer(BLOCK_THREADS)
@@ -111,9 +108,6 @@ def search_on_grid(search: Search, tiling: Tiling) -> Block:
     body = (ir.Local(threads.scalars, (*threads.starts, turns, *threads.agree, save)),)
     shape = (blocks, build.ONE, build.ONE), (size, build.ONE)
     launch = ir.Launch(f"best_{search.loop.index.name}", *shape, BLOCK_THREADS, body)
-    values = {
-        **tiling.counted,
-        tiles: tiling.tiles_of_grid,
-        blocks: build.op("min", tiles, _MOST_BLOCKS),
-    }
+    values = tiling.counted | {tiles: tiling.tiles_of_grid}
+    values[blocks] = build.op("min", tiles, _MOST_BLOCKS)
     return with_values(values, (ir.Local((tops, marks), (launch, *threads.join(tops, marks))),))

@@ -17,16 +17,13 @@ from sureloop.ir import build, places, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.atomics import atomics_in
 from sureloop.ir.build import parts, with_values
-from sureloop.ir.loops import (
-    perfect_nest,
-    rewrite_nests,
-    total_trips,
-    trip_count,
-)
+from sureloop.ir.loops import perfect_nest, rewrite_nests, total_trips, trip_count
 from sureloop.ir.nodes import Block, Expr, Mode, Stmt
 from sureloop.ir.reductions import identity
 from sureloop.ir.targets import Setting
 from sureloop.language.types import Type
+from sureloop.lower.gpu.dealing import deal
+from sureloop.lower.gpu.failures import caught
 from sureloop.lower.gpu.thread_tiles import Run, Tiling
 from sureloop.rewrites.proposals import first_accepted
 from sureloop.schedule.gpu import bins
@@ -45,36 +42,34 @@ def _with_copies(nest: ir.For, setting: Setting, at: Position) -> Block | None:
     copies, x, held = found
     tiling = Tiling(x, held, (lanes := bins.lanes_of(x, held, setting), 1), setting, at)
     cells = {array: cells_up_to(copy.shape[0], array) for array, copy in copies.items()}
-    items, steps, item = map(ir.Var, ("items", "steps", "item"))
+    items, share, item, own = map(ir.Var, ("items", "share", "item", "own"))
     counts = *map(trip_count, outer), parts(build.op("max", tiling.count, 0), lanes)
     wanted, repays = bins.share_of_block(items, reduce(build.add, cells.values()), lanes)
     values = tiling.counted | {items: total_trips(counts, at)}
-    values[steps] = parts(build.op("min", wanted, MOST_ITERATIONS // lanes), THREADS)
+    values[share] = build.op("min", wanted, MOST_ITERATIONS // lanes)
 
     *digits, last = build.digits(item, counts)
     starts = {o.index: build.add(o.start, digit) for o, digit in zip(outer, digits, strict=True)}
     run = Run(tiling, build.scale(last, lanes))
     body = run.in_order(walk.rewrite_statements(x.body, partial(_in_copy, copies)), {})
     work = ir.Local(tuple(run.arrays), (*run.moves(True), *body, *run.moves(False)))
-    before = build.op("mul", places.block(0), build.scale(steps, THREADS))
-    main = _dealt(item, before, steps, items, with_values(starts, (work,)))
+    before = build.op("mul", places.block(0), share)
+    count = build.op("min", share, build.subtract(items, before))
+    main = _dealt(own, count, with_values({item: build.add(before, own), **starts}, (work,)))
 
     alike = {atomic.cell.array: atomic for atomic in atomics_in(x.body)}
     clears, folds = zip(*(_ends(alike[a], copies[a], cells[a]) for a in copies), strict=True)
     barrier = ir.Intrinsic("barrier")
-    phases = (*clears, barrier, ir.Labelled(ir.Label("meet", True), (main,)), barrier, *folds)
-    blocks = parts(items, build.scale(steps, THREADS)), build.ONE, build.ONE
+    phases = *sum(clears, ()), barrier, caught(main), barrier, *sum(folds, ())
+    blocks = parts(items, share), build.ONE, build.ONE
     inside = walk.clone((ir.Local(tuple(copies.values()), phases),))
     launch = ir.Launch("scatter", blocks, (build.integer(THREADS), build.ONE), THREADS, inside)
     fit = (build.compare("le", cells[array], copy.shape[0]) for array, copy in copies.items())
     return with_values(values, (ir.If(build.all_of([*fit, repays]), (launch,), (nest,)),))
 
 
-def _dealt(item: ir.Var, before: Expr, steps: Expr, stop: Expr, body: Block) -> ir.For:
-    step = ir.Var("step")
-    place = build.add(before, build.add(build.scale(step, THREADS), places.thread(0)))
-    one = ir.Let(item, place, (ir.If(build.compare("lt", item, stop), body),))
-    return ir.For(step, build.ZERO, steps, (one,))
+def _dealt(index: ir.Var, count: Expr, body: Block) -> Block:
+    return walk.clone(deal(ir.For(index, build.ZERO, count, body, ir.Tag(Mode.TEAM))))
 
 
 def _as(value: Expr, type: Type) -> Expr:
@@ -90,12 +85,11 @@ def _in_copy(copies: dict[ir.Array, ir.Array], step: Stmt) -> Block:
     return (ir.Atomic(step.name, ir.Load(copy, (place,)), (_as(step.operands[0], copy.type),)),)
 
 
-def _ends(step: ir.Atomic, copy: ir.Array, cells: Expr) -> list[Stmt]:
+def _ends(step: ir.Atomic, copy: ir.Array, cells: Expr) -> list[Block]:
     """The loops that clear the copy, and that fold it in."""
     place, array = ir.Var("place"), step.cell.array
     part, untouched = ir.Load(copy, (place,)), _as(identity(step.name, array.type), copy.type)
     cell = ir.Load(array, tuple(build.digits(place, array.shape)[: len(array.shape)]))
     fold = replace(step, cell=cell, operands=(_as(part, array.type),))
     bodies = ir.Store(part, untouched), ir.If(build.compare("ne", part, untouched), (fold,))
-    loops = (_dealt(place, build.ZERO, parts(cells, THREADS), cells, (body,)) for body in bodies)
-    return [new for loop in loops for new in walk.clone((loop,))]
+    return [_dealt(place, cells, (body,)) for body in bodies]

@@ -11,8 +11,8 @@ from sureloop.ir import build, places, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.loops import is_loop, loops_in
 from sureloop.ir.nodes import Block, Mode, Stmt
-from sureloop.language.types import BOOL
 from sureloop.lower.gpu.dealing import Place, counts_along, deal, deal_box
+from sureloop.lower.gpu.failures import caught, leave_if_any_failed
 from sureloop.rewrites.proposals import insisting
 from sureloop.schedule.gpu.barriers import place_barriers
 from sureloop.schedule.gpu.launches import wanted_team
@@ -21,12 +21,8 @@ from sureloop.schedule.gpu.launches import wanted_team
 def launch_teams(body: Block, tasks: ir.For | None) -> Block:
     """A team for each iteration of `tasks`, or for `lanes` of them. With no loop there is one."""
     count, size, per_block = map(ir.Var, ("teams", "team_size", "teams_per_block"))
-    teams, blocks, wanted, done = (
-        build.ONE,
-        build.ONE,
-        wanted_team(body, tasks, count),
-        ir.Label("done"),
-    )
+    teams = blocks = build.ONE
+    wanted, done = wanted_team(body, tasks, count), ir.Label("done")
     if any(array.layout == ir.Registers() for array in walk.declared_arrays(body)):
         row = loops_in(body, Mode.TEAM)[0]
         least = build.parts(build.op("max", row.stop, 0), row.tag.lanes * places.STEPS_PER_THREAD)
@@ -38,9 +34,8 @@ def launch_teams(body: Block, tasks: ir.For | None) -> Block:
         body = deal_box([tasks], [Place(places.block(0), places.threads(1), places.thread(1))])
     with insisting("the barriers of a team"):
         validate_team_code(body, marked := place_barriers(body))
-    body = walk.clone(
-        (ir.Labelled(done, _for_each_thread(marked, done, walk.declared_arrays(body))),)
-    )
+    body = _for_each_thread(marked, done, walk.declared_arrays(body))
+    body = walk.clone((ir.Labelled(done, body),))
     is_alone = any(array.shared for array in walk.declared_arrays(body))
     values = {
         count: teams,
@@ -48,19 +43,15 @@ def launch_teams(body: Block, tasks: ir.For | None) -> Block:
         per_block: build.ONE if is_alone else build.op("cuda_shapes::teams_per_block", size, count),
     }
     name = f"over_{tasks.index.name}" if tasks else "in_one_block"
-    launch = ir.Launch(
-        name, (blocks, build.ONE, build.ONE), (size, per_block), places.TEAM_LIMIT, body
-    )
-    return build.with_values(values, (launch,))
+    shape = (blocks, build.ONE, build.ONE), (size, per_block)
+    return build.with_values(values, (ir.Launch(name, *shape, places.TEAM_LIMIT, body),))
 
 
 def _for_each_thread(block: Block, done: ir.Label, own: list[ir.Array]) -> Block:
     def apart(code: Block) -> Block:
-        """A thread that fails on its own waits for the others, and then they all leave."""
         if not any(isinstance(statement, ir.Check) for statement in walk.statements(code)):
             return code
-        failed = ir.Op("cuda_team_any", (ir.Op("failed", (), BOOL),), BOOL)
-        return ir.Labelled(ir.Label("meet", True), code), ir.If(failed, (ir.Exit(done),))
+        return caught(code), leave_if_any_failed(done, "cuda_team_any")
 
     def agreed(cell: ir.Load, name: str) -> Stmt:
         return ir.Store(cell, ir.Op(name, (cell,), cell.type))

@@ -53,10 +53,8 @@ class Tiling:
 
     def dealt(self, body: Block, reductions: tuple[tuple[ir.Array, str], ...]) -> ir.For:
         """The loop, as a body that every thread of a team runs once."""
-        tag, body = (
-            ir.Tag(Mode.TEAM, self.lanes, self.rounds, dealt=True),
-            build.with_values(self.counted, body),
-        )
+        tag = ir.Tag(Mode.TEAM, self.lanes, self.rounds, dealt=True)
+        body = build.with_values(self.counted, body)
         return replace(self.loop, body=body, tag=tag, reductions=reductions)
 
 

@@ -57,4 +57,6 @@ def share_of_block(runs: Expr, cells: Expr, lanes: int) -> tuple[Expr, Expr]:
     """Of so many runs of iterations. Also the test that they repay copies of so many cells."""
     least = build.op("max", build.scale(cells, _ITERATIONS_PER_CELL), _LEAST_ITERATIONS)
     wanted = build.op("max", parts(least, lanes), build.op("floordiv", runs, _MANY_BLOCKS))
-    return wanted, build.compare("ge", runs, parts(cells, lanes))
+    return build.scale(parts(wanted, THREADS), THREADS), build.compare(
+        "ge", runs, parts(cells, lanes)
+    )

@@ -13,13 +13,7 @@ from functools import partial
 from sureloop.check.refinement.claims import require_same_tasks
 from sureloop.ir import build, walk
 from sureloop.ir import nodes as ir
-from sureloop.ir.loops import (
-    in_order,
-    is_box,
-    nested,
-    perfect_nest,
-    trip_count,
-)
+from sureloop.ir.loops import in_order, is_box, nested, perfect_nest, trip_count
 from sureloop.ir.nodes import Block
 from sureloop.rewrites.dataflow import validate_dataflow
 from sureloop.rewrites.proposals import first_accepted, validated

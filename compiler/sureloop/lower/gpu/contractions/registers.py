@@ -21,6 +21,7 @@ from sureloop.ir.tiles import STATE, Leaf, Place, Task, leaf_of
 from sureloop.language.types import INT
 from sureloop.lower.gpu.contractions.skeletons import skeleton_of_tile
 from sureloop.lower.gpu.contractions.tiles import BARRIER, Tile
+from sureloop.lower.gpu.failures import caught
 from sureloop.schedule.gpu.contractions.choices import runs_down
 from sureloop.schedule.gpu.contractions.shapes import RegisterShape, Work, is_unrolled
 from sureloop.schedule.gpu.contractions.tiles import Request, Staged
@@ -129,9 +130,8 @@ class _Filler:
             done = self.alone((statement,))
             if "finish" in kinds or not walk.can_fail(done):
                 return done
-            # A thread that fails goes on after it, to its next barrier.
             self.may_have_failed = True
-            return (ir.Labelled(ir.Label("failed", catches=True), done),)
+            return (caught(done),)
         match statement:
             case ir.For(body=(only,)) if (leaf := leaf_of(only)) and not self.tile.is_plain:
                 return self.fetches(statement, leaf)

@@ -84,10 +84,8 @@ def _bits(value: Expr, format: str) -> Expr | None:
 
 def _matrix(bits: Expr, side: int, contraction: Contraction, setting: Setting) -> Matrix:
     lanes, depth = contraction.sides[side], contraction.nest.depth
-    batch, is_down = (
-        contraction.batch.only(walk.variables(bits)),
-        runs_down(bits, contraction, setting),
-    )
+    batch = contraction.batch.only(walk.variables(bits))
+    is_down = runs_down(bits, contraction, setting)
     lines, cells = (lanes, depth) if is_down else (depth, lanes)
     name = next((cell.array.name for cell in walk.cells((ir.If(bits, ()),))), "term")
     direct, pitch = ir.Var(f"{name}_is_direct", BOOL), ir.Var(f"{name}_pitch")
@@ -95,11 +93,8 @@ def _matrix(bits: Expr, side: int, contraction: Contraction, setting: Setting) -
     length = build.scale(parts(cells.size, _SLICE), _SLICE)
     count = build.op("select", direct, 0, batch.size)
     array = ir.Array(f"{name}_copy", _BITS, (count, lines.size, length))
-    copy = Copy(
-        batch | lines | cells,
-        ir.Load(array, (batch.position, lines.position, cells.position)),
-        bits,
-    )
+    place = batch.position, lines.position, cells.position
+    copy = Copy(batch | lines | cells, ir.Load(array, place), bits)
     start = location(ir.Load(array, (batch.position, build.ZERO, build.ZERO)))
     values: dict[ir.Var, Expr] = {direct: build.FALSE, pitch: build.scale(length, _BITS.bytes)}
     if isinstance(bits, ir.Load) and _is_linear(bits, copy.loops):
@@ -152,10 +147,8 @@ def on_tensor_cores(tile: Tile, shape: TensorShape, product: Product, setting: S
     staged = shape.stages * (rows + columns) * _SLICE * _BITS.bytes + _ALIGNMENT_BYTES
     lines = max(rows, -(-staged // (pitch * F32.bytes)))
     sums = ir.Array("sums", F32, (build.integer(lines), build.integer(pitch)), shared=True)
-    first, (start, stop) = (
-        ir.Load(sums, (build.ZERO,) * 2),
-        tile.steps_taken(parts(nest.depth.size, _SLICE)),
-    )
+    first = ir.Load(sums, (build.ZERO,) * 2)
+    start, stop = tile.steps_taken(parts(nest.depth.size, _SLICE))
 
     arguments = [build.op("address", first), build.scale(start, _SLICE)]
     arguments.append(build.op("min", build.scale(stop, _SLICE), nest.depth.size))

@@ -13,22 +13,22 @@ from sureloop.ir.nodes import Block, Expr, Stmt
 from sureloop.ir.tiles import COLUMNS, ROWS, Leaf, Place, Task, leaf_of
 from sureloop.language.types import BOOL
 from sureloop.lower.gpu.contractions.skeletons import skeleton_of_visit
+from sureloop.lower.gpu.failures import leave_if_any_failed
 from sureloop.lower.gpu.packs import together
 from sureloop.schedule.gpu.contractions.shapes import Shape
-from sureloop.schedule.gpu.contractions.tiles import Visit
+from sureloop.schedule.gpu.contractions.tiles import Visit, choose_visit
 
 THREAD = places.thread(0)
 BARRIER = ir.Intrinsic("barrier")
 ROLLED = ir.Tag(ir.Mode.ROLLED)
 
 _BAND = 8  # tiles down which blocks go before they move right, so that they share the L2 cache
-_TOGETHER_NODE_LIMIT = 30
 
 
 class Tile:
     """The block's own part of the output. With `splits`, it does only a part of the depth."""
 
-    is_plain = False  # see `plain.py`
+    is_plain = False  # see `certify/plain_tiles.py`
 
     def __init__(self, contraction: Contraction, shape: Shape, splits: Expr = build.ONE) -> None:
         self.contraction, self.shape, self.splits = contraction, shape, splits
@@ -63,9 +63,8 @@ class Tile:
             return ()
         found = ir.Load(ir.Array("is_wanted", BOOL))
         search = self.each_cell(lambda _: (ir.Store(found, build.TRUE),), at_speed=False)
-        leave = ir.If(
-            build.negate(ir.Op("cuda_barrier_any", (found,), BOOL)), (ir.Exit(self.done),)
-        )
+        is_idle = build.negate(ir.Op("cuda_barrier_any", (found,), BOOL))
+        leave = ir.If(is_idle, (ir.Exit(self.done),))
         return (ir.Local((found.array,), (ir.Store(found, build.FALSE), *search, leave)),)
 
     def steps_taken(self, count: Expr) -> tuple[Expr, Expr]:
@@ -90,10 +89,7 @@ class Tile:
         return body if wanted == build.TRUE else (ir.If(wanted, body),)
 
     def visit_for(self, body: Block) -> Visit:
-        is_small = (
-            sum(1 for _ in walk.all_expressions(self.where_wanted(body))) <= _TOGETHER_NODE_LIMIT
-        )
-        return Visit(len(self.contraction.sides[COLUMNS].extents) == 1, is_small)
+        return choose_visit(self.contraction.sides[COLUMNS], self.where_wanted(body))
 
     def placed(self, skeleton: Block, values: dict[ir.Var, Expr]) -> Block:
         """With this block's own values."""
@@ -139,5 +135,4 @@ class Tile:
 
     def leave_if_failed(self) -> Block:
         """A barrier, after code in which a thread may have failed."""
-        failed = ir.Op("cuda_barrier_any", (ir.Op("failed", (), BOOL),), BOOL)
-        return ir.If(failed, (ir.Exit(self.done),)), BARRIER
+        return leave_if_any_failed(self.done), BARRIER

@@ -13,11 +13,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from sureloop.check.gpu.contractions import (
-    Contraction,
-    Nest,
-    validate_contraction,
-)
+from sureloop.check.gpu.contractions import Contraction, Nest, validate_contraction
 from sureloop.ir import build, places, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.loops import rewrite_nests

@@ -83,10 +83,8 @@ class _Wide:
 def _wide(loops: list[ir.For], lanes: int, own: Collection[ir.Array]) -> _Wide | None:
     match loops[-1].body:
         case (ir.If(inside, (ir.Store(to, ir.Load() as source),)),):
-            wide, indices = (
-                _Wide(inside, (to, source), loops[-1].index, lanes),
-                {o.index for o in loops},
-            )
+            wide = _Wide(inside, (to, source), loops[-1].index, lanes)
+            indices = {o.index for o in loops}
             terms = [term for i in (*to.indices, *source.indices) for term in build.linear_terms(i)]
             is_affine = indices.isdisjoint(walk.variables(*(t for t in terms if t not in indices)))
             is_plain = not (walk.has_guard(inside, *terms) or walk.reads_memory(*terms))

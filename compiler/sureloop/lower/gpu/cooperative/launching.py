@@ -10,10 +10,10 @@ from sureloop.ir import build, cooperative, places, walk
 from sureloop.ir import nodes as ir
 from sureloop.ir.nodes import Block, Role, Stmt
 from sureloop.language.cooperative import WARP
-from sureloop.language.types import BOOL
 from sureloop.lower.gpu.cooperative.arrays import place_arrays
 from sureloop.lower.gpu.cooperative.copies import start_copy
 from sureloop.lower.gpu.cooperative.fragments import each_fragment_cell, multiply
+from sureloop.lower.gpu.failures import caught, leave_if_any_failed
 from sureloop.lower.guards import flatten_guards
 
 
@@ -55,13 +55,11 @@ class _Region:
         return (walk.map_blocks(statement, self.uniform),)
 
     def apart(self, block: Block) -> Block:
-        """A thread that fails on its own waits for the others, and then they all leave."""
         block = flatten_guards(block)
         checks = (s for s in walk.statements(block) if isinstance(s, ir.Check))
         if all(check.condition == build.TRUE for check in checks):
             return block
-        failed = ir.Op("cuda_barrier_any", (ir.Op("failed", (), BOOL),), BOOL)
-        return ir.Labelled(ir.Label("meet", True), block), ir.If(failed, (ir.Exit(self.done),))
+        return caught(block), leave_if_any_failed(self.done)
 
     def dealt(self, loops: list[ir.For]) -> Block:
         role, shape = loops[0].role, cooperative.counts(loops)

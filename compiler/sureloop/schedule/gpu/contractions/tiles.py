@@ -12,8 +12,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sureloop.ir import build, tiles
+from sureloop.ir import build, tiles, walk
 from sureloop.ir import nodes as ir
+from sureloop.ir.axes import Group
 from sureloop.ir.cooperative import BARRIER, COMMIT, WAIT
 from sureloop.ir.nodes import Block, Expr
 from sureloop.ir.tiles import COLUMNS, DEPTH, LEFT, ROWS, STATE, THREAD, Leaf, Place, Task, Value
@@ -23,6 +24,7 @@ from sureloop.schedule.gpu.contractions.shapes import RegisterShape
 _BARRIER = ir.Intrinsic(BARRIER)
 _ROLLED, _UNROLLED = ir.Tag(ir.Mode.ROLLED), ir.Tag(ir.Mode.UNROLLED)
 _PACK_BYTES = 16
+_SMALL_NODE_LIMIT = 30
 _THREADS_DOWN = 8  # along the depth: a sector of memory, and with the padding no bank conflicts
 _RUN, _CELLS_TOGETHER = 4, 16
 
@@ -40,6 +42,11 @@ class Visit(NamedTuple):
 
     has_plain_columns: bool
     is_small: bool
+
+
+def choose_visit(columns: Group, body: Block) -> Visit:
+    nodes = sum(1 for _ in walk.all_expressions(body))
+    return Visit(len(columns.extents) == 1, nodes <= _SMALL_NODE_LIMIT)
 
 
 @dataclass(frozen=True)
