@@ -231,6 +231,24 @@ def test_the_kernel_is_right_without_a_dropped_scan(monkeypatch, tmp_path):
         assert_same(outcome(on_cuda(kernel), arguments), outcome(kernel.reference, arguments))
 
 
+@pytest.mark.parametrize("share", [-512, 0, 700])
+def test_bins_are_right_with_any_share_for_a_block(share, monkeypatch, tmp_path):
+    monkeypatch.setenv("SURELOOP_CACHE", str(tmp_path))
+    wanted = build.integer(share), build.TRUE
+    monkeypatch.setattr(bins, "share_of_block", lambda *_: wanted)
+    kernel = kernel_from(SOURCES["histogram"])
+    arguments = scans_and_scatters.arguments_at(kernel, 40 if share <= 0 else 9001, 7)
+    assert_same(outcome(on_cuda(kernel), arguments), outcome(kernel.reference, arguments))
+
+
+def test_a_scan_is_right_with_any_count_of_rounds(monkeypatch, tmp_path):
+    monkeypatch.setenv("SURELOOP_CACHE", str(tmp_path))
+    monkeypatch.setattr("sureloop.lower.gpu.scans.lanes_and_rounds", lambda *_: (4, -1))
+    kernel = kernel_from(SOURCES["keep_large"])
+    arguments = scans_and_scatters.arguments_at(kernel, 5000, 1)
+    assert_same(outcome(on_cuda(kernel), arguments), outcome(kernel.reference, arguments))
+
+
 @pytest.mark.parametrize("change", [as_grids, without(lambda s: isinstance(s, ir.Store))])
 def test_tags_may_only_choose_how_the_same_loops_run(change, monkeypatch):
     passes = retagging("planted", change), *pipeline.GPU_LOWERING

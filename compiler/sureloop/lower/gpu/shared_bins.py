@@ -10,6 +10,7 @@ The copy starts from the operation's identity, and the block folds it into the t
 
 from dataclasses import replace
 from functools import partial, reduce
+from itertools import chain
 
 from sureloop.check.gpu.folds import cells_up_to, validate_scatter
 from sureloop.errors import Position
@@ -27,7 +28,7 @@ from sureloop.lower.gpu.failures import caught
 from sureloop.lower.gpu.thread_tiles import Run, Tiling
 from sureloop.rewrites.proposals import first_accepted
 from sureloop.schedule.gpu import bins
-from sureloop.schedule.gpu.bins import MOST_ITERATIONS, THREADS
+from sureloop.schedule.gpu.bins import MOST_ITERATIONS
 
 
 def share_small_targets(block: Block, setting: Setting, at: Position) -> Block:
@@ -40,13 +41,14 @@ def _with_copies(nest: ir.For, setting: Setting, at: Position) -> Block | None:
     if not (found := first_accepted("a block's bins", bins.propose_scatter(x), validate)):
         return None
     copies, x, held = found
-    tiling = Tiling(x, held, (lanes := bins.lanes_of(x, held, setting), 1), setting, at)
+    tiling = Tiling(x, held, (bins.lanes_of(x, held, setting), 1), setting, at)
+    lanes = tiling.lanes
     cells = {array: cells_up_to(copy.shape[0], array) for array, copy in copies.items()}
     items, share, item, own = map(ir.Var, ("items", "share", "item", "own"))
     counts = *map(trip_count, outer), parts(build.op("max", tiling.count, 0), lanes)
     wanted, repays = bins.share_of_block(items, reduce(build.add, cells.values()), lanes)
     values = tiling.counted | {items: total_trips(counts, at)}
-    values[share] = build.op("min", wanted, MOST_ITERATIONS // lanes)
+    values[share] = build.op("max", build.op("min", wanted, MOST_ITERATIONS // lanes), 1)
 
     *digits, last = build.digits(item, counts)
     starts = {o.index: build.add(o.start, digit) for o, digit in zip(outer, digits, strict=True)}
@@ -60,10 +62,11 @@ def _with_copies(nest: ir.For, setting: Setting, at: Position) -> Block | None:
     alike = {atomic.cell.array: atomic for atomic in atomics_in(x.body)}
     clears, folds = zip(*(_ends(alike[a], copies[a], cells[a]) for a in copies), strict=True)
     barrier = ir.Intrinsic("barrier")
-    phases = *sum(clears, ()), barrier, caught(main), barrier, *sum(folds, ())
+    phases = *chain(*clears), barrier, caught(main), barrier, *chain(*folds)
     blocks = parts(items, share), build.ONE, build.ONE
     inside = walk.clone((ir.Local(tuple(copies.values()), phases),))
-    launch = ir.Launch("scatter", blocks, (build.integer(THREADS), build.ONE), THREADS, inside)
+    threads = build.integer(places.TEAM_LIMIT), build.ONE
+    launch = ir.Launch("scatter", blocks, threads, places.TEAM_LIMIT, inside)
     fit = (build.compare("le", cells[array], copy.shape[0]) for array, copy in copies.items())
     return with_values(values, (ir.If(build.all_of([*fit, repays]), (launch,), (nest,)),))
 

@@ -30,7 +30,7 @@ class Tiling:
     ) -> None:
         self.loop, self.held = loop, held
         self.packed = [each for each in held if is_run(each.cell, loop.index, setting)]
-        self.lanes, self.rounds = share
+        self.lanes, self.rounds = (max(count, 1) for count in share)
         self.each = self.lanes * self.rounds
         # Counting from 0 keeps wide accesses aligned.
         self.base = build.ZERO if places.starts_near_zero(loop) else loop.start

@@ -9,11 +9,12 @@ from sureloop.ir import nodes as ir
 from sureloop.ir.atomics import SWAPS, atomics_in, only_commutes
 from sureloop.ir.build import parts
 from sureloop.ir.nodes import Block, Expr
+from sureloop.ir.places import TEAM_LIMIT
 from sureloop.ir.targets import Setting
 from sureloop.language.types import Type
 from sureloop.schedule.gpu.held_cells import holding, lanes_for, nodes_of
 
-THREADS, MOST_ITERATIONS = 512, 1 << 20  # of one block
+MOST_ITERATIONS = 1 << 20  # of one block
 _SHARED_BYTES, _MANY_BLOCKS, _LEAST_ITERATIONS = 32 << 10, 2048, 1 << 14
 _ITERATIONS_PER_CELL = 8  # repay clearing it and folding it in
 _NODE_LIMIT = 800
@@ -57,6 +58,5 @@ def share_of_block(runs: Expr, cells: Expr, lanes: int) -> tuple[Expr, Expr]:
     """Of so many runs of iterations. Also the test that they repay copies of so many cells."""
     least = build.op("max", build.scale(cells, _ITERATIONS_PER_CELL), _LEAST_ITERATIONS)
     wanted = build.op("max", parts(least, lanes), build.op("floordiv", runs, _MANY_BLOCKS))
-    return build.scale(parts(wanted, THREADS), THREADS), build.compare(
-        "ge", runs, parts(cells, lanes)
-    )
+    whole_steps = build.scale(parts(wanted, TEAM_LIMIT), TEAM_LIMIT)
+    return whole_steps, build.compare("ge", runs, parts(cells, lanes))
